@@ -1,0 +1,27 @@
+"""Where the project, the user's config and pygent's state are."""
+
+import os
+from pathlib import Path
+
+MANIFESTS = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod")
+
+
+def config_folder() -> Path:
+    """The user's own config folder. It is under `~/.config` on macOS too, as with other terminal tools."""
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "pygent"
+
+
+def is_too_broad(folder: Path) -> bool:
+    """Whether a folder is the home folder or `/`, which are never a project."""
+    return folder in (Path.home().resolve(), Path(folder.anchor))
+
+
+def find_root(start: Path) -> Path:
+    """The project around a folder: the nearest with `.git` or `.pygent`, else with a manifest, else the folder."""
+    start = start.resolve()
+    candidates = [folder for folder in (start, *start.parents) if not is_too_broad(folder)]
+    for markers in ((".git", ".pygent"), MANIFESTS):
+        for folder in candidates:
+            if any(os.path.lexists(folder / marker) for marker in markers):
+                return folder
+    return start

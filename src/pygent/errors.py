@@ -1,0 +1,56 @@
+"""Errors that pygent expects. Each message names the cause and the mend, for a person or for the model."""
+
+from collections.abc import Iterable
+
+
+class PygentError(Exception):
+    """A failure that is shown as its message, never as a traceback."""
+
+    exit_code = 1
+
+
+class UsageError(PygentError):
+    """Wrong flags or config, or a session that cannot be opened."""
+
+    exit_code = 2
+
+
+class NoModelError(UsageError):
+    """No model is configured, and none could be found."""
+
+
+class LimitError(PygentError):
+    """The run reached a limit and must stop."""
+
+    exit_code = 3
+
+
+class ToolError(PygentError):
+    """A tool could not do what it was asked. The message goes to the model, and the run goes on."""
+
+
+class RefusedError(ToolError):
+    """A call was not allowed to run."""
+
+
+class ProviderError(PygentError):
+    """The model could not be reached, or gave no usable reply."""
+
+
+def explain(error: BaseException) -> str:
+    """Put any exception in words, without a traceback."""
+    if isinstance(error, PygentError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return f"{type(error).__name__}: {error}"
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence to append that names the nearest known word, or all of them if none is near."""
+    from difflib import get_close_matches
+
+    choices = sorted(known)
+    if nearest := get_close_matches(word.lower(), choices, n=1):
+        return f' Did you mean "{nearest[0]}"?'
+    return f" Choose from: {', '.join(choices)}." if choices else ""

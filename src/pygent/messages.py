@@ -1,0 +1,134 @@
+"""The conversation as typed data."""
+
+import re
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal, Self
+
+__all__ = [
+    "AssistantMessage",
+    "Image",
+    "Message",
+    "SystemMessage",
+    "ToolCall",
+    "ToolMessage",
+    "Usage",
+    "UserMessage",
+]
+
+Json = dict[str, Any]
+
+
+class ToolRisk(StrEnum):
+    """How much harm a call could do: LOW only reads, MEDIUM changes the project's files, HIGH could do anything."""
+
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What one request, or several, consumed.
+
+    Attributes:
+        input_tokens: All tokens sent, cached ones included.
+        output_tokens: All tokens received.
+        cached_tokens: The part of the input that the provider's cache served.
+        cost: In US dollars, or None if a price is unknown.
+    """
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost: float | None = 0.0
+
+    def __add__(self, other: Self) -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+            None if self.cost is None or other.cost is None else self.cost + other.cost,
+        )
+
+
+@dataclass(frozen=True)
+class Image:
+    """A picture, with its bytes in base64."""
+
+    media_type: str
+    data: str
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """The model's request to run a tool.
+
+    Attributes:
+        id: Ties the call to its result.
+        name: The tool.
+        arguments: Always an object, so that the history stays valid whatever the model wrote.
+        fault: Why the arguments could not be read, if they could not. Such a call never runs.
+    """
+
+    id: str
+    name: str
+    arguments: Json = field(default_factory=dict)
+    fault: str = ""
+
+
+@dataclass(frozen=True)
+class SystemMessage:
+    """The standing instructions."""
+
+    text: str
+    role: Literal["system"] = "system"
+
+
+@dataclass(frozen=True)
+class UserMessage:
+    """Words from the user or, if `automatic`, a note from pygent in the user's place."""
+
+    text: str
+    images: tuple[Image, ...] = ()
+    automatic: bool = False
+    role: Literal["user"] = "user"
+
+
+@dataclass(frozen=True)
+class AssistantMessage:
+    """One whole reply. `provider_data` holds what only the `model` that wrote it can take back, such as signatures."""
+
+    text: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    reasoning: str = ""
+    model: str = ""
+    usage: Usage = Usage()
+    provider_data: Json = field(default_factory=dict)
+    role: Literal["assistant"] = "assistant"
+
+
+@dataclass(frozen=True)
+class ToolMessage:
+    """The result of one call. The model gets `text` and `images`; the rest is for showing the call again."""
+
+    call_id: str
+    name: str
+    text: str
+    ok: bool = True
+    images: tuple[Image, ...] = ()
+    risk: ToolRisk = ToolRisk.LOW
+    refused: bool = False
+    seconds: float = 0.0
+    diff: str = ""
+    role: Literal["tool"] = "tool"
+
+
+Message = SystemMessage | UserMessage | AssistantMessage | ToolMessage
+
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Text that cannot steer a terminal: control and direction characters are spelled out."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))

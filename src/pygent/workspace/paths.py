@@ -1,0 +1,33 @@
+"""The project's folder, and paths as the model names them."""
+
+import os
+from pathlib import Path
+
+from pygent.config.settings import Settings
+from pygent.errors import ToolError
+
+
+class Workspace:
+    """The folder that an agent works in.
+
+    Attributes:
+        root: The project's folder, with links resolved.
+        exclude: Patterns of files to hide from listing and search.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self.root = settings.root
+        self.exclude = settings.context.exclude
+
+    def resolve(self, path: str, *, follow: bool = True) -> Path:
+        """Where a path really leads. Without `follow`, a link at its end is itself the answer."""
+        if "\0" in path:
+            raise ToolError("A path cannot hold a NUL character.")
+        joined = self.root / os.path.expanduser(path)
+        if follow or joined.name == "..":
+            return Path(os.path.realpath(joined))
+        return Path(os.path.realpath(joined.parent), joined.name)
+
+    def name(self, path: Path) -> str:
+        """A resolved path as it is shown: relative inside the project, absolute outside."""
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
