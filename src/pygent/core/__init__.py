@@ -1,0 +1,1 @@
+"""The agent itself: its loop, dispatch, permissions and providers."""

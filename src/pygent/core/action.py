@@ -1,0 +1,34 @@
+"""A tool call on its way through dispatch."""
+
+from dataclasses import dataclass
+
+from pygent.messages import Json, ToolCall
+from pygent.tools.base import Tool
+from pygent.tools.context import ToolContext
+from pygent.tools.effects import Assessment, EffectKind
+from pygent.workspace.changes import Proposal
+
+
+@dataclass
+class Action:
+    """A valid call, with all that is known of it before it runs.
+
+    Attributes:
+        call: As the model made it.
+        tool: The tool that it names.
+        arguments: Checked and typed.
+        context: What the tool will get.
+        assessment: Its risk and effects.
+        proposal: What it will write, for a tool that proposes.
+    """
+
+    call: ToolCall
+    tool: Tool
+    arguments: Json
+    context: ToolContext
+    assessment: Assessment
+    proposal: Proposal | None = None
+
+    def targets(self, kind: EffectKind) -> list[str]:
+        """The targets of the call's effects of one kind."""
+        return [effect.target for effect in self.assessment.effects if effect.kind == kind]

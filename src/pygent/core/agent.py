@@ -1,0 +1,141 @@
+"""Runs turns on a set of parts: starting, steering, interrupting, and always ending with a `Result`."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack
+from typing import Self
+
+from pygent.core.loop import run_turn
+from pygent.core.parts import Parts, Turn
+from pygent.errors import LimitError, PygentError, UsageError, explain
+from pygent.events import Event, Result, SessionStarted
+from pygent.messages import UserMessage
+from pygent.tools.registry import tools_in
+
+log = logging.getLogger(__name__)
+
+
+class BaseAgent:
+    """An agent whose parts are already put together."""
+
+    def __init__(self, parts: Parts) -> None:
+        self.parts = parts
+        self._task: asyncio.Task[None] | None = None
+        self._interruptible = False
+        self._opening: asyncio.Task[None] | None = None
+        self._cleanup = AsyncExitStack()
+        for feature in parts.features:
+            for tool in tools_in(feature):
+                parts.tools.add(tool)
+
+    async def __aenter__(self) -> Self:
+        await self.open()
+        return self
+
+    async def __aexit__(self, *_exception: object) -> None:
+        await self.close()
+
+    @property
+    def busy(self) -> bool:
+        """Whether a turn is under way."""
+        return self._task is not None and not self._task.done()
+
+    async def open(self) -> None:
+        """Start the features, once. The first turn does this if nobody has."""
+        self._opening = self._opening or asyncio.create_task(self._start_features())
+        await asyncio.shield(self._opening)
+
+    async def close(self) -> None:
+        """End the turn and all that the agent started, and let go of the session."""
+        await self._stop()
+        if self._opening:
+            await asyncio.wait([self._opening])
+        await self._cleanup.aclose()
+        self.parts.session.close()
+
+    async def execute_task(self, task: str | UserMessage) -> Result:
+        """Do a task and return how it ended. A failure is a result too, not an exception."""
+        results = [event async for event in self.stream(task) if isinstance(event, Result)]
+        return results[0]
+
+    async def stream(self, task: str | UserMessage) -> AsyncIterator[Event]:
+        """Do a task, yielding events as they happen and a `Result` last. Closing the stream interrupts the task."""
+        if self.busy:
+            raise UsageError("This agent is at work. Wait for its result, or make another Agent.")
+        if self._task:  # Drop what is left of a stream that was abandoned.
+            while not self.parts.events.empty():
+                self.parts.events.get_nowait()
+        self.send(task)
+        try:
+            while not isinstance(event := await self.parts.events.get(), Result):
+                yield event
+        except BaseException:
+            await self._stop()
+            raise
+        self._task = None
+        yield event
+
+    def send(self, message: str | UserMessage | None = None) -> None:
+        """Start a turn or, during one, give the model a message at its next step. Events go to `parts.events`.
+
+        With no message, the turn takes up what is in the inbox, or else repeats the request that failed.
+        """
+        if message is not None:
+            self.parts.inbox.append(UserMessage(message) if isinstance(message, str) else message)
+        if not self.busy:
+            self._task = asyncio.create_task(self._run())
+
+    def interrupt(self) -> None:
+        """Stop the turn. Its calls get results, and the conversation can go on."""
+        # Not at once: a task that is cancelled before it has begun would never give its result.
+        asyncio.get_running_loop().call_soon(self._cancel)
+
+    def _cancel(self) -> None:
+        if self._task and self._interruptible:
+            self._interruptible = False  # A second cancellation would cut the clean-up short.
+            self._task.cancel()
+
+    async def _stop(self) -> None:
+        self.interrupt()
+        if self._task:
+            await asyncio.wait([self._task])
+
+    async def _start_features(self) -> None:
+        self._cleanup.push_async_callback(lambda: self.parts.provider.close())
+        for feature in self.parts.features:
+            self._cleanup.push_async_callback(feature.close)
+            await feature.start()
+
+    async def _run(self) -> None:
+        parts, turn = self.parts, Turn()
+        parts.emit(SessionStarted(parts.session.id, parts.provider.model))
+        self._interruptible = True
+        try:
+            await self.open()
+            for feature in parts.features:
+                await feature.before_turn(turn)
+            async for event in run_turn(parts, turn):
+                parts.emit(event)
+        except asyncio.CancelledError:
+            turn.status, turn.error = "interrupted", "Interrupted."
+        except Exception as error:
+            _fail(turn, error)
+        self._interruptible = False
+        for feature in parts.features:
+            try:
+                await feature.after_turn(turn)
+            except Exception as error:
+                _fail(turn, error)
+        changed = sorted(turn.files_changed)
+        parts.emit(
+            Result(
+                turn.status, turn.reply.text, parts.session.id, turn.steps, turn.usage, changed, turn.checks, turn.error
+            )
+        )
+
+
+def _fail(turn: Turn, error: Exception) -> None:
+    turn.status, turn.error = "limit" if isinstance(error, LimitError) else "failed", explain(error)
+    if not isinstance(error, PygentError):
+        log.info("The turn failed.", exc_info=error)

@@ -1,0 +1,162 @@
+"""The one way that a tool call runs: validate, pass the gate, run inside the features, give exactly one result."""
+
+import asyncio
+import json
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from pydantic_core import to_jsonable_python
+
+from pygent.core.action import Action
+from pygent.core.parts import Parts, Proceed, Turn
+from pygent.core.permissions.approval import Decision
+from pygent.errors import LimitError, RefusedError, ToolError, explain
+from pygent.events import ToolCalled, ToolFinished, ToolStarted
+from pygent.messages import ToolCall, ToolMessage, ToolRisk
+from pygent.tools.context import ToolContext, ToolResult
+from pygent.tools.effects import Effect
+
+
+async def dispatch(parts: Parts, turn: Turn, calls: Sequence[ToolCall]) -> None:
+    """Run one reply's calls and store their results in call order. Neighbours that only read run together."""
+    unstored = [_Run(parts, turn, call) for call in calls]
+    try:
+        for batch in list(_batches(unstored)):
+            for outcome in await asyncio.gather(*(run.go() for run in batch), return_exceptions=True):
+                if outcome:
+                    raise outcome
+            for _ in batch:
+                parts.session.add(await unstored.pop(0).result())
+    finally:
+        for run in unstored:
+            parts.session.add(await run.result())
+
+
+def _batches(runs: list["_Run"]) -> Iterator[list["_Run"]]:
+    batch: list[_Run] = []
+    for run in runs:
+        if batch and not (batch[-1].only_reads and run.only_reads):
+            yield batch
+            batch = []
+        batch.append(run)
+    yield batch
+
+
+class _Run:
+    """One call, from the model's words to its result."""
+
+    def __init__(self, parts: Parts, turn: Turn, call: ToolCall) -> None:
+        self.parts, self.turn, self.call = parts, turn, call
+        self.context = ToolContext(parts.workspace, parts.settings, call.id, parts.emit)
+        tool = parts.tools.find(call.name)
+        self.only_reads = bool(tool and tool.only_reads(call.arguments))
+        self.risk = tool.risk if tool else ToolRisk.LOW
+        self._announced = False
+        self._started: float | None = None
+        self._message: ToolMessage | None = None
+
+    async def go(self) -> None:
+        """Take the call through. Only an interrupt or a limit gets out of here."""
+        try:
+            await self._finish(await self._attempt())
+        except LimitError:
+            raise
+        except (Exception, SystemExit) as error:
+            await self._finish(ToolResult(explain(error), ok=False), refused=isinstance(error, RefusedError))
+
+    async def result(self) -> ToolMessage:
+        """The call's result, which says so if it never got to the end."""
+        ending = "[Interrupted; it may have run in part.]" if self._started else "[Interrupted before it ran.]"
+        return self._message or await self._finish(ToolResult(f"{self.context.partial}\n{ending}".lstrip(), ok=False))
+
+    async def _attempt(self) -> ToolResult:
+        for feature in self.parts.features:
+            self.call = await feature.before_call(self.turn, self.call)
+        action = await self._prepare(self.call)
+        action, note = await self._amend(action, await self.parts.gate.clear(action))
+
+        self._started = time.monotonic()
+        self.parts.emit(ToolStarted(self.call.id))
+        proceed: Proceed = partial(_perform, action)
+        for feature in reversed(self.parts.features):
+            proceed = partial(feature.around_call, self.turn, action, proceed)
+        result = await proceed()
+        return replace(result, text=note + result.text)
+
+    async def _prepare(self, call: ToolCall) -> Action:
+        """Validate and assess a call, and work out what it would write. Nothing is changed yet."""
+        tool, gate = self.parts.tools.get(call.name), self.parts.gate
+        if call.fault:
+            raise ToolError(call.fault)
+        arguments = tool.validate(call.arguments)
+        action = Action(call, tool, arguments, self.context, gate.weigh(await tool.assess(arguments, self.context)))
+        self.risk = action.assessment.risk
+        try:
+            if tool.proposes:
+                gate.judge(action)
+                await self._propose(action)
+        finally:
+            self._announce()
+        return action
+
+    async def _propose(self, action: Action) -> None:
+        try:
+            action.proposal = proposal = await action.tool.run(action.arguments, self.context)
+        except ToolError:
+            if self.risk is ToolRisk.HIGH:  # The error may quote a file that the model has no leave to see.
+                self._announce()
+                await self.parts.gate.clear(action)
+            raise
+        writes = [Effect("write", str(change.path)) for change in proposal.changes]
+        effects = tuple(dict.fromkeys([*action.assessment.effects, *writes]))
+        action.assessment = self.parts.gate.weigh(replace(action.assessment, effects=effects))
+        self.risk = action.assessment.risk
+
+    async def _amend(self, action: Action, decision: Decision) -> tuple[Action, str]:
+        """The action as the user changed it while approving, and words that tell the model so."""
+        if decision.arguments is not None and decision.arguments != action.call.arguments:
+            action = await self._prepare(replace(action.call, arguments=decision.arguments))
+            self.parts.gate.judge(action)
+            return action, f"[The user changed the arguments to {json.dumps(decision.arguments)}]\n"
+        if action.proposal and decision.contents:
+            kept = [replace(c, after=decision.contents.get(c.name, c.after)) for c in action.proposal.changes]
+            action.proposal = replace(action.proposal, changes=tuple(c for c in kept if c.after != c.before))
+            return (
+                action,
+                f"[The user changed your edit. Only this was applied:]\n{action.proposal.diff or 'Nothing.'}\n",
+            )
+        return action, ""
+
+    def _announce(self) -> None:
+        if not self._announced:
+            self._announced = True
+            self.parts.emit(ToolCalled(self.call.id, self.call.name, self.call.arguments, self.risk))
+
+    async def _finish(self, result: ToolResult, *, refused: bool = False) -> ToolMessage:
+        self._announce()
+        seconds = round(time.monotonic() - self._started, 3) if self._started else 0.0
+        for feature in self.parts.features:
+            result = await feature.after_call(self.turn, self.call, result)
+        text = result.text.encode(errors="backslashreplace").decode()  # File names need not be UTF-8; requests must.
+        self._message = ToolMessage(
+            self.call.id, self.call.name, text, result.ok, result.images, self.risk, refused, seconds, result.diff
+        )
+        self.parts.emit(ToolFinished.of(self._message))
+        return self._message
+
+
+async def _perform(action: Action) -> ToolResult:
+    if proposal := action.proposal:
+        await asyncio.to_thread(proposal.apply)
+        return ToolResult(proposal.report, diff=proposal.diff)
+    match value := await action.tool.run(action.arguments, action.context):
+        case ToolResult():
+            return value
+        case str():
+            return ToolResult(value)
+        case None:
+            return ToolResult("Done.")
+        case _:
+            return ToolResult(json.dumps(to_jsonable_python(value, fallback=str), ensure_ascii=False))

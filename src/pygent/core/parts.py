@@ -1,0 +1,126 @@
+"""What an agent is made of, the state of one turn, and the named points at which features attach."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from pygent.config.settings import Settings
+from pygent.core.action import Action
+from pygent.core.permissions.gate import Gate
+from pygent.core.providers.base import Provider, Request
+from pygent.errors import ProviderError
+from pygent.events import Checks, Event, Status
+from pygent.messages import AssistantMessage, Json, ToolCall, Usage, UserMessage
+from pygent.session.models import Session
+from pygent.tools.context import ToolResult
+from pygent.tools.registry import Registry
+from pygent.workspace.paths import Workspace
+
+Proceed = Callable[[], Awaitable[ToolResult]]
+F = TypeVar("F", bound="Feature")
+
+
+@dataclass
+class Parts:
+    """One agent's parts. `provider` and `session` can be replaced, so look them up when they are needed.
+
+    Attributes:
+        prompt: The system prompt, without the features' sections.
+        inbox: Messages that wait for the next step. The turn goes on while there are any.
+        events: What the front end has yet to see.
+    """
+
+    settings: Settings
+    workspace: Workspace
+    provider: Provider
+    gate: Gate
+    session: Session
+    prompt: str
+    tools: Registry = field(default_factory=Registry)
+    features: list["Feature"] = field(default_factory=list)
+    inbox: deque[UserMessage] = field(default_factory=deque)
+    events: asyncio.Queue[Event] = field(default_factory=asyncio.Queue)
+
+    def emit(self, event: Event) -> None:
+        """Send an event to the front end."""
+        self.events.put_nowait(event)
+
+    def feature(self, kind: type[F]) -> F:
+        """The agent's feature of this class."""
+        return next(feature for feature in self.features if isinstance(feature, kind))
+
+
+@dataclass
+class Turn:
+    """The work on one task, from the user's message to the `Result`, which is made from these fields."""
+
+    steps: int = 0
+    usage: Usage = field(default_factory=Usage)
+    reply: AssistantMessage = field(default_factory=AssistantMessage)
+    files_changed: set[str] = field(default_factory=set)
+    checks: Checks = "not_run"
+    status: Status = "finished"
+    error: str = ""
+
+
+class Feature:
+    """Behaviour that attaches at named points, so that the loop and dispatch need no branch for it.
+
+    Features are called in the order of `Parts.features`. Their `@tool` methods become tools. Raising a `LimitError`
+    stops the turn; raising a `ToolError` at a call's point fails only that call.
+    """
+
+    def __init__(self, parts: Parts) -> None:
+        self.parts = parts
+
+    async def start(self) -> None:
+        """The agent opens. Keep it quick: the first request waits."""
+
+    async def close(self) -> None:
+        """The agent closes."""
+
+    def prompt(self) -> str:
+        """A section for the system prompt. It must hold still, or providers' caches miss."""
+        return ""
+
+    async def before_turn(self, turn: Turn) -> None:
+        """A turn begins; its first message is still in the inbox."""
+
+    async def before_message(self, turn: Turn, message: UserMessage) -> UserMessage:
+        """A message is about to join the conversation."""
+        return message
+
+    async def before_request(self, turn: Turn, request: Request) -> Request:
+        """A request is about to go to the model."""
+        return request
+
+    async def recover(self, turn: Turn, error: ProviderError) -> bool:
+        """A request failed. Return true if that is dealt with, and the step should be tried again."""
+        return False
+
+    async def before_call(self, turn: Turn, call: ToolCall) -> ToolCall:
+        """A call is about to be validated and judged."""
+        return call
+
+    async def around_call(self, turn: Turn, action: Action, proceed: Proceed) -> ToolResult:
+        """A call has passed the gate. The first feature is the outermost."""
+        return await proceed()
+
+    async def after_call(self, turn: Turn, call: ToolCall, result: ToolResult) -> ToolResult:
+        """A call has a result, be it a refusal or an error, which the model and the session are about to get."""
+        return result
+
+    async def after_step(self, turn: Turn) -> None:
+        """`turn.reply` is stored, and its calls have their results. To keep the turn going, add to the inbox."""
+
+    async def after_turn(self, turn: Turn) -> None:
+        """The turn is over, whatever its status."""
+
+    def state_dict(self) -> Json:
+        """State to save with the agent's, as JSON values. What is recorded in the session needs no place here."""
+        return {}
+
+    def load_state_dict(self, state: Json) -> None:
+        """Take back what `state_dict` gave."""

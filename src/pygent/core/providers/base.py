@@ -1,0 +1,53 @@
+"""What the loop needs of a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+
+from pygent.core.providers.wire import from_openai
+from pygent.events import Event
+from pygent.messages import AssistantMessage, Json, Message
+from pygent.tools.base import Tool
+
+
+@dataclass(frozen=True)
+class Request:
+    """One request: the system message and the conversation, and the tools in OpenAI's format."""
+
+    messages: Sequence[Message]
+    tools: Sequence[Json] = ()
+
+
+class Provider(ABC):
+    """A model. To bring your own, subclass this and write `stream`.
+
+    Attributes:
+        model: The name that is shown and stored.
+        context_window: How many tokens a request and its reply may hold, or None if that is not known.
+        takes_images: Whether the model can look at pictures.
+    """
+
+    model: str = "custom"
+    context_window: int | None = None
+    takes_images: bool = False
+
+    @abstractmethod
+    def stream(self, request: Request) -> AsyncIterator[Event | AssistantMessage]:
+        """Yield events as the reply comes, and the whole reply last. Raise a `ProviderError` if there is none."""
+
+    async def complete(
+        self, messages: Sequence[Message | Json], tools: Sequence[Tool | Json] | None = None
+    ) -> AssistantMessage:
+        """Get one whole reply. Messages and tools are pygent's own, or in OpenAI's format."""
+        request = Request(
+            [from_openai(message) if isinstance(message, dict) else message for message in messages],
+            [tool.spec if isinstance(tool, Tool) else tool for tool in tools or ()],
+        )
+        replies = [item async for item in self.stream(request) if isinstance(item, AssistantMessage)]
+        return replies[-1]
+
+    def warm(self) -> None:  # noqa: B027
+        """Begin any slow set-up in the background, while the user types."""
+
+    async def close(self) -> None:  # noqa: B027
+        """Let go of connections."""

@@ -1,0 +1,75 @@
+"""The one place where settings, tools and features are wired into an agent."""
+
+from collections.abc import Iterable
+
+from pygent.config.settings import Settings
+from pygent.context.prompt import system_prompt
+from pygent.core.agent import BaseAgent
+from pygent.core.features.changed_files import ChangedFiles
+from pygent.core.features.output_cap import OutputCap
+from pygent.core.parts import Feature, Parts
+from pygent.core.permissions.approval import ApprovalCallback
+from pygent.core.permissions.gate import Gate
+from pygent.core.providers.base import Provider
+from pygent.core.providers.discovery import choose_provider
+from pygent.events import Notice
+from pygent.session.models import Session
+from pygent.session.storage import SessionStore
+from pygent.tools import filesystem, search, shell
+from pygent.tools.registry import tools_in
+from pygent.workspace.paths import Workspace
+
+TOOL_MODULES = (filesystem, search, shell)
+FEATURES: tuple[type[Feature], ...] = (ChangedFiles, OutputCap)
+
+
+class Agent(BaseAgent):
+    """A coding agent at work in one project.
+
+    Args:
+        settings: By default, `Settings.load()`.
+        approval_callback: Answers for calls that need approval. Without it they are refused.
+        tools: More tools: functions made with `@tool`, or objects that have such methods.
+        provider: A model of your own, in place of the configured one.
+        resume: The id of a session to go on with, or True for the latest.
+
+    Raises:
+        UsageError: The settings are wrong, there is no model, or the session cannot be opened.
+    """
+
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        *,
+        approval_callback: ApprovalCallback | None = None,
+        tools: Iterable[object] = (),
+        provider: Provider | None = None,
+        resume: str | bool = False,
+    ) -> None:
+        settings = settings or Settings.load()
+        provider, reason = (provider, "") if provider else choose_provider(settings)
+        gate = Gate(settings, approval_callback)
+        parts = Parts(settings, Workspace(settings), provider, gate, Session(), system_prompt(settings))
+        for source in (*TOOL_MODULES, *tools):
+            for tool in tools_in(source):
+                parts.tools.add(tool)
+        parts.features = [feature(parts) for feature in FEATURES]
+        super().__init__(parts)
+
+        for text in settings.provenance.notices:
+            parts.emit(Notice(text, "warning"))
+        if reason:
+            parts.emit(Notice(reason))
+        self.store = SessionStore(settings.root)
+        self.switch_session(resume)
+
+    def switch_session(self, resume: str | bool = False) -> None:
+        """Go on with another session: by its id, the latest for True, or a new one. Not during a turn."""
+        if isinstance(resume, str):
+            session = self.store.open(resume)
+        else:
+            session = self.store.latest() if resume else self.store.create()
+        self.parts.session.close()
+        self.parts.session = session
+        for text in session.notices:
+            self.parts.emit(Notice(text, "warning"))

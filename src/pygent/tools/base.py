@@ -1,0 +1,110 @@
+"""The `@tool` decorator, and the tool that it makes of a function."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from types import MethodType
+from typing import Any, Self, overload
+
+from pygent.messages import Json, ToolRisk
+from pygent.tools.context import ToolContext
+from pygent.tools.effects import Assessment, Effect
+from pygent.tools.schema import Signature
+from pygent.workspace.changes import Proposal
+
+Function = Callable[..., Any]
+Assessor = Callable[[Json, ToolContext], Awaitable[Assessment]]
+
+
+@dataclass
+class Tool:
+    """A function that the model can call. `tool` makes one, and describes the attributes."""
+
+    function: Function
+    name: str
+    description: str | None = None
+    risk: ToolRisk = ToolRisk.HIGH
+    assessor: Assessor | None = None
+    reads_only: Callable[[Json], bool] | None = None
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Call the function itself, as its own tests would."""
+        return self.function(*args, **kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Self:
+        """Bind to an object, so that `@tool` works on methods."""
+        return self if instance is None else replace(self, function=MethodType(self.function, instance))
+
+    @cached_property
+    def signature(self) -> Signature:
+        """The arguments' schema and validator, built on first use to keep start-up short."""
+        return Signature(self.function)
+
+    @property
+    def spec(self) -> Json:
+        """The tool as a request describes it, in OpenAI's format."""
+        description = self.description or self.signature.summary
+        function = {"name": self.name, "description": description, "parameters": self.signature.schema}
+        return {"type": "function", "function": function}
+
+    @property
+    def proposes(self) -> bool:
+        """Whether the function only works out a `Proposal`, and so can run before approval to show the diff."""
+        return self.signature.returns is Proposal
+
+    def validate(self, arguments: Json) -> Json:
+        """Check the model's arguments and give them their types, or raise a `ToolError`."""
+        return self.signature.validate(arguments)
+
+    def only_reads(self, arguments: Json) -> bool:
+        """Whether a call with these unchecked arguments may run beside others."""
+        return self.reads_only(arguments) if self.reads_only else self.risk is ToolRisk.LOW
+
+    async def assess(self, arguments: Json, context: ToolContext) -> Assessment:
+        """Say what a call with these checked arguments would do."""
+        if self.assessor:
+            return await self.assessor(arguments, context)
+        effects = []
+        for name, mark in self.signature.touches.items():
+            target = arguments[name]
+            if mark.kind in ("read", "write"):
+                target = str(context.workspace.resolve(target, follow=mark.follow))
+            effects.append(Effect(mark.kind, target))
+        return Assessment(self.risk, tuple(effects))
+
+    async def run(self, arguments: Json, context: ToolContext) -> Any:
+        """Call the function with checked arguments. Only dispatch may, since this passes no gate."""
+        if self.signature.context_parameter:
+            arguments = {**arguments, self.signature.context_parameter: context}
+        if inspect.iscoroutinefunction(self.function):
+            return await self.function(**arguments)
+        return await asyncio.to_thread(self.function, **arguments)
+
+
+@overload
+def tool(function: Function, /) -> Tool: ...
+@overload
+def tool(
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    risk: ToolRisk = ToolRisk.HIGH,
+    assessor: Assessor | None = None,
+    reads_only: Callable[[Json], bool] | None = None,
+) -> Callable[[Function], Tool]: ...
+def tool(function: Function | None = None, /, *, name: str | None = None, **options: Any) -> Any:
+    """Make a tool of a function or method, sync or async. Its type hints and docstring become the schema.
+
+    Args:
+        function: The function, when the decorator is used without parentheses.
+        name: What the model calls it; by default the function's name.
+        **options: `description` replaces the docstring's. `risk` is HIGH unless you say otherwise. `assessor` and
+            `reads_only` serve pygent's own tools, where risk and effects depend on the arguments.
+    """
+
+    def decorate(function: Function) -> Tool:
+        return Tool(function, name or function.__name__, **options)
+
+    return decorate(function) if function else decorate

@@ -1,0 +1,48 @@
+"""What a tool gets besides its arguments, and what it may give back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from pygent.config.settings import Settings
+from pygent.events import Event, ToolOutput
+from pygent.messages import Image
+from pygent.workspace.environment import command_environment
+from pygent.workspace.paths import Workspace
+from pygent.workspace.process import Launch
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """A result with more to it than text. `diff` is for the user; the model does not get it."""
+
+    text: str
+    ok: bool = True
+    images: tuple[Image, ...] = ()
+    diff: str = ""
+
+
+@dataclass
+class ToolContext:
+    """The surroundings of one call. A tool gets it by having a parameter of this type.
+
+    Attributes:
+        workspace: The project's files.
+        settings: The agent's settings.
+        call_id: The id of the call.
+        emit: Sends an event to the front end.
+        partial: What the model should still get if the call is interrupted.
+    """
+
+    workspace: Workspace
+    settings: Settings
+    call_id: str
+    emit: Callable[[Event], None]
+    partial: str = ""
+
+    def show(self, text: str) -> None:
+        """Show the user some live output."""
+        self.emit(ToolOutput(self.call_id, text))
+
+    def launch(self, argv: Sequence[str]) -> Launch:
+        """How this call must start a program."""
+        return Launch(argv, self.workspace.root, command_environment(self.settings))

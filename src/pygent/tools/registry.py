@@ -1,0 +1,44 @@
+"""The tools that one agent has."""
+
+import inspect
+from collections.abc import Iterator
+
+from pygent.errors import ToolError, UsageError, did_you_mean
+from pygent.messages import Json
+from pygent.tools.base import Tool
+
+
+def tools_in(source: object) -> list[Tool]:
+    """The tool itself, or the tools that a module or an object holds."""
+    if isinstance(source, Tool):
+        return [source]
+    return [getattr(source, name) for name in dir(source) if isinstance(inspect.getattr_static(source, name), Tool)]
+
+
+class Registry:
+    """Tools by name, in an order that holds still."""
+
+    def __init__(self) -> None:
+        self._tools: dict[str, Tool] = {}
+
+    def __iter__(self) -> Iterator[Tool]:
+        return iter(self._tools.values())
+
+    def add(self, tool: Tool) -> None:
+        """Offer a tool to the model."""
+        if self._tools.setdefault(tool.name, tool) is not tool:
+            raise UsageError(f'Two tools are named "{tool.name}". Rename one with @tool(name=...).')
+
+    def find(self, name: str) -> Tool | None:
+        """The tool of this name, if there is one."""
+        return self._tools.get(name)
+
+    def get(self, name: str) -> Tool:
+        """The tool of this name, or a `ToolError` that names the nearest."""
+        if tool := self.find(name):
+            return tool
+        raise ToolError(f'There is no tool "{name}".{did_you_mean(name, self._tools)}')
+
+    def specs(self) -> list[Json]:
+        """The tools as a request describes them."""
+        return [tool.spec for tool in self]
