@@ -1,0 +1,87 @@
+"""The command line. It imports nothing heavy until it knows what to run."""
+
+import pkgutil
+import sys
+from importlib import import_module
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pygent import __version__, commands
+from pygent.commands._options import Options, model_options
+from pygent.errors import PygentError, explain
+
+
+class _Pygent(click.Group):
+    """Takes a subcommand or a prompt. Each module of `pygent.commands` is a subcommand, loaded when it is named."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name for module in pkgutil.iter_modules(commands.__path__) if not module.name.startswith("_")]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"pygent.commands.{cmd_name}").command
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        for position, (flag, text) in enumerate(pairwise(args)):
+            if flag in ("-p", "--print") and text.startswith("-") and any(map(str.isspace, text)):
+                args[position + 1] = f" {text}"  # A task such as "- fix this", not a flag.
+                break
+        _, words, _ = self.make_parser(ctx).parse_args(list(args))
+        if words and words[0] in self.list_commands(ctx) and not {"-p", "--print"} & set(args[: -len(words)]):
+            return super().parse_args(ctx, args)
+        ctx.allow_interspersed_args = True
+        ctx.meta["words"] = click.Command.parse_args(self, ctx, args)
+        ctx.args = []
+        return []
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            sys.exit(130)
+        except BrokenPipeError:
+            raise  # click ends quietly on this.
+        except (PygentError, OSError) as error:
+            click.echo(f"pygent: {explain(error)}", err=True)
+            sys.exit(getattr(error, "exit_code", 1))
+
+
+@click.group(
+    cls=_Pygent,
+    invoke_without_command=True,
+    subcommand_metavar="[PROMPT | COMMAND ...]",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.option("-p", "--print", "task", is_flag=False, flag_value="", metavar="PROMPT", help="Do one task with no app.")
+@click.option("--json", "as_json", is_flag=True, help="With -p, print one event a line.")
+@click.option("--resume", is_flag=False, flag_value="", metavar="[ID]", help="Go on with a session.")
+@click.option("--continue", "latest", is_flag=True, help="Go on with the latest session.")
+@click.option("--config", "config_file", type=Path, metavar="FILE", help="One more config file.")
+@click.option("-C", "directory", type=Path, metavar="DIR", help="Work in this folder.")
+@model_options
+@click.version_option(__version__, prog_name="pygent", message="%(prog)s %(version)s")
+@click.pass_context
+def main(
+    ctx: click.Context, /, task: str | None, as_json: bool, resume: str | None, latest: bool, **flags: Any
+) -> None:
+    """A coding agent for the terminal. With no command, it opens the app in the current repository."""
+    ctx.obj = options = Options(flags)
+    if ctx.invoked_subcommand:
+        return
+    if resume is not None and latest:
+        raise click.UsageError("Give --resume or --continue, not both.")
+    if as_json and task is None:
+        raise click.UsageError("--json needs -p.")
+    from pygent.commands import _launch
+
+    prompt = " ".join([task or "", *ctx.meta["words"]]).strip()
+    session = latest if resume is None else resume
+    if task is None:
+        _launch.app(options, prompt, session)
+    else:
+        sys.exit(_launch.headless(options, prompt, session, as_json=as_json))

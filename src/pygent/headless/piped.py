@@ -1,0 +1,31 @@
+"""Reads what was piped to `pygent -p`."""
+
+import os
+import select
+import sys
+
+from pygent.config.reading import decode
+from pygent.errors import UsageError
+
+MAX_BYTES = 10_000_000
+PATIENCE = 3.0  # Seconds. CI runners and editors leave standard input open and never write to it.
+
+
+def piped_input(*, required: bool) -> str:
+    """Standard input's text. Unless it is `required`, a pipe that stays silent at first is taken as empty."""
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    descriptor, data = sys.stdin.fileno(), bytearray()
+    if not select.select([descriptor], [], [], None if required else PATIENCE)[0]:
+        print(
+            f"Nothing came on standard input in {PATIENCE:g} s; going on. `< /dev/null` skips the wait.",
+            file=sys.stderr,
+        )
+        return ""
+    while piece := os.read(descriptor, 1 << 20):
+        data += piece
+        if len(data) > MAX_BYTES:
+            raise UsageError(
+                f"Standard input is over {MAX_BYTES:,} bytes. Save it to a file and name that in the task."
+            )
+    return decode(bytes(data))

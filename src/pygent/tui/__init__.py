@@ -1,0 +1,1 @@
+"""The terminal app. It shows events and answers approvals, and holds no agent logic."""

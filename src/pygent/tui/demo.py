@@ -1,0 +1,70 @@
+"""The demo: a scratch project with a failing test, and a scripted model that mends it."""
+
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from pygent.config.settings import Settings
+from pygent.core.providers.base import Request
+from pygent.events import Notice
+from pygent.messages import ToolMessage
+from pygent.runtime import Agent
+from pygent.testing import ScriptedProvider, call
+
+TASK = "The test of median() fails. Please fix it."
+NOTICE = "Demo: the model is scripted. The tools, the approvals and the files, in a scratch folder, are real."
+BUG = "    return ordered[middle]\n"
+FIX = """\
+    if len(ordered) % 2:
+        return ordered[middle]
+    return (ordered[middle - 1] + ordered[middle]) / 2
+"""
+FILES = {
+    "stats.py": f"def median(values):\n    ordered = sorted(values)\n    middle = len(ordered) // 2\n{BUG}",
+    "test_stats.py": """\
+import unittest
+
+from stats import median
+
+
+class MedianTest(unittest.TestCase):
+    def test_odd(self):
+        self.assertEqual(median([3, 1, 2]), 2)
+
+    def test_even(self):
+        self.assertEqual(median([4, 1, 3, 2]), 2.5)
+""",
+}
+
+
+def demo_agent(folder: Path, delay: float = 0.03) -> Agent:
+    """Fill a folder with the project, and make an agent for it that reads none of the user's config."""
+    for name, text in FILES.items():
+        (folder / name).write_text(text)
+    python = "python3" if shutil.which("python3") else shlex.quote(sys.executable)
+    tests = f"{python} -B -m unittest"
+    settings = Settings.model_validate({"project": {"name": "demo", "test_command": tests}})
+    settings.provenance.root = folder.resolve()
+    provider = ScriptedProvider(
+        ["I'll run the tests to see the failure.", call("shell", command=tests)],
+        ["Now the code and its tests.", call("read_file", path="stats.py"), call("read_file", path="test_stats.py")],
+        [
+            f"With an even count, `median` must average the **two** middle values:\n\n```python\n{FIX}```",
+            call("edit_file", path="stats.py", old_string=BUG, new_string=FIX),
+        ],
+        ["The tests again, to check.", call("shell", command=tests)],
+        _report,
+        delay=delay,
+    )
+    provider.model = "scripted demo model"
+    agent = Agent(settings, provider=provider)
+    agent.parts.emit(Notice(NOTICE, "warning"))
+    return agent
+
+
+def _report(request: Request) -> str:
+    last_run = next(message for message in reversed(request.messages) if isinstance(message, ToolMessage))
+    if last_run.ok:
+        return "Fixed `median` in `stats.py`, and both tests pass. Ctrl+D leaves the demo."
+    return "The tests did not pass or did not run, so this is not done. Ctrl+D leaves the demo."

@@ -1,0 +1,57 @@
+"""Small dialogs that commands share. Each gives None if the user backs out."""
+
+from collections.abc import Sequence
+from typing import ClassVar, TypeVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Vertical, VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Input, OptionList, Static, TextArea
+
+from pygent.messages import printable
+
+Answer = TypeVar("Answer")
+
+
+class Dialog(ModalScreen[Answer | None]):
+    """A titled box with some words above its one control."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss", "Back")]
+    AUTO_FOCUS = "OptionList, Input, TextArea"
+    KEYS = "Enter confirms · Esc goes back"
+
+    def __init__(self, title: str, control: OptionList | Input | TextArea, words: str = "") -> None:
+        super().__init__()
+        self._title, self._control, self._words = title, control, words
+
+    def compose(self) -> ComposeResult:
+        """The box."""
+        with Vertical() as box:
+            box.border_title, box.border_subtitle = Text(printable(self._title)), self.KEYS
+            if self._words:
+                yield VerticalScroll(Static(printable(self._words), markup=False))
+            yield self._control
+
+
+class Choose(Dialog[int]):
+    """Picks one of some options, and gives its index."""
+
+    def __init__(self, title: str, options: Sequence[str], words: str = "") -> None:
+        super().__init__(title, OptionList(*(Text(printable(option)) for option in options)), words)
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        """Give the choice."""
+        self.dismiss(event.option_index)
+
+
+class AskLine(Dialog[str]):
+    """Asks for one line."""
+
+    def __init__(self, title: str, words: str = "", *, value: str = "", secret: bool = False) -> None:
+        super().__init__(title, Input(value, password=secret), words)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        """Give the line."""
+        self.dismiss(event.value.strip())
