@@ -37,6 +37,14 @@ class ProviderError(PygentError):
     """The model could not be reached, or gave no usable reply."""
 
 
+class ContextOverflowError(ProviderError):
+    """The request is larger than the model's window. `window` is its size in tokens, if the server named it."""
+
+    def __init__(self, message: str, window: int | None = None) -> None:
+        super().__init__(message)
+        self.window = window
+
+
 def explain(error: BaseException) -> str:
     """Put any exception in words, without a traceback."""
     if isinstance(error, PygentError):

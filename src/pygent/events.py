@@ -10,6 +10,7 @@ __all__ = [
     "Event",
     "MessageSent",
     "Notice",
+    "PlanUpdated",
     "ReasoningDelta",
     "ReplyFinished",
     "Result",
@@ -19,6 +20,7 @@ __all__ = [
     "ToolFinished",
     "ToolOutput",
     "ToolStarted",
+    "Waiting",
 ]
 
 Status = Literal["finished", "failed", "limit", "interrupted"]
@@ -68,6 +70,15 @@ class ReasoningDelta(Event):
 
     type = "reasoning"
     text: str
+
+
+@dataclass(frozen=True)
+class Waiting(Event):
+    """The next request waits, for a retry or a rate limit. What was streamed of the current reply is void."""
+
+    type = "waiting"
+    seconds: float
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -137,6 +148,14 @@ class ToolFinished(Event):
 
 
 @dataclass(frozen=True)
+class PlanUpdated(Event):
+    """The model's plan. Each step has a `step` and a `status`: pending, in_progress or done."""
+
+    type = "plan"
+    steps: list[dict[str, str]]
+
+
+@dataclass(frozen=True)
 class Notice(Event):
     """Something for the user to know, which the model does not get."""
 
@@ -158,6 +177,14 @@ class Result(Event):
     files_changed: list[str] = field(default_factory=list)
     checks: Checks = "not_run"
     error: str = ""
+
+    @property
+    def record(self) -> str:
+        """What the turn did, from the record and not from the model."""
+        count, tests = len(self.files_changed), self.checks.replace("_", " ")
+        names = ", ".join(self.files_changed[:3]) + (", …" if count > 3 else "")
+        files = f"{count} file{'s' * (count > 1)} changed ({names})" if count else "No files changed"
+        return f"{files} · tests {tests}"
 
     @property
     def exit_code(self) -> int:

@@ -16,11 +16,18 @@ from pygent.events import Notice
 from pygent.session.models import Session
 from pygent.session.storage import SessionStore
 from pygent.tools import filesystem, search, shell
-from pygent.tools.registry import tools_in
+from pygent.tools.registry import Registry, tools_in
 from pygent.workspace.paths import Workspace
 
-TOOL_MODULES = (filesystem, search, shell)
-FEATURES: tuple[type[Feature], ...] = (ChangedFiles, OutputCap)
+TOOL_MODULES = (
+    filesystem,
+    search,
+    shell,
+)
+FEATURES: tuple[type[Feature], ...] = (
+    ChangedFiles,
+    OutputCap,
+)
 
 
 class Agent(BaseAgent):
@@ -49,7 +56,8 @@ class Agent(BaseAgent):
         settings = settings or Settings.load()
         provider, reason = (provider, "") if provider else choose_provider(settings)
         gate = Gate(settings, approval_callback)
-        parts = Parts(settings, Workspace(settings), provider, gate, Session(), system_prompt(settings))
+        registry = Registry(settings.tools.disabled)
+        parts = Parts(settings, Workspace(settings), provider, gate, Session(), system_prompt(settings), registry)
         for source in (*TOOL_MODULES, *tools):
             for tool in tools_in(source):
                 parts.tools.add(tool)

@@ -37,7 +37,8 @@ def test_json_events_and_resuming(project, server):
 def test_a_refused_key_exits_1(project, server):
     server.steps = [HttpError(401, "Wrong key.")]
     done = project.cli("-p", "hello", *server.flags)
-    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "API key" in done.stderr.splitlines()[-1]
 
 
 @pytest.mark.parametrize(

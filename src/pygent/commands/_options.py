@@ -15,7 +15,11 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 _FLAGS = (
     click.option("--model", "llm__model", metavar="PROVIDER/NAME", help="The model, by its litellm name."),
     click.option("--base-url", "llm__base_url", metavar="URL", help="The model's server."),
-    click.option("--mode", "permissions__mode", metavar="MODE", help="plan, ask, edits or unrestricted."),
+    click.option("--mode", "permissions__mode", metavar="MODE", help="plan, ask, edits, auto or unrestricted."),
+    click.option("--allow", "permissions__allow", metavar="RULE", multiple=True, help="One more allow rule."),
+    click.option("--add-dir", "permissions__add_dirs", metavar="DIR", multiple=True, help="One more project folder."),
+    click.option("--max-steps", "limits__max_steps", type=int, metavar="N", help="Stop after this many requests."),
+    click.option("--max-cost", "limits__max_cost", type=float, metavar="USD", help="Stop at this cost."),
 )
 
 

@@ -1,5 +1,6 @@
 """Where the project, the user's config and pygent's state are."""
 
+import hashlib
 import os
 from pathlib import Path
 
@@ -9,6 +10,22 @@ MANIFESTS = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod")
 def config_folder() -> Path:
     """The user's own config folder. It is under `~/.config` on macOS too, as with other terminal tools."""
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "pygent"
+
+
+def state_folder() -> Path:
+    """Where pygent keeps its own state, outside any repository. It is made if need be, for the user alone."""
+    from platformdirs import user_state_path
+
+    folder = user_state_path("pygent")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def project_state(root: Path) -> Path:
+    """One project's part of the state folder, made if need be."""
+    folder = state_folder() / "projects" / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
 
 
 def is_too_broad(folder: Path) -> bool:

@@ -11,14 +11,21 @@ from pygent.config.folders import find_root
 
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
-Mode = Literal["plan", "ask", "edits", "unrestricted"]
-MODES: tuple[Mode, ...] = ("plan", "ask", "edits", "unrestricted")  # Strictest first.
+Mode = Literal["plan", "ask", "edits", "auto", "unrestricted"]
+MODES: tuple[Mode, ...] = ("plan", "ask", "edits", "auto", "unrestricted")  # Strictest first.
 
 
 class Section(BaseModel):
     """A table of the config file. An unknown key is an error, so that a typo never passes silently."""
 
     model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+class RoutingSettings(Section):
+    """Two models that share the work."""
+
+    light: str = Field(description="Takes summaries, exploring and simple requests.")
+    strong: str | None = Field(default=None, description="Takes the rest; by default `llm.model`.")
 
 
 class LLMSettings(Section):
@@ -39,6 +46,9 @@ class LLMSettings(Section):
     )
     temperature: float | None = Field(default=None, ge=0, description="Passed to the model.")
     reasoning_effort: Annotated[str | None, AnyCase] = Field(default=None, description="Passed to the model.")
+    fallbacks: list[str] = Field(default=[], description="Models that take over, in order, when one stays down.")
+    routing: RoutingSettings | None = None
+    requests_per_minute: float | None = Field(default=None, gt=0, description="Requests wait to stay under this rate.")
 
     @property
     def name(self) -> str | None:
@@ -48,12 +58,98 @@ class LLMSettings(Section):
         return self.model
 
 
+class LimitSettings(Section):
+    """When a task is stopped."""
+
+    max_steps: int | None = Field(default=None, gt=0, description="The most requests to the model in one task.")
+    max_cost: float | None = Field(default=None, gt=0, description="The most US dollars that one task may cost.")
+
+
 class PermissionSettings(Section):
     """What runs without asking."""
 
     mode: Annotated[Mode, AnyCase] = Field(default="ask", description="The mode that a session starts in.")
     auto_approve_low_risk: bool = Field(default=True, description="If false, LOW calls ask too.")
     session_override_allowed: bool = Field(default=True, description="If false, a session cannot take a looser mode.")
+    allow: list[str] = Field(default=[], description="Rules for what runs unasked.")
+    ask: list[str] = Field(default=[], description="Rules for what always asks.")
+    deny: list[str] = Field(default=[], description="Rules for what is refused in every mode.")
+    add_dirs: list[str] = Field(default=[], description="Folders that count as inside the project.")
+    read_only_commands: bool = Field(default=False, description="Whether `ls`, `wc` and the like run unasked.")
+    pass_env: list[str] = Field(default=[], description="Provider keys that commands may inherit.")
+    max_consecutive_auto_approvals: int | None = Field(
+        default=None, gt=0, description="After this many MEDIUM or HIGH calls in a row ran unasked, the next asks."
+    )
+
+
+class SandboxSettings(Section):
+    """What commands may reach in `auto` mode."""
+
+    writable: list[str] = Field(default=[], description="More folders that commands may write to.")
+    network: bool = Field(default=False, description="Whether commands may use the network.")
+
+
+class StorageSettings(Section):
+    """Where sessions and undo history are kept."""
+
+    backend: Annotated[Literal["json", "sqlite"], AnyCase] = Field(default="json", description="For new sessions.")
+    undo_max_file_mb: float = Field(default=20, gt=0, description="Undo does not cover larger files.")
+    undo_max_total_mb: float = Field(default=2000, gt=0, description="The size of one project's undo store.")
+    undo_keep_days: float = Field(default=30, gt=0, description="Older undo history is pruned.")
+
+
+class ToolSettings(Section):
+    """Which tools the model has."""
+
+    disabled: list[str] = Field(default=[], description="Names of tools to leave out; `*` is a wildcard.")
+
+
+class LanguageServerSettings(Section):
+    """One language server."""
+
+    command: list[str] = Field(description="The program and its arguments.")
+    extensions: list[str] = Field(description="The endings of the files that it serves, such as `.py`.")
+
+
+class MCPServerSettings(Section):
+    """One MCP server: a `command` to start, or a `url` to reach."""
+
+    command: str | None = Field(default=None, description="The program.")
+    args: list[str] = Field(default=[], description="Its arguments.")
+    env: dict[str, str] = Field(default={}, description="More variables for it.")
+    url: str | None = Field(default=None, description="The server's address.")
+    headers: dict[str, str] = Field(default={}, description="Sent with each request to the `url`.")
+    transport: Annotated[Literal["stdio", "http", "sse"] | None, AnyCase] = Field(
+        default=None, description="By default `stdio` for a command, and `http` for a URL."
+    )
+    timeout: float = Field(default=60, gt=0, description="Seconds to wait for its start, and for each call.")
+
+
+class MCPSettings(Section):
+    """Model Context Protocol servers."""
+
+    servers: dict[str, MCPServerSettings] = {}
+
+
+class HookSettings(Section):
+    """A command that runs at an event, and gets it as JSON on standard input."""
+
+    event: Annotated[Literal["session_start", "user_message", "before_tool", "after_tool", "turn_end"], AnyCase] = (
+        Field(description="When it runs.")
+    )
+    command: str = Field(description="The command line.")
+    match: str | None = Field(default=None, description="The tools that it is for, as a regular expression.")
+    timeout: float = Field(default=30, gt=0, description="Seconds that it may take.")
+
+
+class DebugSettings(Section):
+    """The step debugger and the log."""
+
+    breakpoints: list[str] = Field(default=[], description="Where a run stops.")
+    step: bool = Field(default=False, description="Stop before each request and each call.")
+    log_level: Annotated[Literal["debug", "info", "warning", "error", "off"], AnyCase] = Field(
+        default="info", description="How much goes to the log."
+    )
 
 
 class TUISettings(Section):
@@ -94,12 +190,14 @@ class Provenance:
         origins: For each dotted key that was set, the file, variable or flag that set it.
         variables: The environment, over the keys that the user stored. Never given to commands.
         notices: What the user should hear about the loading.
+        trusted: Whether the user trusts the project to run code and grant rights.
     """
 
     root: Path = field(default_factory=lambda: find_root(Path.cwd()))
     origins: dict[str, str] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=lambda: dict(os.environ), repr=False)
     notices: list[str] = field(default_factory=list)
+    trusted: bool = False
 
 
 class Settings(Section):
@@ -112,6 +210,14 @@ class Settings(Section):
     system_prompt: SystemPromptSettings = Field(default_factory=SystemPromptSettings)
     project: ProjectSettings = Field(default_factory=ProjectSettings)
     context: ContextSettings = Field(default_factory=ContextSettings)
+    limits: LimitSettings = Field(default_factory=LimitSettings)
+    sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
+    storage: StorageSettings = Field(default_factory=StorageSettings)
+    tools: ToolSettings = Field(default_factory=ToolSettings)
+    lsp: dict[str, LanguageServerSettings] = {}
+    mcp: MCPSettings = Field(default_factory=MCPSettings)
+    hooks: list[HookSettings] = []
+    debug: DebugSettings = Field(default_factory=DebugSettings)
 
     _provenance: Provenance = PrivateAttr(default_factory=Provenance)
 

@@ -49,7 +49,7 @@ class _Run:
 
     def __init__(self, parts: Parts, turn: Turn, call: ToolCall) -> None:
         self.parts, self.turn, self.call = parts, turn, call
-        self.context = ToolContext(parts.workspace, parts.settings, call.id, parts.emit)
+        self.context = ToolContext(parts.workspace, parts.settings, call.id, parts.emit, parts.provider.takes_images)
         tool = parts.tools.find(call.name)
         self.only_reads = bool(tool and tool.only_reads(call.arguments))
         self.risk = tool.risk if tool else ToolRisk.LOW

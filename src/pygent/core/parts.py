@@ -38,7 +38,7 @@ class Parts:
     gate: Gate
     session: Session
     prompt: str
-    tools: Registry = field(default_factory=Registry)
+    tools: Registry
     features: list["Feature"] = field(default_factory=list)
     inbox: deque[UserMessage] = field(default_factory=deque)
     events: asyncio.Queue[Event] = field(default_factory=asyncio.Queue)
@@ -54,12 +54,16 @@ class Parts:
 
 @dataclass
 class Turn:
-    """The work on one task, from the user's message to the `Result`, which is made from these fields."""
+    """The work on one task, from the user's message to the `Result`, which is made from these fields.
+
+    `revision` goes up with each call that changed a file, so that a feature can tell whether any did since it looked.
+    """
 
     steps: int = 0
     usage: Usage = field(default_factory=Usage)
     reply: AssistantMessage = field(default_factory=AssistantMessage)
     files_changed: set[str] = field(default_factory=set)
+    revision: int = 0
     checks: Checks = "not_run"
     status: Status = "finished"
     error: str = ""

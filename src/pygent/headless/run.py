@@ -40,6 +40,7 @@ def show(event: Event, *, as_json: bool) -> None:
         case Result():
             if event.text and not as_json:
                 print(printable(event.text) if sys.stdout.isatty() else event.text, flush=True)
+            _tell(event.record)
             if event.error:
                 _tell(f"pygent: {event.error}")
 

@@ -28,6 +28,8 @@ class Tool:
     risk: ToolRisk = ToolRisk.HIGH
     assessor: Assessor | None = None
     reads_only: Callable[[Json], bool] | None = None
+    deferred: bool = False
+    source: str = "built-in"
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Call the function itself, as its own tests would."""
@@ -93,6 +95,7 @@ def tool(
     risk: ToolRisk = ToolRisk.HIGH,
     assessor: Assessor | None = None,
     reads_only: Callable[[Json], bool] | None = None,
+    deferred: bool = False,
 ) -> Callable[[Function], Tool]: ...
 def tool(function: Function | None = None, /, *, name: str | None = None, **options: Any) -> Any:
     """Make a tool of a function or method, sync or async. Its type hints and docstring become the schema.
@@ -101,7 +104,8 @@ def tool(function: Function | None = None, /, *, name: str | None = None, **opti
         function: The function, when the decorator is used without parentheses.
         name: What the model calls it; by default the function's name.
         **options: `description` replaces the docstring's. `risk` is HIGH unless you say otherwise. `assessor` and
-            `reads_only` serve pygent's own tools, where risk and effects depend on the arguments.
+            `reads_only` serve pygent's own tools, where risk and effects depend on the arguments. A
+            `deferred` tool costs only its name until `find_tools` loads it.
     """
 
     def decorate(function: Function) -> Tool:

@@ -30,6 +30,8 @@ class ToolContext:
         settings: The agent's settings.
         call_id: The id of the call.
         emit: Sends an event to the front end.
+        takes_images: Whether the model can look at pictures.
+        confine: Wraps a launch in the sandbox, if this call runs in one.
         partial: What the model should still get if the call is interrupted.
     """
 
@@ -37,6 +39,8 @@ class ToolContext:
     settings: Settings
     call_id: str
     emit: Callable[[Event], None]
+    takes_images: bool = False
+    confine: Callable[[Launch], Launch] | None = None
     partial: str = ""
 
     def show(self, text: str) -> None:
@@ -45,4 +49,5 @@ class ToolContext:
 
     def launch(self, argv: Sequence[str]) -> Launch:
         """How this call must start a program."""
-        return Launch(argv, self.workspace.root, command_environment(self.settings))
+        launch = Launch(argv, self.workspace.root, command_environment(self.settings))
+        return self.confine(launch) if self.confine else launch

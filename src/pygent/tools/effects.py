@@ -18,10 +18,14 @@ class Effect:
 
 @dataclass(frozen=True)
 class Assessment:
-    """A tool's own account of one call. The gate may raise the risk, and never lowers it."""
+    """A tool's own account of one call. The gate may raise the risk, and never lowers it.
+
+    `sandboxable` says that the call only starts programs, through `ToolContext.launch`, and may be confined.
+    """
 
     risk: ToolRisk
     effects: tuple[Effect, ...] = ()
+    sandboxable: bool = False
 
 
 @dataclass(frozen=True)

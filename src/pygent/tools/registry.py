@@ -1,7 +1,8 @@
 """The tools that one agent has."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 
 from pygent.errors import ToolError, UsageError, did_you_mean
 from pygent.messages import Json
@@ -16,18 +17,33 @@ def tools_in(source: object) -> list[Tool]:
 
 
 class Registry:
-    """Tools by name, in an order that holds still."""
+    """Tools by name, in an order that holds still.
 
-    def __init__(self) -> None:
+    Attributes:
+        groups: For each source whose deferred tools are not named one by one, the line that stands for them.
+    """
+
+    def __init__(self, disabled: Sequence[str] = ()) -> None:
+        self.groups: dict[str, str] = {}
+        self._disabled = disabled
         self._tools: dict[str, Tool] = {}
+        self._loaded: dict[str, Tool] = {}
 
     def __iter__(self) -> Iterator[Tool]:
         return iter(self._tools.values())
 
     def add(self, tool: Tool) -> None:
-        """Offer a tool to the model."""
+        """Offer a tool to the model, unless the user disabled it."""
+        if any(fnmatchcase(tool.name, pattern) for pattern in self._disabled):
+            return
         if self._tools.setdefault(tool.name, tool) is not tool:
             raise UsageError(f'Two tools are named "{tool.name}". Rename one with @tool(name=...).')
+        if not tool.deferred:
+            self.load(tool.name)
+
+    def load(self, name: str) -> None:
+        """Describe a tool in full from the next request on. It can be called before that too."""
+        self._loaded[name] = self.get(name)
 
     def find(self, name: str) -> Tool | None:
         """The tool of this name, if there is one."""
@@ -40,5 +56,5 @@ class Registry:
         raise ToolError(f'There is no tool "{name}".{did_you_mean(name, self._tools)}')
 
     def specs(self) -> list[Json]:
-        """The tools as a request describes them."""
-        return [tool.spec for tool in self]
+        """The loaded tools as a request describes them."""
+        return [tool.spec for tool in self._loaded.values()]

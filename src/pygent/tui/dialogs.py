@@ -55,3 +55,17 @@ class AskLine(Dialog[str]):
     def on_input_submitted(self, event: Input.Submitted) -> None:
         """Give the line."""
         self.dismiss(event.value.strip())
+
+
+class EditText(Dialog[str]):
+    """Lets the user change a longer text."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [("ctrl+s", "save", "Save")]
+    KEYS = "Ctrl+S saves · Esc goes back"
+
+    def __init__(self, title: str, text: str, words: str = "") -> None:
+        super().__init__(title, TextArea(text), words)
+
+    def action_save(self) -> None:
+        """Give the text."""
+        self.dismiss(self.query_one(TextArea).text)

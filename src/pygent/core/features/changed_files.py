@@ -23,6 +23,7 @@ class ChangedFiles(Feature):
             if path not in self._before:
                 self._before[path] = await asyncio.to_thread(_fingerprint, path)
         result = await proceed()
+        turn.revision += bool(paths)
         for path in paths:
             name = self.parts.workspace.name(path)
             if await asyncio.to_thread(_fingerprint, path) == self._before[path]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from pygent.messages import Json, ToolRisk
 from pygent.workspace.changes import FileChange
@@ -20,6 +21,7 @@ class ApprovalRequest:
         command: The command line that would run, if any.
         changes: What would be written, if that is known.
         offers_edits: Whether `Decision.allow_edits` would be honoured.
+        rules: Short rules that would let such a call run unasked, to offer for keeping.
     """
 
     id: str
@@ -30,6 +32,7 @@ class ApprovalRequest:
     command: str = ""
     changes: tuple[FileChange, ...] = ()
     offers_edits: bool = False
+    rules: tuple[str, ...] = ()
 
     @property
     def diff(self) -> str:
@@ -47,6 +50,8 @@ class Decision:
         allow_edits: Approve edits for the rest of the session too.
         arguments: Run with these in place of the model's.
         contents: Bytes to write in place of the proposed ones, by the name of the change.
+        rules: `allow` rules to keep.
+        scope: Whether the rules hold for this session, or for this project from now on.
     """
 
     approved: bool
@@ -54,6 +59,8 @@ class Decision:
     allow_edits: bool = False
     arguments: Json | None = None
     contents: Mapping[str, bytes] = field(default_factory=dict)
+    rules: tuple[str, ...] = ()
+    scope: Literal["session", "project"] = "session"
 
 
 ApprovalCallback = Callable[[ApprovalRequest], Awaitable[bool | Decision]]

@@ -12,10 +12,14 @@ from pygent.tools.base import Tool
 
 @dataclass(frozen=True)
 class Request:
-    """One request: the system message and the conversation, and the tools in OpenAI's format."""
+    """One request: the system message and the conversation, and the tools in OpenAI's format.
+
+    `light` marks work that a routed light model should take, such as a summary.
+    """
 
     messages: Sequence[Message]
     tools: Sequence[Json] = ()
+    light: bool = False
 
 
 class Provider(ABC):
