@@ -22,6 +22,15 @@ Proceed = Callable[[], Awaitable[ToolResult]]
 F = TypeVar("F", bound="Feature")
 
 
+@dataclass(frozen=True)
+class PromptCommand:
+    """A slash command that a file, a plugin or a server adds. What `expand` makes of its text goes to the model."""
+
+    name: str
+    summary: str
+    expand: Callable[[str], Awaitable[str | None]]
+
+
 @dataclass
 class Parts:
     """One agent's parts. `provider` and `session` can be replaced, so look them up when they are needed.
@@ -40,6 +49,7 @@ class Parts:
     prompt: str
     tools: Registry
     features: list["Feature"] = field(default_factory=list)
+    commands: dict[str, PromptCommand] = field(default_factory=dict)
     inbox: deque[UserMessage] = field(default_factory=deque)
     events: asyncio.Queue[Event] = field(default_factory=asyncio.Queue)
 
