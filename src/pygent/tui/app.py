@@ -19,7 +19,7 @@ from pygent.runtime import Agent
 from pygent.tui.activity import Activity
 from pygent.tui.approval import ApprovalPanel
 from pygent.tui.blocks import Kind
-from pygent.tui.commands import table
+from pygent.tui.commands import openers, table
 from pygent.tui.composer import Composer
 from pygent.tui.dialogs import AskLine
 from pygent.tui.first_run import find_a_model
@@ -79,7 +79,7 @@ class PygentApp(App[str | PygentError]):
         self.transcript.clear()
         self.activity.reset()
         for event in agent_events.retell(self.agent.parts.session.messages):
-            self._show(event)
+            self.show(event)
         self.show_status()
 
     def show_status(self) -> None:
@@ -99,17 +99,35 @@ class PygentApp(App[str | PygentError]):
                     return self.exit(outcome)
             except PygentError as error:
                 return self.exit(error)
-        parts = self.agent.parts
-        parts.gate.callback = self.approval.ask
-        parts.provider.warm()
-        self._apply_looks()
-        self.show_session()
+        self._attach()
+        for opener in openers():
+            await opener(self)
+        await self.agent.open()
         if self._prompt:
             self._submit(self._prompt)
+
+    async def reload_agent(self) -> None:
+        """Close the agent, and make it anew from fresh settings, in the same session."""
+        session = self.agent.parts.session
+        fresh = await asyncio.to_thread(self._make_agent)
+        await self.agent.close()
+        fresh.switch_session(session.id if session.entries else False)
+        self.agent = fresh
+        self._attach()
+        await self.agent.open()
+
+    def _attach(self) -> None:
+        self.agent.parts.gate.callback = self.approval.ask
+        self.agent.parts.provider.warm()
+        self._apply_looks()
+        self.show_session()
+        self._listen()
+
+    @work(exclusive=True, group="events")
+    async def _listen(self) -> None:
         while True:
-            self._show(event := await parts.events.get())
-            if not isinstance(event, agent_events.TextDelta):
-                self.show_status()
+            self.show(await self.agent.parts.events.get())
+            self.show_status()
 
     def _apply_looks(self) -> None:
         looks = self.agent.parts.settings.tui
@@ -120,7 +138,8 @@ class PygentApp(App[str | PygentError]):
         else:
             self.notify(f'No theme "{theme}".{did_you_mean(theme, self.available_themes)}', markup=False)
 
-    def _show(self, event: agent_events.Event) -> None:
+    def show(self, event: agent_events.Event) -> None:
+        """Draw an event, past or present."""
         match event:
             case agent_events.MessageSent(text, automatic):
                 self.say(text, "info" if automatic else "user")
@@ -152,8 +171,11 @@ class PygentApp(App[str | PygentError]):
         await self._has_agent.wait()
         if not (typed := re.fullmatch(r"/([\w:-]+)(?:\s+(.*))?", text, re.DOTALL)):
             self.send(text)
-        elif not (row := table().get(typed[1])):
-            self.say(f"There is no /{typed[1]}.{did_you_mean(typed[1], table())}", "warning")
+        elif not (row := table(self.agent.parts.commands.values()).get(typed[1])):
+            self.say(
+                f"There is no /{typed[1]}.{did_you_mean(typed[1], table(self.agent.parts.commands.values()))}",
+                "warning",
+            )
         elif self.agent.busy and not row.during_turn:
             self.say(f"/{row.name} must wait for the turn to end. Esc interrupts it.", "warning")
         else:

@@ -1,15 +1,18 @@
 """Slash commands. Each module here adds its own to the one table with `@command`."""
 
 import pkgutil
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
+from functools import cache, partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from pygent.core.parts import PromptCommand
     from pygent.tui.app import PygentApp
 
 Handler = Callable[["PygentApp", str], Awaitable[None]]
+Opener = Callable[["PygentApp"], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class SlashCommand:
 
 
 _TABLE: dict[str, SlashCommand] = {}
+_OPENERS: list[Opener] = []
 
 
 def command(name: str, arguments: str = "", *, during_turn: bool = False) -> Callable[[Handler], Handler]:
@@ -36,8 +40,31 @@ def command(name: str, arguments: str = "", *, during_turn: bool = False) -> Cal
     return add
 
 
-def table() -> dict[str, SlashCommand]:
-    """All commands, by name."""
+def on_open(opener: Opener) -> Opener:
+    """Run a function once the agent exists, before any message is sent. It runs in a worker, so it can ask things."""
+    _OPENERS.append(opener)
+    return opener
+
+
+def openers() -> list[Opener]:
+    """All that `on_open` was given."""
+    _load()
+    return list(_OPENERS)
+
+
+def table(added: Iterable["PromptCommand"] = ()) -> dict[str, SlashCommand]:
+    """All commands, by name. Those `added` at run time never replace pygent's own."""
+    _load()
+    rows = {row.name: SlashCommand(row.name, row.summary, partial(_expand, row), during_turn=True) for row in added}
+    return dict(sorted((rows | _TABLE).items()))
+
+
+async def _expand(row: "PromptCommand", app: "PygentApp", text: str) -> None:
+    if message := await row.expand(text):
+        app.send(message)
+
+
+@cache
+def _load() -> None:
     for module in pkgutil.iter_modules(__path__):
         import_module(f"{__name__}.{module.name}")
-    return dict(sorted(_TABLE.items()))
