@@ -1,5 +1,6 @@
-"""Provider keys that the user entered in the app, in a file that only they can read."""
+"""Keys kept in files: those entered in the app, which only the user can read, and those in a `.env`."""
 
+import io
 import os
 import tempfile
 from pathlib import Path
@@ -25,6 +26,24 @@ def stored_keys() -> dict[str, str]:
     if stored.get("version") != VERSION or not isinstance(stored.get("keys"), dict):
         raise UsageError(f"{path}: not a format that this pygent reads. Upgrade pygent, or move the file away.")
     return {name: str(key) for name, key in stored["keys"].items()}
+
+
+def read_dotenv(path: Path, notices: list[str]) -> dict[str, str]:
+    """The variables of a `.env` file, if there is one. A line that cannot be read adds a notice."""
+    if not path.is_file():  # A folder of this name is somebody's virtual environment.
+        return {}
+    from dotenv.main import resolve_variables
+    from dotenv.parser import parse_stream
+
+    pairs = []
+    for binding in parse_stream(io.StringIO(read_text(path))):
+        if binding.error:
+            text = binding.original.string
+            line = binding.original.line + text[: -len(text.lstrip())].count("\n")
+            notices.append(f"{path}, line {line}: skipped, since it is not NAME=value.")
+        elif binding.key:
+            pairs.append((binding.key, binding.value))
+    return {name: value for name, value in resolve_variables(pairs, override=False).items() if value}
 
 
 def store_key(variable: str, key: str) -> None:

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from pygent.config.reading import parse_toml, read_text
+from pygent.config.formats import parse_config
+from pygent.config.reading import read_text
+from pygent.config.rules import READ_ONLY_COMMANDS, Rule
 from pygent.config.settings import Settings
 from pygent.errors import UsageError, did_you_mean
-from pygent.messages import Json
+from pygent.messages import Json, printable
 
 KeyPath = Sequence[str | int]
 
@@ -28,10 +30,10 @@ class Layer:
     def read(cls, path: Path, name: str) -> Self:
         """Read a config file."""
         text = read_text(path)
-        return cls(name, parse_toml(text, name), text)
+        return cls(name, parse_config(text, name), text)
 
-    def expand(self, variables: Mapping[str, str]) -> None:
-        """Replace each `${VAR}` in the strings."""
+    def expand(self, variables: Mapping[str, str]) -> Self:
+        """This layer with each `${VAR}` in its strings replaced."""
 
         def visit(value: Any, path: KeyPath) -> Any:
             def lookup(found: re.Match[str]) -> str:
@@ -45,30 +47,41 @@ class Layer:
                 return [visit(item, path) for item in value]
             return re.sub(r"\$\{(\w+)\}", lookup, value) if isinstance(value, str) else value
 
-        self.values = visit(self.values, [])
+        return replace(self, values=visit(self.values, []))
 
-    def check(self) -> None:
-        """Raise a `UsageError` for the first wrong key or value."""
+    def check(self, *, expanded: bool = True) -> None:
+        """Raise a `UsageError` for the first wrong key, value or rule. Unless `expanded`, a `${VAR}` fits anywhere."""
         try:
-            Settings.model_validate(self.values)
+            permissions = Settings.model_validate(self.values).permissions
         except ValidationError as error:
-            first = error.errors()[0]
-            *parents, key = path = first["loc"]
-            if first["type"] == "extra_forbidden":
-                problem = f'unknown key "{key}".{_suggest(str(key), parents)}'
-            elif path == ("version",):
-                problem = "this config format is not one that this pygent reads. Upgrade pygent."
-            else:
-                problem = f"{'.'.join(map(str, path))}: {first['msg'].removeprefix('Value error, ').rstrip('.')}."
-            raise self.error(path, problem) from None
+            for wrong in error.errors():
+                *parents, key = path = wrong["loc"]
+                if wrong["type"] == "extra_forbidden":
+                    problem = f'unknown key "{key}".{_suggest(str(key), parents)}'
+                elif path == ("version",):
+                    problem = "this config format is not one that this pygent reads. Upgrade pygent."
+                elif not expanded and isinstance(wrong["input"], str) and "${" in wrong["input"]:
+                    continue
+                else:
+                    problem = f"{'.'.join(map(str, path))}: {wrong['msg'].removeprefix('Value error, ').rstrip('.')}."
+                raise self.error(path, problem) from None
+            return
+        for name in ("allow", "ask", "deny"):
+            for text in getattr(permissions, name):
+                try:
+                    if Rule.parse(text).kind == READ_ONLY_COMMANDS and name != "allow":
+                        raise UsageError(f'"{text}" can only be allowed. Name the commands, as in shell(cat *).')
+                except UsageError as error:
+                    raise self.error(["permissions", name], str(error), text) from None
 
-    def error(self, path: KeyPath, problem: str) -> UsageError:
-        """An error that names this source and, in a file, the line of a key."""
+    def error(self, path: KeyPath, problem: str, value: str = "") -> UsageError:
+        """An error that names this source and, in a file, the line of a key, or of a value after it."""
         lines, line = self.text.split("\n"), None
-        for key in (part for part in path if isinstance(part, str)):
-            named = re.compile(rf"""^(?:[^#]*[\s\[{{,.])?["']?{re.escape(key)}["']?\s*[=:\].]""")
-            line = next((n for n in range(line or 0, len(lines)) if named.match(lines[n])), line)
-        return UsageError(f"{self.name}{'' if line is None else f', line {line + 1}'}: {problem}")
+        keys = [re.escape(part) for part in path if isinstance(part, str)]
+        patterns = [rf"""^(?:[^#]*[\s\[{{,.])?["']?{key}["']?\s*[=:\].]""" for key in keys]
+        for pattern in [*patterns, re.escape(value)] if value else patterns:
+            line = next((n for n in range(line or 0, len(lines)) if re.search(pattern, lines[n])), line)
+        return UsageError(printable(f"{self.name}{'' if line is None else f', line {line + 1}'}: {problem}"))
 
 
 def flatten(values: Json, prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -4,14 +4,17 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from pygent.config.credentials import stored_keys
-from pygent.config.folders import config_folder, find_root
+from pygent.config.credentials import read_dotenv, stored_keys
+from pygent.config.folders import config_folder, find_root, is_too_broad
+from pygent.config.formats import find_config
 from pygent.config.layers import Layer, flatten
 from pygent.config.settings import MODES, Mode, PermissionSettings, Settings
+from pygent.config.trust import Trust
 from pygent.errors import UsageError
 from pygent.messages import Json
 
-PROJECT_CONFIG = ".pygent/config.toml"
+# These lists add up, so that no later source can drop a deny rule or a guarding hook.
+ADDITIVE = ("permissions.allow", "permissions.ask", "permissions.deny", "permissions.add_dirs", "hooks")
 VARIABLES = {
     "PYGENT_MODEL": ("llm", "model"),
     "PYGENT_BASE_URL": ("llm", "base_url"),
@@ -27,21 +30,27 @@ def load(directory: Path, config_file: Path | None, overrides: Json) -> Settings
     if not directory.is_dir():
         raise UsageError(f"{directory} is not a folder. Give a folder of the project.")
     root = find_root(directory)
-    variables = stored_keys() | {name: value for name, value in os.environ.items() if value}
-    files = list(_files(root, config_file))
-    for layer in files:
-        layer.expand(variables)
+    trust, notices = Trust(root), []
+    if is_too_broad(root):
+        notices.append(f"{root} is not a project, so every path counts as outside. Start pygent in a project's folder.")
+    elif not trust.granted and trust.wants:
+        notices.append(trust.notice())
+    variables = _variables(root if trust.granted else None, notices)
+    files = list(_files(trust, config_file, variables))
     session = [*_from_variables(variables), Layer("command line", overrides)]
     for layer in session:
         if layer.values.get("llm", {}).get("model"):  # A full name, so the configured provider no longer applies.
             layer.values = _merge({"llm": {"provider": None}}, layer.values)
     for layer in files + session:
         layer.check()
+    _anchor_folders(session[-1])
 
     settings = _combine(files + session)
     check_mode(settings.permissions.mode, _combine(files).permissions)
     settings.provenance.root = root
     settings.provenance.variables = variables
+    settings.provenance.notices = notices
+    settings.provenance.trusted = trust.granted
     return settings
 
 
@@ -54,13 +63,32 @@ def check_mode(wanted: Mode, configured: PermissionSettings) -> None:
         )
 
 
-def _files(root: Path, config_file: Path | None) -> Iterator[Layer]:
-    if (user := config_folder() / "config.toml").is_file():
-        yield Layer.read(user, str(user))
-    if (root / PROJECT_CONFIG).is_file():
-        yield Layer.read(root / PROJECT_CONFIG, PROJECT_CONFIG)
+def _variables(root: Path | None, notices: list[str]) -> dict[str, str]:
+    """Later wins: stored keys, the user's `.env`, a trusted project's, the environment."""
+    variables = stored_keys()
+    for folder in filter(None, (config_folder(), root)):
+        variables |= read_dotenv(folder / ".env", notices)
+    return variables | {name: value for name, value in os.environ.items() if value}
+
+
+def _files(trust: Trust, config_file: Path | None, variables: Mapping[str, str]) -> Iterator[Layer]:
+    if user := find_config(config_folder()):
+        yield Layer.read(user, str(user)).expand(variables)
+    if trust.config and trust.granted:
+        yield trust.config.expand(variables)
+    elif harmless := trust.harmless_config():
+        yield harmless
     if config_file:
-        yield Layer.read(config_file, str(config_file))
+        yield Layer.read(config_file, str(config_file)).expand(variables)
+
+
+def _anchor_folders(flags: Layer) -> None:
+    """Folders given on the command line are relative to the current one; those in files, to the project."""
+    if names := flags.values.get("permissions", {}).get("add_dirs"):
+        folders = [os.path.abspath(os.path.expanduser(name)) for name in names]
+        if missing := [folder for folder in folders if not os.path.isdir(folder)]:
+            raise UsageError(f"--add-dir: {missing[0]} is not a folder. Make it, or correct the name.")
+        flags.values = flags.values | {"permissions": flags.values["permissions"] | {"add_dirs": folders}}
 
 
 def _from_variables(variables: Mapping[str, str]) -> Iterator[Layer]:
@@ -74,13 +102,20 @@ def _combine(layers: list[Layer]) -> Settings:
     for layer in layers:
         values = _merge(values, layer.values)
     settings = Settings.model_validate(values)
-    settings.provenance.origins = {key: layer.name for layer in layers for key, _ in flatten(layer.values)}
+    origins = settings.provenance.origins
+    for layer in layers:
+        for key, _ in flatten(layer.values):
+            origins[key] = f"{origins[key]}, {layer.name}" if key in ADDITIVE and key in origins else layer.name
     return settings
 
 
-def _merge(base: Json, over: Json) -> Json:
+def _merge(base: Json, over: Json, prefix: str = "") -> Json:
     merged = dict(base)
     for key, value in over.items():
-        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _merge(base[key], value) if both_tables else value
+        if isinstance(value, dict) and isinstance(base.get(key), dict):
+            merged[key] = _merge(base[key], value, f"{prefix}{key}.")
+        elif prefix + key in ADDITIVE and key in base:
+            merged[key] = [*base[key], *(item for item in value if item not in base[key])]
+        else:
+            merged[key] = value
     return merged

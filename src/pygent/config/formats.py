@@ -1,0 +1,92 @@
+"""Config files as TOML, YAML or JSON, which all mean the same."""
+
+import json
+import re
+from collections.abc import Iterable
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from pygent.config.reading import parse_toml
+from pygent.errors import UsageError
+from pygent.messages import Json
+
+NAMES = ("config.toml", "config.yaml", "config.yml", "config.json")
+MAX_VALUES = 50_000  # A few lines of YAML aliases can stand for billions.
+
+
+def find_config(folder: Path) -> Path | None:
+    """A folder's config file, or a `UsageError` if it has several."""
+    found = [folder / name for name in NAMES if (folder / name).is_file()]
+    if len(found) > 1:
+        raise UsageError(f"{folder} has both {found[0].name} and {found[1].name}. Merge them into one.")
+    return found[0] if found else None
+
+
+def parse_config(text: str, name: str) -> Json:
+    """Parse a config in the format that its name's ending gives; TOML if it gives none.
+
+    Raises:
+        UsageError: It is broken. The message has the file's name and the line.
+    """
+    parser = {".yaml": _yaml, ".yml": _yaml, ".json": _json}.get(Path(name).suffix.lower(), parse_toml)
+    seen = count()
+
+    def plain(value: Any) -> Any:
+        if next(seen) > MAX_VALUES:
+            raise UsageError(f"{name}: more than {MAX_VALUES:,} values. Shorten it.")
+        if isinstance(value, dict):  # TOML has no null, so a key without a value is a key that is not set.
+            return {str(key): plain(item) for key, item in value.items() if item is not None}
+        return [plain(item) for item in value] if isinstance(value, list) else value
+
+    try:
+        values = plain(parser(text, name)) if text.strip() else None
+    except RecursionError:
+        raise UsageError(f"{name}: nested too deeply. Flatten it.") from None
+    except ValueError as error:
+        raise UsageError(f"{name}: a value cannot be read: {error}.") from None
+    if not isinstance(values, dict | None):
+        raise UsageError(f"{name}, line 1: expected sections such as llm and permissions, each with its keys.")
+    return values or {}
+
+
+def _json(text: str, name: str) -> Any:
+    def table(pairs: list[tuple[str, Any]]) -> Json:
+        _refuse_repeats(name, ((key, None) for key, _ in pairs))
+        return dict(pairs)
+
+    try:
+        return json.loads(text, object_pairs_hook=table)
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{name}, line {error.lineno}: {error.msg}. Check the quotes and commas there.") from None
+
+
+def _yaml(text: str, name: str) -> Any:
+    import yaml
+
+    class Loader(yaml.SafeLoader):
+        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+            _refuse_repeats(name, ((str(key.value), key.start_mark.line + 1) for key, _ in node.value))
+            return super().construct_mapping(node, deep)
+
+    # As in YAML 1.2, `off`, `no` and dates are plain words.
+    booleans = {"true": True, "false": False}
+    Loader.add_constructor("tag:yaml.org,2002:bool", lambda _, node: booleans.get(node.value.lower(), node.value))
+    Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+    try:
+        return yaml.load(text, Loader)
+    except yaml.MarkedYAMLError as error:
+        line = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(text.splitlines()))
+        raise UsageError(f"{name}, line {line}: {error.problem}. Check the indentation and quotes there.") from None
+    except yaml.reader.ReaderError as error:
+        line = len(re.findall("\n", text[: error.position])) + 1
+        raise UsageError(f"{name}, line {line}: {error.reason}. Remove that character.") from None
+
+
+def _refuse_repeats(name: str, keys: Iterable[tuple[str, int | None]]) -> None:
+    """The second `deny` of a table would otherwise drop the first without a word."""
+    seen = set()
+    for key, line in keys:
+        if key in seen:
+            raise UsageError(f'{name}{f", line {line}" if line else ""}: "{key}" is given twice. Merge the two.')
+        seen.add(key)

@@ -1,0 +1,46 @@
+"""Small versioned JSON files in a project's part of the state folder."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+
+from pygent.config.folders import project_state
+from pygent.errors import UsageError
+from pygent.messages import Json
+
+VERSION = 1
+
+
+def read_record(root: Path, name: str) -> Json:
+    """What was stored under a name, or nothing.
+
+    Raises:
+        UsageError: The file is damaged, or from a newer pygent.
+    """
+    try:
+        path = project_state(root) / name
+        data = path.read_bytes()
+    except OSError:  # Also where there can be no state folder, as in a read-only home.
+        return {}
+    try:
+        record = json.loads(data)
+    except ValueError:
+        record = None
+    if not isinstance(record, dict):
+        raise UsageError(f"{path}: damaged. Delete it, and pygent will ask again for what it held.")
+    if record.get("version") != VERSION:
+        raise UsageError(f"{path}: not a format that this pygent reads. Upgrade pygent, or move the file away.")
+    return record
+
+
+def write_record(root: Path, name: str, values: Json) -> None:
+    """Store values under a name, whole or not at all."""
+    folder = project_state(root)
+    descriptor, draft = tempfile.mkstemp(dir=folder)
+    try:
+        with os.fdopen(descriptor, "w", encoding="utf-8") as file:
+            json.dump({"version": VERSION, "project": str(root)} | values, file, indent=2)
+        os.replace(draft, folder / name)
+    finally:
+        Path(draft).unlink(missing_ok=True)

@@ -1,0 +1,40 @@
+"""How a permission rule is written."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from pygent.errors import UsageError, did_you_mean
+
+KINDS = ("read", "write", "shell", "web", "tool")
+READ_ONLY_COMMANDS = "read-only commands"  # The one rule that is not KIND(PATTERN).
+
+
+@dataclass(frozen=True)
+class Rule:
+    """An effect and a pattern for its targets, such as `shell(pytest *)`."""
+
+    kind: str
+    pattern: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}({self.pattern})" if self.pattern else self.kind
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read a rule, or raise a `UsageError` that shows how to write it."""
+        if text.strip().lower() == READ_ONLY_COMMANDS:
+            return cls(READ_ONLY_COMMANDS, "")
+        found = re.fullmatch(r"(\w+)\s*\((.*)\)", text.strip(), re.DOTALL)
+        if not found or not found[2].strip():
+            raise UsageError(
+                f'"{text}" is not a rule. Write shell(pytest *), read(GLOB), write(GLOB), web(HOST) or tool(NAME).'
+            )
+        kind, pattern = found[1].lower(), found[2].strip()
+        if kind not in KINDS:
+            raise UsageError(f'The rule "{text}" has an unknown kind.{did_you_mean(kind, KINDS)}')
+        if kind == "web" and "/" in pattern:
+            raise UsageError(f'The rule "{text}" must name only a host, as in web(docs.python.org).')
+        if kind == "shell" and pattern.endswith(":*") and " " not in pattern:
+            raise UsageError(f'The rule "{text}" would match nothing. Write shell({pattern[:-2]} *).')
+        return cls(kind, pattern)
