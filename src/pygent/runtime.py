@@ -6,6 +6,8 @@ from pygent.config.settings import Settings
 from pygent.context.prompt import system_prompt
 from pygent.core.agent import BaseAgent
 from pygent.core.features.changed_files import ChangedFiles
+from pygent.core.features.compaction import Compaction
+from pygent.core.features.memory import Memory
 from pygent.core.features.output_cap import OutputCap
 from pygent.core.parts import Feature, Parts
 from pygent.core.permissions.approval import ApprovalCallback
@@ -27,6 +29,8 @@ TOOL_MODULES = (
 FEATURES: tuple[type[Feature], ...] = (
     ChangedFiles,
     OutputCap,
+    Memory,
+    Compaction,
 )
 
 

@@ -22,12 +22,22 @@ You are Pygent, a coding agent working in the user's repository. Carry the task 
 - If the user only asks a question, answer it and change nothing. Ask only when you cannot go on.
 - End with a short, plain report: what changed, what you ran, and what is unchecked or left."""
 
+BRIEF_PROMPT = """\
+You are a coding agent in the user's repository. Do the task with your tools; paths are relative to the project root.
+Read a file before you edit it, change little, run the tests, and end with a short, true report."""
+SMALL_WINDOW = 16_384
+
 
 def system_prompt(settings: Settings) -> str:
     """Build the prompt. It holds nothing that changes during a session, so that providers' caches hit."""
     own = "" if settings.system_prompt.replace else OWN_PROMPT
     sections = [own, _facts(settings), settings.system_prompt.content, *_instructions(settings.root)]
     return "\n\n".join(section.strip() for section in sections if section.strip())
+
+
+def for_window(prompt: str, window: int | None) -> str:
+    """The prompt, with pygent's own part cut to two lines if the model's window is small."""
+    return prompt.replace(OWN_PROMPT, BRIEF_PROMPT, 1) if window and window <= SMALL_WINDOW else prompt
 
 
 def agents_file(folder: Path) -> Path | None:

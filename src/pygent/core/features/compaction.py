@@ -1,0 +1,169 @@
+"""Keeps requests inside the model's window: first by masking old results, then by a summary."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+from pygent.context import tokens
+from pygent.context.compaction import RECORD, Cuts, last_step, tail_start, words_to_keep
+from pygent.context.prompt import for_window
+from pygent.core.loop import build_request
+from pygent.core.parts import Feature, Parts, Turn
+from pygent.core.providers.base import Request
+from pygent.core.summary import summarise
+from pygent.errors import ContextOverflowError, ProviderError, UsageError
+from pygent.events import Notice
+from pygent.messages import Message, SystemMessage, UserMessage
+
+# Shares of the room that the conversation has: the window, less the reply, the system prompt and the tools.
+FULL = 0.85
+ENOUGH = 0.6  # Masking that frees less than this would be due again at once, and each time costs the cache.
+TAIL = 0.25
+KEPT_WORDS = 0.15
+SMALLEST_ROOM = 400
+MOST_OVERFLOWS = 6
+UNKNOWN_WINDOW = 32_000  # Sizes a summary that the user asks for when the window is not known.
+
+
+class Compaction(Feature):
+    """Shortens what is sent. Each change is a record in the session, so it survives a restart and can be undone."""
+
+    def __init__(self, parts: Parts) -> None:
+        super().__init__(parts)
+        self._meter = tokens.Meter()
+        self._learned: dict[str, int] = {}  # Windows that overflows revealed, by model.
+        self._sent = 0  # The estimated size of the latest request.
+        self._scale = 1.0  # The provider's count of a request over that estimate.
+        self._overflows = 0
+
+    @property
+    def cuts(self) -> Cuts:
+        """How the conversation is shortened now."""
+        records = (entry.data for entry in reversed(self.parts.session.branch) if entry.type == RECORD)
+        return Cuts(**next(records, {}))
+
+    @property
+    def window(self) -> int | None:
+        """The model's window in tokens, if it is known."""
+        provider = self.parts.provider
+        return min(filter(None, (provider.context_window, self._learned.get(provider.model))), default=None)
+
+    def view(self) -> Request:
+        """The next request as it stands."""
+        return self._shortened(build_request(self.parts))
+
+    async def compact(self, focus: str = "") -> None:
+        """Summarise all of the conversation now."""
+        messages = self.parts.session.messages
+        if len(messages) <= self.cuts.summarised:
+            raise UsageError("There is nothing new to summarise.")
+        await self._summarise(Turn(), len(messages), self._room(self.view()) or UNKNOWN_WINDOW, focus)
+
+    def edit_summary(self, summary: str) -> None:
+        """Put the user's words in the summary's place."""
+        self._store(replace(self.cuts, summary=summary))
+
+    def undo_summary(self) -> None:
+        """Give the model back the messages that the latest summary replaced."""
+        if not (summarised := self.cuts.summarised):
+            raise UsageError("There is no summary to undo.")
+        history = (Cuts(**entry.data) for entry in reversed(self.parts.session.branch) if entry.type == RECORD)
+        self._store(next((cuts for cuts in history if cuts.summarised < summarised), Cuts()))
+
+    async def before_message(self, turn: Turn, message: UserMessage) -> UserMessage:
+        """Refuse a message that can never fit, before it joins the conversation."""
+        if self.window and (error := self._too_large(message, self.view())):
+            raise error
+        return message
+
+    async def before_request(self, turn: Turn, request: Request) -> Request:
+        """Shorten the request, making new cuts if it is near the window."""
+        view = self._shortened(request)
+        if (room := self._room(view)) and self._meter.measure(view.messages[1:]) > FULL * room:
+            await self._make_room(turn, request.messages[1:], room)
+            view = self._shortened(request)
+        self._sent = _fixed(view) + self._meter.measure(view.messages[1:])
+        return view
+
+    async def recover(self, turn: Turn, error: ProviderError) -> bool:
+        """Learn the window from an overflow, so that the next try is cut to fit."""
+        self._overflows += 1
+        if not isinstance(error, ContextOverflowError) or self._overflows > MOST_OVERFLOWS:
+            return False
+        named_anew = error.window if error.window != self.window else None
+        guessed = int(
+            self._sent * self._scale * 0.8
+        )  # With no news of the window, all we know is that this was too much.
+        self._learned[self.parts.provider.model] = named_anew if named_anew and self._overflows == 1 else guessed
+        messages = self.parts.session.messages
+        if too_large := self._too_large(messages[-1], self.view()):
+            self._store(replace(self.cuts, left_out=[*self.cuts.left_out, len(messages) - 1]))
+            raise too_large
+        return True
+
+    async def after_step(self, turn: Turn) -> None:
+        """Correct the estimates by the provider's own count."""
+        self._overflows = 0
+        self._scale = min(max(turn.reply.usage.input_tokens / max(self._sent, 1), 1), 2)
+
+    async def after_turn(self, turn: Turn) -> None:
+        """Give the next turn its own tries."""
+        self._overflows = 0
+
+    async def _make_room(self, turn: Turn, messages: Sequence[Message], room: int) -> None:
+        cuts, unanswered = self.cuts, last_step(messages)
+        start = min(tail_start(messages, int(TAIL * room)), unanswered)
+        masked = replace(cuts, masked=max(start, cuts.masked))
+        if sum(map(tokens.size, masked.shorten(messages))) <= ENOUGH * room:
+            self._store(masked)
+            self.parts.emit(Notice("The window is nearly full, so old tool output was removed from it."))
+            return
+        pending = sum(map(tokens.size, messages[unanswered:]))
+        if pending > ENOUGH * room and not isinstance(messages[unanswered], UserMessage):
+            start = len(messages)  # Even the latest results do not fit; the summary must stand for them.
+        if start > cuts.summarised:
+            self.parts.emit(Notice("The window is nearly full; summarising. /summary shows the result."))
+            await self._summarise(turn, start, room)
+
+    async def _summarise(self, turn: Turn, end: int, room: int, focus: str = "") -> None:
+        cuts, session = self.cuts, self.parts.session
+        messages = session.messages[:end]
+        summary = await summarise(self.parts, turn, cuts.summary, messages[cuts.summarised :], room, focus)
+        steps = next((entry.data["steps"] for entry in reversed(session.branch) if entry.type == "plan"), [])
+        plan = "\n".join(f"- [{step['status']}] {step['step']}" for step in steps)
+        kept = words_to_keep(messages, int(KEPT_WORDS * room))
+        self._store(replace(cuts, summarised=end, summary=summary, plan=plan, kept=kept))
+
+    def _room(self, request: Request) -> int | None:
+        """How many estimated tokens the conversation may take."""
+        if not (window := self.window):
+            return None
+        reply = min(self.parts.settings.llm.max_tokens or min(window // 8, 32_000), window // 2)
+        if (room := int((window - reply) / self._scale) - _fixed(request)) < SMALLEST_ROOM:
+            raise ProviderError(
+                f"The system prompt and tools ({_fixed(request):,} tokens) leave no room in a window of {window:,}. "
+                "Shorten AGENTS.md and the prompts, lower llm.max_tokens, or use a model with a larger window."
+            )
+        return room
+
+    def _too_large(self, message: Message, request: Request) -> ProviderError | None:
+        room = self._room(request)
+        if not (room and isinstance(message, UserMessage) and tokens.size(message) > FULL * room):
+            return None
+        return ProviderError(
+            f"That message is about {tokens.size(message):,} tokens, and the model's window has room for "
+            f"{int(FULL * room):,}. Save the text to a file and name the file, or use a model with a larger window."
+        )
+
+    def _shortened(self, request: Request) -> Request:
+        system, *messages = request.messages
+        return replace(
+            request, messages=[SystemMessage(for_window(system.text, self.window)), *self.cuts.shorten(messages)]
+        )
+
+    def _store(self, cuts: Cuts) -> None:
+        self.parts.session.record(RECORD, asdict(cuts))
+        self._meter = tokens.Meter()
+
+
+def _fixed(request: Request) -> int:
+    return tokens.size(request.messages[0]) + tokens.count(list(request.tools))

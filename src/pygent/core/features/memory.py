@@ -1,0 +1,47 @@
+"""Lets the model remember things, and recall them in later sessions."""
+
+import asyncio
+from functools import cached_property
+from typing import Literal
+
+from pygent.context.memory import MemoryStore, Scope
+from pygent.core.parts import Feature
+from pygent.errors import UsageError, explain
+from pygent.events import Notice
+from pygent.messages import ToolRisk
+from pygent.tools.base import tool
+
+
+class Memory(Feature):
+    """The `remember` and `recall` tools, and the digest in the prompt."""
+
+    _digest = ""
+
+    @cached_property
+    def store(self) -> MemoryStore:
+        """The notes."""
+        return MemoryStore(self.parts.settings.root)
+
+    async def start(self) -> None:
+        """Read the digest once, so that the prompt holds still. Memory that cannot be read stops nothing."""
+        try:
+            self._digest = await asyncio.to_thread(self.store.digest)
+        except (UsageError, OSError) as error:
+            self.parts.emit(Notice(explain(error), "warning"))
+
+    def prompt(self) -> str:
+        """The digest."""
+        return self._digest
+
+    @tool(risk=ToolRisk.MEDIUM, deferred=True)
+    def remember(
+        self, text: str, kind: Literal["fact", "correction", "pattern"] = "fact", scope: Scope = "project"
+    ) -> str:
+        """Keep a lasting fact, a correction from the user, or a code pattern in memory for later sessions."""
+        return f"Remembered as {self.store.add(text, kind, scope)}."
+
+    @tool(risk=ToolRisk.LOW, deferred=True)
+    def recall(self, query: str) -> str:
+        """Search the memory of earlier sessions, and the user's documents, by keywords."""
+        found = [f"[{note.id} {note.title or note.kind}]\n{note.text}" for note in self.store.search(query)]
+        return "\n\n".join(found) or "Nothing in memory matches."

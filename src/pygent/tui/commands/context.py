@@ -1,0 +1,48 @@
+"""Commands for what fills the model's window."""
+
+from collections import Counter
+
+from pygent.context import tokens
+from pygent.core.features.compaction import Compaction
+from pygent.tui.app import PygentApp
+from pygent.tui.commands import command
+from pygent.tui.dialogs import EditText
+
+_LABELS = {"system": "System prompt", "user": "Messages", "assistant": "Replies", "tool": "Tool results"}
+BAR = 16
+
+
+@command("compact", "[FOCUS]")
+async def compact(app: PygentApp, focus: str) -> None:
+    """Summarise the conversation now, to free the window."""
+    app.say("Summarising…")
+    await app.agent.parts.feature(Compaction).compact(focus)
+    app.say("The model now sees a summary. /summary reads or edits it, and /summary undo takes it back.")
+
+
+@command("summary", "[undo]")
+async def summary(app: PygentApp, text: str) -> None:
+    """Read, edit or undo the summary that stands for earlier messages."""
+    compaction = app.agent.parts.feature(Compaction)
+    if text == "undo":
+        compaction.undo_summary()
+        app.say("The model sees those messages again, for as long as they fit.")
+    elif not compaction.cuts.summarised:
+        app.say("There is no summary: the model sees the whole conversation. /compact makes one.")
+    elif (edited := await app.push_screen_wait(EditText("Summary", compaction.cuts.summary))) is not None:
+        compaction.edit_summary(edited)
+        app.say("The model will see your version.")
+
+
+@command("context", during_turn=True)
+async def context(app: PygentApp, _text: str) -> None:
+    """Show what fills the model's window."""
+    compaction = app.agent.parts.feature(Compaction)
+    request = compaction.view()
+    sizes = Counter({f"{len(request.tools)} tools": tokens.count(list(request.tools))})
+    for message in request.messages:
+        sizes[_LABELS[message.role]] += tokens.size(message)
+    total, window = sizes.total(), compaction.window
+    heading = f"of {window:,} ({total / window:.0%})" if window else "of a window whose size is unknown"
+    rows = [f"{label:<14}{size:>9,}  {'█' * round(BAR * size / total)}" for label, size in sizes.most_common()]
+    app.say("\n".join([f"About {total:,} tokens {heading}", *rows]))
