@@ -1,26 +1,121 @@
 """`pygent sessions`."""
 
 from datetime import datetime
+from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
 from pygent.commands._options import Options
+from pygent.errors import UsageError
+
+if TYPE_CHECKING:
+    from pygent.session.models import Session, Summary
+    from pygent.session.storage import SessionStore
+
+MAX_IMPORT_MB = 500
+_ID = click.argument("prefix", metavar="ID")
 
 
 @click.group("sessions")
 def command() -> None:
-    """Work with this project's saved sessions."""
+    """Work with this project's saved sessions. Any unique start of an id will do."""
 
 
 @command.command("list")
 @click.pass_obj
 def list_sessions(options: Options) -> None:
     """List the sessions, newest first."""
+    _print_summaries(_store(options).summaries(), "This project has no sessions yet.")
+
+
+@command.command()
+@_ID
+@click.pass_obj
+def show(options: Options, prefix: str) -> None:
+    """Print a session's conversation."""
     from pygent.messages import printable
+    from pygent.session.format import to_markdown
+
+    click.echo(printable(to_markdown(_read(options, prefix))), nl=False)
+
+
+@command.command()
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+@click.pass_obj
+def search(options: Options, words: tuple[str, ...]) -> None:
+    """List the sessions that hold some text, in any case."""
+    _print_summaries(_store(options).search(" ".join(words)), "No session holds that text.")
+
+
+@command.command()
+@_ID
+@click.option("--format", "kind", type=click.Choice(["json", "markdown"]), default="json", help="JSON can be imported.")
+@click.pass_context
+def export(ctx: click.Context, prefix: str, kind: str) -> None:
+    """Print a session as one JSON document, or as Markdown."""
+    import json
+
+    from pygent.session.format import to_document
+
+    if kind == "markdown":
+        ctx.invoke(show, prefix=prefix)
+    else:
+        click.echo(json.dumps(to_document(_read(ctx.obj, prefix)), indent=1))
+
+
+@command.command("import")
+@click.argument("file", type=click.File("rb"))
+@click.pass_obj
+def import_session(options: Options, file: BinaryIO) -> None:
+    """Add an exported session, from a file or `-`, and print its id."""
+    import json
+
+    from pygent.session.format import from_document
+
+    if len(data := file.read(MAX_IMPORT_MB * 2**20 + 1)) > MAX_IMPORT_MB * 2**20:
+        raise UsageError(f"{file.name} is larger than {MAX_IMPORT_MB} MB, the most that can be imported.")
+    try:
+        document = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{file.name} is not one JSON document ({error}). `sessions export` writes one.") from None
+    click.echo(_store(options).add(from_document(document)))
+
+
+@command.command()
+@_ID
+@click.pass_obj
+def fork(options: Options, prefix: str) -> None:
+    """Copy a session to a new one, and print its id."""
+    click.echo(_store(options).fork(prefix))
+
+
+@command.command()
+@_ID
+@click.pass_obj
+def delete(options: Options, prefix: str) -> None:
+    """Delete a session for good."""
+    click.echo(f"Deleted session {_store(options).delete(prefix)}.")
+
+
+def _store(options: Options) -> "SessionStore":
     from pygent.session.storage import SessionStore
 
-    summaries = SessionStore(options.settings().root).summaries()
-    for summary in summaries:
-        click.echo(printable(f"{summary.id}  {datetime.fromtimestamp(summary.updated):%F %R}  {summary.title[:70]}"))
-    if not summaries:
-        click.echo("This project has no sessions yet.", err=True)
+    return SessionStore(options.settings())
+
+
+def _read(options: Options, prefix: str) -> "Session":
+    session = _store(options).read(prefix)
+    for notice in session.notices:
+        click.echo(notice, err=True)
+    return session
+
+
+def _print_summaries(summaries: "list[Summary]", if_none: str) -> None:
+    from pygent.messages import printable
+
+    rows = [
+        f"{one.id}  {datetime.fromtimestamp(one.updated):%F %R}  {one.title[:70]}"
+        + (f"\n    {one.excerpt}" if one.excerpt else "")
+        for one in summaries
+    ]
+    click.echo(printable("\n".join(rows)) or if_none, err=not rows)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from pygent.messages import AssistantMessage, Json, Message, ToolCall, ToolMessage
+from pygent.messages import AssistantMessage, Json, Message, ToolMessage, UserMessage
 
 FORMAT_VERSION = 1
 LOST_RESULT = "pygent stopped before this call's result was saved. It may have run in part; check before repeating it."
@@ -40,11 +40,12 @@ class Entry:
 
 @dataclass(frozen=True)
 class Summary:
-    """What a list of sessions shows of one."""
+    """What a list of sessions shows of one. After a search, `excerpt` holds the words around the first match."""
 
     id: str
     updated: float
     title: str
+    excerpt: str = ""
 
 
 class Log(Protocol):
@@ -64,14 +65,17 @@ class Session:
         entries: Everything stored, oldest first.
         branch: The entries from the root to the newest one.
         notices: What the user should hear about the opening of it.
+        title: The name that the user gave it, if any.
+        log: Where new entries go.
     """
 
     def __init__(self, header: Header | None = None, entries: Iterable[Entry] = (), log: Log | None = None) -> None:
         self.header = header or Header()
         self.entries = list(entries)
-        self.branch = _branch(self.entries)
         self.notices: list[str] = []
-        self._log = log
+        self.title = ""
+        self.log = log
+        self._follow_parents()
 
     @property
     def id(self) -> str:
@@ -81,46 +85,85 @@ class Session:
     @property
     def messages(self) -> list[Message]:
         """The conversation, as a history that providers accept."""
-        return list(paired(entry.message for entry in self.branch if entry.message))
+        return self._history.messages()
+
+    @property
+    def checkpoints(self) -> list[Entry]:
+        """The places on the branch to rewind to: each message of the user's, and each named checkpoint."""
+        return [entry for entry in self.branch if entry.type == "checkpoint" or opening_words(entry)]
 
     def add(self, message: Message) -> Entry:
         """Store the next message."""
-        return self._append("message", message, {})
+        entry = self._append("message", message, {})
+        self._history.add(message)
+        return entry
 
     def record(self, kind: str, data: Json) -> Entry:
         """Store something of a feature's own, which the model does not get."""
         return self._append(kind, None, data)
 
+    def rewind(self, checkpoint: Entry) -> None:
+        """Go on from just before a message, or from a named checkpoint. What followed stays in `entries`."""
+        kept = self.branch[: self.branch.index(checkpoint) + (checkpoint.message is None)]
+        self._store(Entry("rewind", new_id(), kept[-1].id if kept else None, time.time()))
+        self._follow_parents()
+
     def close(self) -> None:
         """Let another process have the session."""
-        if self._log:
-            self._log.close()
+        if self.log:
+            self.log.close()
 
     def _append(self, kind: str, message: Message | None, data: Json) -> Entry:
         entry = Entry(kind, new_id(), self.branch[-1].id if self.branch else None, time.time(), message, data)
-        if self._log:
-            self._log.append(entry)
-        self.entries.append(entry)
+        self._store(entry)
         self.branch.append(entry)
         return entry
+
+    def _store(self, entry: Entry) -> None:
+        if self.log:
+            self.log.append(entry)
+        self.entries.append(entry)
+
+    def _follow_parents(self) -> None:
+        self.branch = _branch(self.entries)
+        self._history = _History(entry.message for entry in self.branch if entry.message)
+
+
+def opening_words(entry: Entry) -> str:
+    """The start of what the user wrote, on one line. It is empty for any other entry."""
+    if isinstance(entry.message, UserMessage) and not entry.message.automatic:
+        return " ".join(entry.message.text.lstrip()[:200].split()) or "(no words)"
+    return ""
 
 
 def paired(messages: Iterable[Message]) -> Iterator[Message]:
     """The messages with exactly one result for each call, whatever a crash or a damaged line took away."""
-    waiting: dict[str, ToolCall] = {}
-    for message in messages:
+    return iter(_History(messages).messages())
+
+
+class _History:
+    """Pairs calls with results as messages come. A stand-in holds a result's place until the real one is stored."""
+
+    def __init__(self, messages: Iterable[Message]) -> None:
+        self._messages: list[Message] = []
+        self._places: dict[str, list[int]] = {}
+        for message in messages:
+            self.add(message)
+
+    def add(self, message: Message) -> None:
         if isinstance(message, ToolMessage):
-            if waiting.pop(message.call_id, None):
-                yield message
-            continue
-        yield from _lost(waiting)
-        waiting = {call.id: call for call in message.tool_calls} if isinstance(message, AssistantMessage) else {}
-        yield message
-    yield from _lost(waiting)
+            if places := self._places.get(message.call_id):
+                self._messages[places.pop(0)] = message
+            return
+        self._messages.append(message)
+        if isinstance(message, AssistantMessage):
+            self._places = {}
+            for call in message.tool_calls:
+                self._places.setdefault(call.id, []).append(len(self._messages))
+                self._messages.append(ToolMessage(call.id, call.name, LOST_RESULT, ok=False))
 
-
-def _lost(calls: dict[str, ToolCall]) -> list[ToolMessage]:
-    return [ToolMessage(call.id, call.name, LOST_RESULT, ok=False) for call in calls.values()]
+    def messages(self) -> list[Message]:
+        return self._messages.copy()
 
 
 def _branch(entries: list[Entry]) -> list[Entry]:

@@ -1,126 +1,221 @@
-"""Sessions as JSON lines under `.pygent/sessions/`: a header, then one entry a line, never rewritten."""
+"""A project's sessions, whichever backend holds each."""
 
-import fcntl
 import json
-from contextlib import suppress
-from dataclasses import asdict
-from functools import cache
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Protocol
 
-from pydantic import TypeAdapter
-
+from pygent.config.folders import project_state
+from pygent.config.settings import Settings
 from pygent.errors import UsageError
-from pygent.messages import Json, UserMessage
-from pygent.session.models import FORMAT_VERSION, Entry, Header, Session, Summary
+from pygent.messages import AssistantMessage, Message
+from pygent.session.format import decode, from_lines
+from pygent.session.jsonl import JsonSessions
+from pygent.session.models import Entry, Header, Log, Session, Summary
+from pygent.session.private import try_lock
+
+
+class Backend(Protocol):
+    """Keeps sessions. The store sees to locks, prefixes and the format."""
+
+    def ids(self) -> list[str]:
+        """The ids, in no order."""
+
+    def summaries(self) -> Iterator[Summary]:
+        """A summary of each session, in no order."""
+
+    def lines(self, session_id: str) -> Iterator[bytes]:
+        """The header and the entries, as stored."""
+
+    def title(self, session_id: str) -> str:
+        """The name that the user gave a session, if any."""
+
+    def log(self, header: Header) -> Log:
+        """Open a session for adding to, making it if need be."""
+
+    def add(self, session: Session) -> None:
+        """Store a whole session that is new here."""
+
+    def rename(self, session_id: str, title: str) -> None:
+        """Name a session."""
+
+    def delete(self, session_id: str) -> None:
+        """Remove a session."""
 
 
 class SessionStore:
-    """The sessions of one project."""
+    """The sessions of one project. New ones go to the configured backend; those of either can be used.
 
-    def __init__(self, root: Path) -> None:
-        self._folder = root / ".pygent" / "sessions"
+    A method that takes an id takes any unique prefix of it, and raises a `UsageError` if there is no such session.
+    """
+
+    def __init__(self, settings: Settings | Path) -> None:
+        settings = Settings.load(settings) if isinstance(settings, Path) else settings
+        self._state = project_state(settings.root)
+        self._json = JsonSessions(settings.root, self._state)
+        self._database = self._state / "sessions.sqlite"
+        self._default: Backend = self._sqlite() if settings.storage.backend == "sqlite" else self._json
 
     def create(self) -> Session:
         """A new session. Nothing is written until it has an entry."""
-        header = Header()
-        return Session(header, log=_JsonLog(self._folder / f"{header.id}.jsonl", header))
+        session = Session()
+        session.log = _Hold(self._default, session.header, self._lock_file(session.id))
+        if self._default is self._json and self._json.notice:
+            session.notices.append(self._json.notice)
+        return session
 
-    def open(self, session_id: str) -> Session:
-        """Take up a stored session.
-
-        Raises:
-            UsageError: It is unknown, in use, or of a newer format.
-        """
-        path = self._folder / f"{session_id}.jsonl"
-        if path not in self._folder.glob("*.jsonl"):
-            raise UsageError(
-                f'No session "{session_id}" in this project. `pygent sessions list` shows those there are.'
-            )
-        log = _JsonLog(path, Header(session_id))
-        lines = log.open().readlines()
+    def open(self, prefix: str) -> Session:
+        """Take up a session, unless it is in use or of a newer format."""
+        backend, session_id = self._find(prefix)
+        lock = _lock(self._lock_file(session_id))
         try:
-            header = _read_header(lines[0] if lines else b"", session_id)
-        except UsageError:
-            log.close()
+            session = _read(backend, session_id)
+        except BaseException:
+            lock.close()
             raise
-        return Session(header, filter(None, map(_read_entry, lines[1:])), log)
+        session.log = _Hold(backend, session.header, self._lock_file(session_id), lock)
+        return session
 
     def latest(self) -> Session:
-        """Take up the session that was last written to."""
-        if not (summaries := self.summaries()):
-            raise UsageError("This project has no session to continue. Start one without --continue.")
-        return self.open(summaries[0].id)
+        """Take up the newest session that this user has had open here, and so never one that came with a clone."""
+        summaries = self.summaries()
+        for summary in summaries:
+            if self._lock_file(summary.id).exists():
+                return self.open(summary.id)
+        others = " To take up one from elsewhere, see `pygent sessions list` and use --resume ID." if summaries else ""
+        raise UsageError(f"This project has no session of yours to continue. Start one without --continue.{others}")
+
+    def read(self, prefix: str) -> Session:
+        """A copy in memory, which works while the session is in use."""
+        return _read(*self._find(prefix))
 
     def summaries(self) -> list[Summary]:
         """All sessions, newest first."""
-        found = [Summary(path.stem, path.stat().st_mtime, _title(path)) for path in self._folder.glob("*.jsonl")]
-        return sorted(found, key=lambda summary: summary.updated, reverse=True)
+        return _newest_first([summary for backend in self._backends() for summary in backend.summaries()])
+
+    def search(self, text: str) -> list[Summary]:
+        """The sessions whose title, messages or calls hold some text, in any case, newest first."""
+        found = []
+        for backend in self._backends():
+            for summary in backend.summaries():
+                with suppress(OSError):
+                    if (excerpt := _excerpt(backend.lines(summary.id), text)) or text.lower() in summary.title.lower():
+                        found.append(replace(summary, excerpt=excerpt))
+        return _newest_first(found)
+
+    def fork(self, prefix: str, at: str | None = None) -> str:
+        """Copy a session's conversation, up to and with the entry `at`, to a new session. Returns the new id."""
+        source = self.read(prefix)
+        ids = [entry.id for entry in source.entries]
+        if at is not None and at not in ids:
+            raise UsageError(f'Session {source.id} has no entry "{at}". Its JSON export shows the ids.')
+        copy = Session(entries=Session(entries=source.entries[: ids.index(at) + 1 if at else None]).branch)
+        copy.title = source.title
+        return self.add(copy)
+
+    def add(self, session: Session) -> str:
+        """Store a session from elsewhere. Returns its id, which is a new one if its own is taken."""
+        taken = any(session.id in backend.ids() for backend in self._backends())
+        stored = Session(replace(session.header, id=Header().id) if taken else session.header, session.entries)
+        with closing(_lock(self._lock_file(stored.id))):
+            self._default.add(stored)
+            if session.title:
+                self.rename(stored.id, session.title)
+        return stored.id
+
+    def rename(self, prefix: str, title: str) -> None:
+        """Name a session. With no name, it goes by the user's first words."""
+        backend, session_id = self._find(prefix)
+        backend.rename(session_id, " ".join(title.split())[:200])
+
+    def delete(self, prefix: str) -> str:
+        """Remove a session that is not in use. Returns its whole id."""
+        backend, session_id = self._find(prefix)
+        with closing(_lock(self._lock_file(session_id))):
+            backend.delete(session_id)
+            self._lock_file(session_id).unlink()
+        return session_id
+
+    def guarded(self) -> AbstractContextManager[None]:
+        """Wraps a command, so that the sessions that it deletes come back."""
+        return self._json.guarded()
+
+    def _find(self, prefix: str) -> tuple[Backend, str]:
+        found = {name: backend for backend in self._backends() for name in backend.ids() if name.startswith(prefix)}
+        if prefix in found:
+            return found[prefix], prefix
+        if not found or not prefix:
+            raise UsageError(f'No session "{prefix}" in this project. `pygent sessions list` shows those there are.')
+        if len(found) > 1:
+            some = ", ".join(sorted(found)[:5])
+            raise UsageError(f'{len(found)} sessions start with "{prefix}" ({some}). Give more of the id.')
+        session_id, backend = found.popitem()
+        return backend, session_id
+
+    def _backends(self) -> list[Backend]:
+        return [self._json, self._sqlite()] if self._database.exists() else [self._json]
+
+    def _sqlite(self) -> Backend:
+        from pygent.session.sqlite import SqliteSessions
+
+        return SqliteSessions(self._database)
+
+    def _lock_file(self, session_id: str) -> Path:
+        """It is outside the project, where no command deletes it, and it stays as the mark of the user's own."""
+        return self._state / "locks" / session_id
 
 
-class _JsonLog:
-    """One session's file, locked for as long as it is open."""
+class _Hold:
+    """One process's hold on a session: its lock and its backend's log, taken when they are first needed."""
 
-    def __init__(self, path: Path, header: Header) -> None:
-        self._path, self._header = path, header
-        self._file: BinaryIO | None = None
-
-    def open(self) -> BinaryIO:
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        (self._path.parent / ".gitignore").write_text("*\n")
-        file = self._path.open("a+b")
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            file.close()
-            raise UsageError(f"Session {self._header.id} is open in another pygent. Close that one first.") from None
-        file.seek(0)
-        self._file = file
-        return file
+    def __init__(self, backend: Backend, header: Header, lock_file: Path, lock: BinaryIO | None = None) -> None:
+        self._backend, self._header, self._lock_file, self._lock = backend, header, lock_file, lock
+        self._log: Log | None = None
 
     def append(self, entry: Entry) -> None:
-        file = self._file or self.open()
-        if size := file.seek(0, 2):
-            file.seek(size - 1)
-            start = b"" if file.read(1) == b"\n" else b"\n"  # A torn line must not take the next one with it.
-        else:
-            start = _line({"type": "header", **asdict(self._header)})
-        file.write(start + _line(asdict(entry)))
-        file.flush()
+        self._lock = self._lock or _lock(self._lock_file)
+        self._log = self._log or self._backend.log(self._header)
+        self._log.append(entry)
 
     def close(self) -> None:
-        if self._file:
-            self._file.close()
-            self._file = None
+        for held in (self._log, self._lock):
+            if held:
+                held.close()
+        self._log = self._lock = None
 
 
-def _line(value: Json) -> bytes:
-    return json.dumps(value).encode() + b"\n"
+def _lock(path: Path) -> BinaryIO:
+    path.parent.mkdir(exist_ok=True)
+    if lock := try_lock(path):
+        return lock
+    raise UsageError(f"Session {path.name} is open in another pygent. Close that one, or fork the session.")
 
 
-@cache
-def _entry_type() -> TypeAdapter[Entry]:
-    return TypeAdapter(Entry)
+def _read(backend: Backend, session_id: str) -> Session:
+    session = from_lines(session_id, backend.lines(session_id))
+    session.title = backend.title(session_id)
+    return session
 
 
-def _read_entry(line: bytes) -> Entry | None:
-    with suppress(ValueError):
-        return _entry_type().validate_python(json.loads(line))
-    return None
+def _newest_first(summaries: list[Summary]) -> list[Summary]:
+    return sorted(summaries, key=lambda summary: summary.updated, reverse=True)
 
 
-def _read_header(line: bytes, session_id: str) -> Header:
-    with suppress(ValueError, KeyError, TypeError):
-        stored = json.loads(line)
-        if stored["version"] > FORMAT_VERSION:
-            raise UsageError(f"Session {session_id} was written by a newer pygent. Upgrade to open it.")
-        return Header(session_id, stored["created"])
-    return Header(session_id)
-
-
-def _title(path: Path) -> str:
-    with path.open("rb") as file:
-        for entry in map(_read_entry, file):
-            if entry and isinstance(entry.message, UserMessage):
-                return " ".join(entry.message.text[:200].split())
+def _excerpt(lines: Iterator[bytes], text: str) -> str:
+    """The words around the first match. A line is parsed only if it holds the text's longest plain word."""
+    pattern = re.compile(re.escape(text), re.IGNORECASE)
+    hint = max(re.findall(r"[a-z0-9_]*", text.lower()), key=len).encode()
+    for line in lines:
+        entry = decode(line) if hint in line.lower() else None
+        if entry and entry.message and (match := pattern.search(words := _words(entry.message))):
+            return " ".join(words[max(match.start() - 30, 0) : match.end() + 50].split())
     return ""
+
+
+def _words(message: Message) -> str:
+    calls = message.tool_calls if isinstance(message, AssistantMessage) else ()
+    values = [value for call in calls for value in call.arguments.values()]
+    return " ".join([message.text, *(v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values)])

@@ -1,0 +1,134 @@
+"""How a session is written down: as one line an entry, as one JSON document, or as Markdown for reading."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from pygent.errors import UsageError
+from pygent.messages import AssistantMessage, Json, Message, ToolMessage, UserMessage
+from pygent.session.models import FORMAT_VERSION, Entry, Header, Session, opening_words
+
+DOCUMENT = "pygent-session"
+ID = re.compile(r"\w[\w-]{0,63}", re.ASCII)
+
+
+def encode(item: Entry | Header) -> bytes:
+    """An entry or a header as JSON in ASCII, so that no character of a message can end the line."""
+    return json.dumps(item if isinstance(item, Entry) else {"type": "header", **vars(item)}, default=vars).encode()
+
+
+def decode(line: bytes) -> Entry | None:
+    """The entry on a line, or None if the line is damaged."""
+    with suppress(ValueError, RecursionError):
+        return _entry_type().validate_python(json.loads(line))
+    return None
+
+
+def from_lines(session_id: str, lines: Iterable[bytes]) -> Session:
+    """A session from its header and entries, with a notice if some are damaged.
+
+    Raises:
+        UsageError: It is of a newer format.
+    """
+    header, entries, damaged = None, [], []
+    for number, line in enumerate(lines, 1):
+        if not header and not entries and (header := _header_on(line, session_id)):
+            continue
+        if entry := decode(line):
+            entries.append(entry)
+        elif line.strip():
+            damaged.append(str(number))
+    session = Session(header or Header(session_id), entries)
+    if damaged:
+        where = f"line{'s' * (len(damaged) > 1)} {', '.join(damaged[:5])}{', …' * (len(damaged) > 5)}"
+        session.notices.append(f"Session {session_id} is damaged at {where}. The rest of it was read.")
+    return session
+
+
+def title_in(lines: Iterable[bytes]) -> str:
+    """The user's first words in a stored session. Only as many lines are read as it takes."""
+    for line in lines:
+        # No validator here: building it would take longer than listing a thousand sessions.
+        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            stored = json.loads(line)
+            if stored["type"] == "header" and stored["version"] > FORMAT_VERSION:
+                return "(written by a newer pygent)"
+            if (message := stored["message"])["role"] == "user" and not message.get("automatic"):
+                return opening_words(Entry("message", "", None, 0, UserMessage(message["text"])))
+    return ""
+
+
+def to_document(session: Session) -> Json:
+    """The whole session as plain JSON values."""
+    entries = [json.loads(encode(entry)) for entry in session.entries]
+    return {"format": DOCUMENT, **vars(session.header), "title": session.title, "entries": entries}
+
+
+def from_document(document: Any) -> Session:
+    """The session, in memory, that `to_document` gave.
+
+    Raises:
+        UsageError: It is no such document, is damaged, or is of a newer format.
+    """
+    if not isinstance(document, dict) or document.get("format") != DOCUMENT:
+        raise UsageError("This is not a pygent session. `pygent sessions export ID` writes one.")
+    header = _header(document, str(document.get("id")))
+    if not header or not isinstance(document.get("entries"), list):
+        raise UsageError('The session lacks a valid "version", "created" or "entries". Export it again.')
+    entries = []
+    for number, stored in enumerate(document["entries"], 1):
+        try:
+            entries.append(_entry_type().validate_python(stored))
+        except ValueError:
+            raise UsageError(f"Entry {number} of the session is damaged. Mend or remove it, or export again.") from None
+    session = Session(header if ID.fullmatch(header.id) else replace(header, id=Header().id), entries)
+    session.title = str(document.get("title") or "")
+    return session
+
+
+def to_markdown(session: Session) -> str:
+    """The conversation for a person to read."""
+    blocks = [block for message in session.messages for block in _blocks(message)]
+    return "\n\n".join([f"# {session.title or f'Session {session.id}'}", *blocks]) + "\n"
+
+
+def _blocks(message: Message) -> Iterator[str]:
+    match message:
+        case UserMessage():
+            yield from ("## Note from pygent" if message.automatic else "## User", message.text)
+        case AssistantMessage():
+            yield from filter(None, ("## Assistant", message.text))
+            for call in message.tool_calls:
+                yield from (f"Call to {call.name}:", _fenced(json.dumps(call.arguments, ensure_ascii=False), "json"))
+        case ToolMessage():
+            yield from (f"{'Result' if message.ok else 'Failure'} of {message.name}:", _fenced(message.text, "text"))
+
+
+def _fenced(text: str, language: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+@cache
+def _entry_type() -> TypeAdapter[Entry]:
+    return TypeAdapter(Entry)
+
+
+def _header_on(line: bytes, session_id: str) -> Header | None:
+    with suppress(ValueError, RecursionError):
+        if isinstance(stored := json.loads(line), dict):
+            return _header(stored, session_id)
+    return None
+
+
+def _header(stored: Json, session_id: str) -> Header | None:
+    version, created = stored.get("version"), stored.get("created")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise UsageError(f"Session {session_id} was written by a newer pygent (format {version}). Upgrade to open it.")
+    return Header(session_id, created) if version == FORMAT_VERSION and isinstance(created, int | float) else None
