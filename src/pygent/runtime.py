@@ -9,6 +9,8 @@ from pygent.core.features.changed_files import ChangedFiles
 from pygent.core.features.compaction import Compaction
 from pygent.core.features.memory import Memory
 from pygent.core.features.output_cap import OutputCap
+from pygent.core.features.planning import Planning
+from pygent.core.features.tool_finder import ToolFinder
 from pygent.core.parts import Feature, Parts
 from pygent.core.permissions.approval import ApprovalCallback
 from pygent.core.permissions.gate import Gate
@@ -29,6 +31,8 @@ TOOL_MODULES = (
 FEATURES: tuple[type[Feature], ...] = (
     ChangedFiles,
     OutputCap,
+    ToolFinder,
+    Planning,
     Memory,
     Compaction,
 )

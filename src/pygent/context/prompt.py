@@ -52,7 +52,6 @@ def _facts(settings: Settings) -> str:
         "Type": project.type,
         "Test command": project.test_command,
         "Main files": ", ".join(settings.context.include),
-        "Root": settings.root,
         "System": platform.system(),
     }
     return "\n".join(f"{label}: {value}" for label, value in facts.items() if value)
