@@ -87,11 +87,15 @@ class SystemMessage:
 
 @dataclass(frozen=True)
 class UserMessage:
-    """Words from the user or, if `automatic`, a note from pygent in the user's place."""
+    """Words from the user or, if `automatic`, a note from pygent in the user's place.
+
+    A `lasting` note holds rules, which survive a summary as the user's own words do.
+    """
 
     text: str
     images: tuple[Image, ...] = ()
     automatic: bool = False
+    lasting: bool = False
     role: Literal["user"] = "user"
 
 

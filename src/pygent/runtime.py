@@ -76,7 +76,7 @@ class Agent(BaseAgent):
             parts.emit(Notice(text, "warning"))
         if reason:
             parts.emit(Notice(reason))
-        self.store = SessionStore(settings.root)
+        self.store = SessionStore(settings)
         self.switch_session(resume)
 
     def switch_session(self, resume: str | bool = False) -> None:

@@ -72,11 +72,13 @@ def last_step(messages: Sequence[Message]) -> int:
 
 
 def words_to_keep(messages: Sequence[Message], budget: int) -> list[int]:
-    """The user's first message and as many of their latest as fit. The first may take twice the budget."""
-    spoken = [at for at, message in enumerate(messages) if isinstance(message, UserMessage) and not message.automatic]
-    kept = [at for at in spoken[:1] if size(messages[at]) <= 2 * budget]
-    for at in reversed(spoken[1:]):
-        if (needs := size(messages[at])) <= budget:
+    """The user's first message, which may take twice the budget; then lasting notes and their latest, as fit."""
+    said = {at: message for at, message in enumerate(messages) if isinstance(message, UserMessage)}
+    spoken = [at for at, message in said.items() if not message.automatic]
+    rules = [at for at, message in said.items() if message.lasting]
+    kept = [at for at in spoken[:1] if size(said[at]) <= 2 * budget]
+    for at in reversed(spoken[1:] + rules):
+        if (needs := size(said[at])) <= budget:
             budget -= needs
             kept.append(at)
     return sorted(kept)
