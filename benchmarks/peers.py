@@ -1,0 +1,149 @@
+"""Pygent beside the other agents on PATH, against one instant model, in a network with loopback alone.
+
+Needs Linux, git, tmux and bubblewrap. Run: uv run python benchmarks/peers.py [--runs N] [--steps N] [NAME ...]
+"""
+
+import argparse
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from statistics import median
+
+from contenders import CONTENDERS, Contender, Setup
+from instant_model import InstantModel
+
+PATIENCE = 30  # Seconds to wait for typed text.
+
+
+class Trial:
+    """One agent in a scratch home and a 21-file repository."""
+
+    def __init__(self, contender: Contender, folder: Path) -> None:
+        self.contender, self.folder = contender, folder
+        self.home, self.repository = folder / "home", folder / "repository"
+        self.home.mkdir()
+        self.repository.mkdir()
+        self.env = {"PATH": os.environ["PATH"], "HOME": str(self.home), "LANG": "C.UTF-8", "OPENAI_API_KEY": "dummy"}
+        for number in range(21):
+            (self.repository / f"module_{number}.py").write_text(f"def function_{number}():\n    return {number}\n")
+        for command in ("init -q", "add .", "-c user.name=Test -c user.email=test@example.invalid commit -qm start"):
+            subprocess.run(["git", *command.split()], cwd=self.repository, env=self.env, check=True)
+
+    def version(self) -> float:
+        """Seconds for `--version`."""
+        began = time.perf_counter()
+        subprocess.run([self.contender.program, "--version"], env=self.env, capture_output=True, check=True)
+        return time.perf_counter() - began
+
+    def task(self, steps: int = 0, *, watch: bool = False) -> tuple[InstantModel, float, float]:
+        """Run a task. Gives the model, the seconds to its first request and, if watched, the peak memory in MiB."""
+        with InstantModel(self.contender.shell, steps) as model, tempfile.TemporaryFile() as log:
+            setup, peak = self._prepare(model), 0.0
+            began = time.perf_counter()
+            process = subprocess.Popen(
+                [self.contender.program, *setup.task],
+                cwd=self.repository,
+                env=self.env | setup.env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+            while watch and process.poll() is None:
+                peak = max(peak, _tree_memory(process.pid))
+                time.sleep(0.005)
+            if process.wait() or len(model.arrivals) <= steps:
+                log.seek(0)
+                sys.exit(f"{self.contender.program} failed:\n{log.read().decode(errors='replace')[-1500:]}")
+        return model, model.arrivals[0] - began, peak
+
+    def typed(self) -> float:
+        """Seconds from launch until the app itself shows what is typed; NaN if it has no app, or never does."""
+        with InstantModel() as model, tempfile.TemporaryDirectory() as sockets:
+            if (setup := self._prepare(model)).app is None:
+                return float("nan")
+
+            def tmux(*arguments: str) -> str:
+                command = ["tmux", "-u", "-f", os.devnull, "-S", f"{sockets}/s", *arguments]
+                return subprocess.run(command, env=self.env | setup.env, capture_output=True, text=True).stdout
+
+            line = f"stty -echo; echo ready; read go; exec {shlex.join([self.contender.program, *setup.app])}"
+            tmux("new-session", "-d", "-x", "120", "-y", "40", "-c", str(self.repository), "sh", "-c", line)
+            while "ready" not in tmux("capture-pane", "-p"):
+                time.sleep(0.02)
+            began = time.perf_counter()
+            tmux("send-keys", "Enter")
+            while "zx" not in tmux("send-keys", "-l", "zx", ";", "capture-pane", "-p"):
+                if time.perf_counter() - began > PATIENCE:
+                    began = float("nan")
+                    break
+                time.sleep(0.02)
+            seconds = time.perf_counter() - began
+            tmux("kill-server")
+        time.sleep(1)  # Let it end before the next one starts.
+        return seconds
+
+    def _prepare(self, model: InstantModel) -> Setup:
+        setup = self.contender.setup(model.url, self.repository)
+        for name, text in setup.files.items():
+            (self.home / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.home / name).write_text(text)
+        return setup
+
+
+def _tree_memory(pid: int) -> float:
+    """The resident memory of a process and its descendants, in MiB."""
+    with suppress(OSError):
+        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+        children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")).split()
+        return pages * os.sysconf("SC_PAGE_SIZE") / 2**20 + sum(_tree_memory(int(child)) for child in children)
+    return 0
+
+
+def measure(trial: Trial, runs: int, steps: int) -> list[str]:
+    """One agent's row of the table."""
+
+    def middle(figure: Callable[[], float]) -> str:
+        return f"{median(figure() for _ in range(runs)):.2f}".replace("nan", "")
+
+    request = trial.task()[0].first_request  # Also warms the disk cache.
+    sent = [request.get(key) for key in ("instructions", "input", "messages", "tools")]
+    row = [middle(trial.version), middle(lambda: trial.task()[1]), middle(trial.typed)]
+    row += [f"{trial.task(watch=True)[2]:.0f}", f"{len(json.dumps(sent, ensure_ascii=False)) // 4:,}"]
+    if not (trial.contender.shell and steps):
+        return [*row, ""]
+    gaps = trial.task(steps)[0].gaps[:steps]
+    return [*row, f"{median(gaps[:50]) * 1000:.1f} / {median(gaps[-50:]) * 1000:.1f}"]
+
+
+def main() -> None:
+    """Print the table."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(CONTENDERS), help=", ".join(CONTENDERS))
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--steps", type=int, default=500)
+    options = parser.parse_args()
+    if "PYGENT_BENCHMARK_NETWORK" not in os.environ:
+        os.environ["PYGENT_BENCHMARK_NETWORK"] = "loopback"
+        os.execvp("bwrap", ["bwrap", "--dev-bind", "/", "/", "--unshare-net", sys.executable, *sys.argv])
+
+    print("| | `--version`, s | First request, s | Typed text, s | Memory, MiB | Tokens | Step, first / last 50, ms |")
+    print("|---" * 7 + "|")
+    for name in options.names:
+        if not shutil.which(CONTENDERS[name].program):
+            print(f"{name} is not on PATH, so it is left out.", file=sys.stderr)
+            continue
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            row = measure(Trial(CONTENDERS[name], Path(folder)), options.runs, options.steps)
+        print(f"| {name} | {' | '.join(row)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
