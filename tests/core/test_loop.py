@@ -73,6 +73,7 @@ async def test_an_interrupt_before_the_turn_begins_still_gives_a_result(project)
         while not isinstance(event := await agent.parts.events.get(), Result):
             pass
         assert event.status == "interrupted"
+        assert not agent.parts.inbox
 
 
 async def test_a_message_sent_during_work_reaches_the_next_step(project):

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from typing import Self
 
 from pygent.core.loop import run_turn
@@ -108,7 +108,7 @@ class BaseAgent:
             await feature.start()
 
     async def _run(self) -> None:
-        parts, turn = self.parts, Turn()
+        parts, turn, opening = self.parts, Turn(), list(self.parts.inbox)
         parts.emit(SessionStarted(parts.session.id, parts.provider.model))
         self._interruptible = True
         try:
@@ -127,12 +127,22 @@ class BaseAgent:
                 await feature.after_turn(turn)
             except Exception as error:
                 _fail(turn, error)
+        self._settle_inbox(opening)
         changed = sorted(turn.files_changed)
         parts.emit(
             Result(
                 turn.status, turn.reply.text, parts.session.id, turn.steps, turn.usage, changed, turn.checks, turn.error
             )
         )
+
+    def _settle_inbox(self, opening: list[UserMessage]) -> None:
+        """Leave only what the user sent during the turn, which a front end takes as the start of the next one."""
+        left = [message for message in self.parts.inbox if not any(message is first for first in opening)]
+        self.parts.inbox.clear()
+        self.parts.inbox.extend(message for message in left if not message.automatic)
+        with suppress(OSError, PygentError):  # The turn has failed on this already.
+            for note in (message for message in left if message.lasting):
+                self.parts.session.add(note)
 
 
 def _fail(turn: Turn, error: Exception) -> None:
