@@ -3,5 +3,7 @@
 from pygent.errors import ToolError
 from pygent.messages import ToolRisk
 from pygent.tools.base import Tool, tool
+from pygent.tools.context import ToolContext
+from pygent.tools.effects import ReadPath, WritePath
 
-__all__ = ["Tool", "ToolError", "ToolRisk", "tool"]
+__all__ = ["ReadPath", "Tool", "ToolContext", "ToolError", "ToolRisk", "WritePath", "tool"]

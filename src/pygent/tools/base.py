@@ -2,7 +2,10 @@
 
 import asyncio
 import inspect
+import threading
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import cached_property
 from types import MethodType
@@ -71,6 +74,8 @@ class Tool:
         effects = []
         for name, mark in self.signature.touches.items():
             target = arguments[name]
+            if target is None:
+                continue
             if mark.kind in ("read", "write"):
                 target = str(context.workspace.resolve(target, follow=mark.follow))
             effects.append(Effect(mark.kind, target))
@@ -80,9 +85,30 @@ class Tool:
         """Call the function with checked arguments. Only dispatch may, since this passes no gate."""
         if self.signature.context_parameter:
             arguments = {**arguments, self.signature.context_parameter: context}
-        if inspect.iscoroutinefunction(self.function):
-            return await self.function(**arguments)
-        return await asyncio.to_thread(self.function, **arguments)
+        return await invoke(self.function, **arguments)
+
+
+async def invoke(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Call a function, sync or async, without holding up the event loop.
+
+    A sync one gets a daemon thread: it cannot be interrupted, and in the usual pool it would keep pygent from exiting.
+    """
+    if inspect.iscoroutinefunction(function):
+        return await function(*args, **kwargs)
+    future: Future[Any] = Future()
+    future.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            future.set_result(function(*args, **kwargs))
+        except Exception as error:
+            future.set_exception(RuntimeError(repr(error)) if isinstance(error, StopIteration) else error)
+        except BaseException as error:
+            future.set_exception(RuntimeError(f"it tried to end the process with {error!r}"))
+
+    threading.Thread(target=copy_context().run, args=(work,), daemon=True).start()
+    value = await asyncio.wrap_future(future)
+    return await value if inspect.isawaitable(value) else value
 
 
 @overload
@@ -98,7 +124,7 @@ def tool(
     deferred: bool = False,
 ) -> Callable[[Function], Tool]: ...
 def tool(function: Function | None = None, /, *, name: str | None = None, **options: Any) -> Any:
-    """Make a tool of a function or method, sync or async. Its type hints and docstring become the schema.
+    """Make a tool of a function, a method or a class with `__call__`. Its type hints and docstring become the schema.
 
     Args:
         function: The function, when the decorator is used without parentheses.

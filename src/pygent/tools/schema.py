@@ -1,11 +1,14 @@
 """Turns a function's type hints and docstring into a JSON schema and a validator."""
 
 import inspect
+import json
 from collections.abc import Callable
-from typing import Any, get_type_hints
+from contextlib import suppress
+from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 from docstring_parser import parse
 from pydantic import ConfigDict, Field, ValidationError, create_model
+from pydantic.fields import FieldInfo
 
 from pygent.errors import ToolError
 from pygent.messages import Json
@@ -25,7 +28,8 @@ class Signature:
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        docstring = parse(inspect.getdoc(function) or "")
+        callable_object = function.__name__ == "__call__" and inspect.ismethod(function) and not function.__doc__
+        docstring = parse(inspect.getdoc(getattr(function, "__self__", None) if callable_object else function) or "")
         described = {parameter.arg_name: parameter.description for parameter in docstring.params}
         hints = get_type_hints(function, include_extras=True)
         self.summary = " ".join((docstring.description or "").split())
@@ -34,7 +38,8 @@ class Signature:
         self.touches = {
             name: mark
             for name, hint in hints.items()
-            for mark in getattr(hint, "__metadata__", ())
+            for choice in (hint, *(get_args(hint) if get_origin(hint) is Union else ()))
+            for mark in getattr(choice, "__metadata__", ())
             if isinstance(mark, Touches)
         }
 
@@ -44,10 +49,14 @@ class Signature:
                 parameter.VAR_POSITIONAL,
                 parameter.VAR_KEYWORD,
             ):
-                default = ... if parameter.default is parameter.empty else parameter.default
                 extra: Json = {"description": " ".join(text.split())} if (text := described.get(name)) else {}
+                hint = hints.get(name, Any)
+                if isinstance(parameter.default, FieldInfo):  # As in `count: int = Field(3, gt=0)`.
+                    hint = Annotated[hint, parameter.default]
+                elif parameter.default is not parameter.empty:
+                    extra["default"] = parameter.default
                 # Under an alias, a parameter can be called `json`, `schema` or `copy`, which pydantic keeps for itself.
-                fields[f"p_{name}"] = (hints.get(name, Any), Field(default, alias=name, **extra))
+                fields[f"p_{name}"] = (hint, Field(alias=name, **extra))
         self._model = create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields)
         self.schema: Json = _slim(self._model.model_json_schema())
         del self.schema["additionalProperties"]
@@ -60,13 +69,27 @@ class Signature:
         """
         # Models often write null for an optional argument that they mean to leave out.
         optional = self.schema["properties"].keys() - self.schema.get("required", [])
-        given = {name: value for name, value in arguments.items() if value is not None or name not in optional}
+        meant = {name: self._meant(name, value) for name, value in arguments.items()}
+        given = {name: value for name, value in meant.items() if value is not None or name not in optional}
         try:
             return {name.removeprefix("p_"): value for name, value in self._model.model_validate(given)}
         except ValidationError as error:
             problems = "; ".join(f"{'.'.join(map(str, item['loc']))}: {item['msg']}" for item in error.errors())
             takes = ", ".join(self.schema["properties"]) or "no arguments"
             raise ToolError(f"Invalid arguments: {problems}. This tool takes: {takes}.") from None
+
+    def _meant(self, name: str, value: Any) -> Any:
+        """Undo two slips of small models: echoing the schema around a value, and sending a list or object as text."""
+        wanted = self.schema["properties"].get(name, {})
+        wanted = self.schema.get("$defs", {}).get(wanted.get("$ref", "").rpartition("/")[2], wanted)
+        kind = wanted.get("type")
+        echoed = isinstance(value, dict) and value.keys() - {"type", "description"} == {"value"}
+        if echoed and kind not in (None, "object"):
+            value = value["value"]
+        if isinstance(value, str) and kind in ("array", "object"):
+            with suppress(ValueError, RecursionError):
+                return json.loads(value)
+        return value
 
 
 def _slim(schema: Json) -> Json:

@@ -1,0 +1,99 @@
+"""`pygent mcp`."""
+
+import re
+import shlex
+import sys
+
+import click
+
+from pygent.commands._options import Options
+from pygent.errors import UsageError, did_you_mean
+from pygent.messages import Json, printable
+
+
+@click.group("mcp")
+def command() -> None:
+    """Add, list and test MCP servers."""
+
+
+@command.command("add")
+@click.argument("name")
+@click.argument("target", nargs=-1, required=True, metavar="URL | -- PROGRAM [ARG ...]")
+@click.option("--env", multiple=True, metavar="NAME=VALUE", help="A variable for the program.")
+@click.option("--header", multiple=True, metavar="'NAME: VALUE'", help="A header for the URL.")
+@click.option("--sse", is_flag=True, help="The URL speaks the older SSE transport.")
+def add(name: str, target: tuple[str, ...], env: tuple[str, ...], header: tuple[str, ...], sse: bool) -> None:
+    """Add a server for all your projects. In a value, ${NAME} is read from the environment at each start."""
+    from pygent.extensions.mcp.config import own_file, read_list, write_own_list
+
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,40}", name):
+        raise UsageError(f'"{name}" cannot name a server. Use up to 40 letters, digits, _ and -.')
+    entries, is_url = read_list(own_file()), target[0].lower().startswith(("http://", "https://"))
+    if name in entries:
+        raise UsageError(f"There is already a server {name}. `pygent mcp remove {name}` takes it away.")
+    if (env or target[1:]) if is_url else (header or sse):
+        raise UsageError("--header and --sse go with a URL; --env and arguments go with a program.")
+    entry: Json
+    if is_url:
+        entry = {"type": "sse" if sse else "http", "url": target[0], "headers": _pairs(header, ":", "--header")}
+    else:
+        entry = {"command": target[0], "args": list(target[1:]), "env": _pairs(env, "=", "--env")}
+    write_own_list(entries | {name: entry})
+    click.echo(f"Added {name} to {own_file()}. `pygent mcp test {name}` tries it.")
+
+
+@command.command("remove")
+@click.argument("name")
+def remove(name: str) -> None:
+    """Remove a server that `add` added."""
+    from pygent.extensions.mcp.config import own_file, read_list, write_own_list
+
+    entries = read_list(own_file())
+    if name not in entries:
+        raise UsageError(f'{own_file()} has no "{name}". Other files are yours to edit.{did_you_mean(name, entries)}')
+    write_own_list({key: entry for key, entry in entries.items() if key != name})
+    click.echo(f"Removed {name}.")
+
+
+@command.command("list")
+@click.pass_obj
+def list_servers(options: Options) -> None:
+    """List the servers, without starting them."""
+    from pygent.extensions.mcp.config import configured_servers
+
+    settings = options.settings()
+    notices = list(settings.provenance.notices)
+    servers = configured_servers(settings, notices.append)
+    for name, server in servers.items():
+        # A URL's user part and query often hold a token.
+        place = re.sub(r"(?<=//)[^/]*@|\?.*", "", server.url or shlex.join([server.command or "", *server.args]))
+        click.echo(printable(f"{name}  {place}"))
+    for text in notices + ([] if servers else ["No MCP server is configured. `pygent mcp add` adds one."]):
+        click.echo(printable(text), err=True)
+
+
+@command.command("test")
+@click.argument("names", nargs=-1)
+@click.pass_obj
+def test(options: Options, names: tuple[str, ...]) -> None:
+    """Start the named servers, or all, and say what each offers. Exits with 1 if any fails."""
+    import asyncio
+
+    from pygent.extensions.mcp.feature import check_servers
+
+    settings = options.settings()
+    for text in settings.provenance.notices:
+        click.echo(printable(text), err=True)
+    outcomes = asyncio.run(check_servers(settings, *names))
+    for name, _, status in outcomes:
+        click.echo(printable(f"{name}  {status}"))
+    if not outcomes:
+        click.echo("No MCP server is configured. `pygent mcp add` adds one.", err=True)
+    sys.exit(0 if all(works for _, works, _ in outcomes) else 1)
+
+
+def _pairs(texts: tuple[str, ...], separator: str, flag: str) -> dict[str, str]:
+    pairs = [text.partition(separator) for text in texts]
+    if not all(name.strip() and found for name, found, _ in pairs):
+        raise UsageError(f"{flag} takes NAME{separator}VALUE.")
+    return {name.strip(): value.strip() for name, _, value in pairs}

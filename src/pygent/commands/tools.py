@@ -1,0 +1,33 @@
+"""`pygent tools`."""
+
+import click
+
+from pygent.commands._options import Options
+
+
+@click.command("tools")
+@click.pass_obj
+def command(options: Options) -> None:
+    """List the model's tools with their risk and source. This loads the plugins and starts the MCP servers."""
+    import asyncio
+    import sys
+    from contextlib import redirect_stdout
+
+    from pygent.events import Notice
+    from pygent.extensions.mcp.feature import MCP
+    from pygent.extensions.tool_counts import ToolCounts
+    from pygent.messages import printable
+    from pygent.runtime import Agent
+    from pygent.testing import ScriptedProvider
+
+    async def table() -> str:
+        async with Agent(options.settings(), provider=ScriptedProvider()) as agent:  # No model is needed.
+            await agent.parts.feature(MCP).settle()
+            while not agent.parts.events.empty():
+                if isinstance(event := agent.parts.events.get_nowait(), Notice):
+                    click.echo(printable(event.text), err=True)
+            return agent.parts.feature(ToolCounts).table(counts=False)
+
+    with redirect_stdout(sys.stderr):
+        text = asyncio.run(table())
+    click.echo(printable(text))

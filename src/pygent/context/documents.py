@@ -1,0 +1,99 @@
+"""Markdown files with YAML front matter: skills, slash commands and sub-agents."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from pygent.config.folders import config_folder, is_too_broad
+from pygent.config.reading import read_text
+from pygent.config.settings import Settings
+from pygent.errors import UsageError
+from pygent.messages import Json
+
+MAX_SUMMARY = 1024
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
+_FIELD = re.compile(r"([\w-]+):[ \t]+([^\s\"'\[{|>#&*!].*)")
+
+
+@dataclass(frozen=True)
+class Document:
+    """One file. `in_project` says that it came with the repository."""
+
+    path: Path
+    name: str
+    fields: Json
+    body: str
+    in_project: bool = False
+
+    @property
+    def summary(self) -> str:
+        """Its description on one line or, without one, its first line."""
+        text = str(self.fields.get("description") or self.body.partition("\n")[0].lstrip("# "))
+        return " ".join(text.split())[:MAX_SUMMARY]
+
+
+def own_folders(settings: Settings, kind: str) -> list[Path]:
+    """Where pygent looks for files of one kind: the user's folder, then the project's, which wins."""
+    return [config_folder() / kind, *([] if is_too_broad(settings.root) else [settings.root / ".pygent" / kind])]
+
+
+def find_documents(
+    settings: Settings, folders: Iterable[Path], pattern: str, warn: Callable[[str], None]
+) -> dict[str, Document]:
+    """The documents by name, where a later folder wins. One that cannot be used is named to `warn`, and left out."""
+    found: dict[str, Document] = {}
+    for folder in dict.fromkeys(folders):
+        in_project = folder.parent.parent == settings.root and not is_too_broad(settings.root)
+        for path in sorted(folder.glob(pattern)):
+            try:
+                # A link could otherwise send any file of the user's to the model.
+                if in_project and not settings.provenance.trusted and not path.resolve().is_relative_to(settings.root):
+                    raise UsageError(f"{path}: it links out of the project. `pygent trust` allows that.")
+                document = read_document(path, in_project=in_project)
+                found[document.name] = document
+            except (UsageError, OSError, RuntimeError) as error:
+                warn(f"Skipped {error}")
+    return found
+
+
+def read_document(path: Path, *, in_project: bool = False) -> Document:
+    """Read one file.
+
+    Raises:
+        UsageError: It is malformed. The message starts with its path.
+    """
+    if not path.is_file():
+        raise UsageError(f"{path}: not a regular file.")
+    text, fields = read_text(path), {}
+    if parts := _FRONT_MATTER.fullmatch(text):
+        fields, text = _read_fields(parts[1], path), parts[2]
+    elif re.match(r"\s*---[ \t]*\n", text):
+        raise UsageError(f"{path}: its front matter never ends. Close it with a line of ---.")
+    name = str(fields.get("name") or (path.parent.name if path.name == "SKILL.md" else path.stem))
+    name = "-".join(name.split())
+    if not re.fullmatch(r"[\w:-]{1,64}", name):
+        raise UsageError(f'{path}: "{name[:80]}" cannot be a name. Use up to 64 letters, digits and dashes.')
+    if not text.strip():
+        raise UsageError(f"{path}: it has no text. Write the instructions below the front matter.")
+    return Document(path, name, fields, text.strip(), in_project)
+
+
+def _read_fields(text: str, path: Path) -> Json:
+    # Plain lines need no YAML, which is slow to import and refuses the common `description: Use when: ...`.
+    plain = [_FIELD.fullmatch(line.rstrip()) for line in text.splitlines() if line.strip()]
+    if all(plain) and " #" not in text:
+        return {field[1]: field[2] for field in plain if field}
+
+    import yaml
+
+    try:
+        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
+            raise UsageError(f"{path}: its front matter uses a YAML alias. Write the value out.")
+        fields = yaml.load(text, yaml.BaseLoader) or {}  # Every value stays text, as on the plain path.
+    except (yaml.YAMLError, RecursionError) as error:
+        problem = getattr(error, "problem", "it is nested too deeply")
+        raise UsageError(f"{path}: its front matter is not YAML: {problem}. Check the quotes and indents.") from None
+    if not isinstance(fields, dict):
+        raise UsageError(f"{path}: its front matter must be lines of `key: value`.")
+    return fields

@@ -1,0 +1,164 @@
+"""Hooks: the user's commands, and plugins' functions, that run at events and may say no."""
+
+import asyncio
+import json
+import re
+import shlex
+import tempfile
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from pygent.config.settings import HookSettings, Settings
+from pygent.core.action import Action
+from pygent.core.parts import Feature, Parts, Proceed, Turn
+from pygent.errors import PygentError, UsageError, explain
+from pygent.events import Notice
+from pygent.extensions.marks import BlockedError, Hook
+from pygent.messages import Json, UserMessage
+from pygent.tools.base import invoke
+from pygent.tools.context import ToolResult
+from pygent.workspace import process
+from pygent.workspace.environment import command_environment
+
+MAX_CHARACTERS = 10_000
+MAX_SEND_BACKS = 3
+
+
+class Hooks(Feature):
+    """Runs the hooks of each event, in order.
+
+    Attributes:
+        hooks: Those of the config, then those that plugins add.
+    """
+
+    def __init__(self, parts: Parts) -> None:
+        super().__init__(parts)
+        self.hooks = [_from_config(entry, parts.settings) for entry in parts.settings.hooks]
+        self._named: set[Hook] = set()
+        self._greeted = ""
+        self._send_backs = 0
+        self._ended = False
+
+    async def before_turn(self, turn: Turn) -> None:
+        """Run `session_start` at a session's first turn in this process."""
+        self._send_backs, self._ended = 0, False
+        if self._greeted != self.parts.session.id:
+            self._greeted = self.parts.session.id
+            try:
+                self._tell_model(await self._fire("session_start", resumed=bool(self.parts.session.messages)))
+            except BlockedError:
+                self._greeted = ""
+                self.parts.inbox.clear()
+                raise
+
+    async def before_message(self, turn: Turn, message: UserMessage) -> UserMessage:
+        """Run `user_message`. A message that is blocked never joins the conversation."""
+        if not message.automatic:
+            self._tell_model(await self._fire("user_message", text=message.text))
+        return message
+
+    async def around_call(self, turn: Turn, action: Action, proceed: Proceed) -> ToolResult:
+        """Run `before_tool` and `after_tool`."""
+        call = {"tool": action.call.name, "arguments": action.call.arguments, "paths": action.targets("write")}
+        before = await self._fire("before_tool", **call)
+        result = await proceed()
+        try:
+            after = await self._fire("after_tool", **call, ok=result.ok, output=result.text)
+        except BlockedError as objection:
+            after, result = f"The call ran. {objection}", replace(result, ok=False)
+        return replace(result, text="\n".join(filter(None, [result.text, before, after])))
+
+    async def after_step(self, turn: Turn) -> None:
+        """Run `turn_end` when the model is done. A hook that blocks sends it back to work, a few times at most."""
+        if turn.reply.tool_calls or self.parts.inbox:
+            return
+        try:
+            self._ended = True
+            await self._end(turn)
+        except BlockedError as objection:
+            if self._send_backs < MAX_SEND_BACKS:
+                self._send_backs, self._ended = self._send_backs + 1, False
+                self._tell_model(str(objection))
+            else:
+                self.parts.emit(Notice(f"Stopping after {MAX_SEND_BACKS} more tries. {objection}", "warning"))
+
+    async def after_turn(self, turn: Turn) -> None:
+        """Run `turn_end` for a turn that failed or met a limit. An interrupt waits for no hook."""
+        if not self._ended and turn.status != "interrupted":
+            try:
+                await self._end(turn)
+            except BlockedError as objection:
+                self.parts.emit(Notice(str(objection), "warning"))
+
+    async def _end(self, turn: Turn) -> None:
+        await self._fire("turn_end", status=turn.status, text=turn.reply.text, files_changed=sorted(turn.files_changed))
+
+    def _tell_model(self, text: str) -> None:
+        if text:
+            self.parts.inbox.append(UserMessage(text, automatic=True))
+
+    async def _fire(self, event: str, **details: object) -> str:
+        """Run an event's hooks and return what they said, or raise a `BlockedError`."""
+        payload = {"event": event, "session_id": self.parts.session.id, "root": str(self.parts.settings.root)} | details
+        said = []
+        for hook in self.hooks:
+            if hook.event == event and (
+                "tool" not in details or re.fullmatch(hook.match or ".*", str(details["tool"]))
+            ):
+                said.append(await self._run(hook, json.loads(json.dumps(payload))))
+        return "\n".join(filter(None, said))
+
+    async def _run(self, hook: Hook, payload: Json) -> str:
+        try:
+            async with asyncio.timeout(hook.timeout):
+                said = await invoke(hook.function, payload)
+        except BlockedError as objection:
+            raise BlockedError(f"The {hook.event} hook said no: {str(objection) or hook.name}") from None
+        except (Exception, SystemExit) as error:
+            cause = f"it took over {hook.timeout} s." if isinstance(error, TimeoutError) else explain(error)
+            problem = f"The {hook.event} hook `{hook.name}` failed: {cause}"
+            if hook not in self._named:
+                self._named.add(hook)
+                self.parts.emit(Notice(problem, "warning"))
+            if hook.event == "before_tool":  # A guard that is broken must not let calls through.
+                raise BlockedError(f"{problem} The call did not run.") from None
+            return ""
+        return (
+            f"[From the {hook.event} hook:]\n{said.strip()[:MAX_CHARACTERS]}" if isinstance(said, str) and said else ""
+        )
+
+
+def _from_config(entry: HookSettings, settings: Settings) -> Hook:
+    match = None if entry.match == "*" else entry.match
+    try:
+        re.compile(match or "")
+    except re.error as error:
+        raise UsageError(f'hooks: match "{match}" is no regular expression ({error}). Try "shell|git".') from None
+    return Hook(partial(_run_command, entry, settings), entry.command[:80], entry.event, match)
+
+
+async def _run_command(entry: HookSettings, settings: Settings, payload: Json) -> str:
+    with tempfile.TemporaryDirectory(prefix="pygent-hook-") as folder:
+        given, errors = Path(folder, "event.json"), Path(folder, "errors")
+        await asyncio.to_thread(given.write_text, json.dumps(payload) + "\n")
+        script = f"exec <{shlex.quote(str(given))} 2>{shlex.quote(str(errors))}\n{entry.command}"
+        launch = process.Launch(process.shell_argv(script), settings.root, command_environment(settings))
+        finished = await process.run(launch, entry.timeout)
+        reason = await asyncio.to_thread(_head, errors)
+    match finished.status:
+        case 0:
+            return finished.output.strip()
+        case 2:
+            raise BlockedError(reason or finished.output.strip()[:MAX_CHARACTERS])
+        case None:
+            raise PygentError(f"it timed out after {entry.timeout:g} s. Mend it, or raise its `timeout`.")
+        case status:
+            raise PygentError(f"it exited with {status}. {reason}".strip())
+
+
+def _head(path: Path) -> str:
+    if not path.exists():
+        return ""
+    with path.open(errors="replace") as file:
+        return file.read(MAX_CHARACTERS).strip()

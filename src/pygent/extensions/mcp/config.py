@@ -1,0 +1,106 @@
+"""Where servers are listed: the config, a trusted project's `.mcp.json`, and the file that `pygent mcp add` keeps."""
+
+import json
+import os
+import re
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from pygent.config.folders import config_folder
+from pygent.config.reading import read_text
+from pygent.config.settings import MCPServerSettings, Settings
+from pygent.errors import UsageError
+from pygent.messages import Json
+
+FORMAT_VERSION = 1
+
+
+def own_file() -> Path:
+    """The list that `pygent mcp add` keeps, so that it never rewrites a config that a person wrote."""
+    return config_folder() / "mcp.json"
+
+
+def configured_servers(settings: Settings, warn: Callable[[str], None]) -> dict[str, MCPServerSettings]:
+    """All servers by name. The config wins over `.mcp.json`, and that over the user's own list."""
+    servers = {}
+    for path in (own_file(), *([settings.root / ".mcp.json"] if settings.provenance.trusted else [])):
+        try:
+            entries = read_list(path)
+        except UsageError as error:
+            warn(f"Skipped {error}")
+            continue
+        for name, entry in entries.items():
+            try:
+                if not (isinstance(entry, dict) and entry.get("disabled")):
+                    servers[name] = _server(entry, settings.provenance.variables)
+            except UsageError as error:
+                warn(f"Skipped the MCP server {name} in {path}: {error}")
+    return servers | settings.mcp.servers
+
+
+def read_list(path: Path) -> Json:
+    """The entries of a file in the `.mcp.json` format, by name.
+
+    Raises:
+        UsageError: The file is broken or newer than this release.
+    """
+    if not path.is_file():
+        return {}
+    try:
+        data = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path}: not valid JSON: {error}.") from None
+    entries = data.get("mcpServers") if isinstance(data, dict) else None
+    if not isinstance(entries, dict):
+        raise UsageError(f'{path}: it must hold an object named "mcpServers".')
+    if path == own_file() and data.get("version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise UsageError(f"{path}: written by a newer pygent. Upgrade to use it.")
+    return entries
+
+
+def write_own_list(entries: Json) -> None:
+    """Replace the user's own list in one step. It may hold tokens, so only the user can read it."""
+    path = own_file().resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
+        json.dump({"version": FORMAT_VERSION, "mcpServers": entries}, file, indent=2)
+    os.replace(file.name, path)
+
+
+def _server(entry: object, variables: Mapping[str, str]) -> MCPServerSettings:
+    if not isinstance(entry, dict):
+        raise UsageError('it must be an object with a "command" or a "url".')
+    # The file is shared with other programs, whose keys, and whose timeouts in milliseconds, are not ours.
+    values = {
+        key: _expand(entry[key], variables) for key in ("command", "args", "env", "url", "headers") if key in entry
+    }
+    kind = entry.get("type")
+    values["transport"] = "http" if kind in ("streamable-http", "streamableHttp") else kind
+    try:
+        return MCPServerSettings.model_validate(values)
+    except ValidationError as error:
+        raise UsageError("; ".join(f"{item['loc'][0]}: {item['msg']}" for item in error.errors()) + ".") from None
+
+
+def _expand(value: Any, variables: Mapping[str, str]) -> Any:
+    """Fill in `${NAME}` and `${NAME:-default}`."""
+
+    def lookup(place: re.Match[str]) -> str:
+        if (found := variables.get(place[1], place[2])) is None:
+            raise UsageError(f"the variable {place[1]} is not set.")
+        return found
+
+    match value:
+        case str():
+            return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", lookup, value)
+        case list():
+            return [_expand(item, variables) for item in value]
+        case dict():
+            return {key: _expand(item, variables) for key, item in value.items()}
+        case int() | float():
+            return json.dumps(value)
+    return value

@@ -1,0 +1,154 @@
+"""The life of one server: started in the background, waited for, named once if it fails, and stopped."""
+
+import asyncio
+import os
+import shutil
+import tempfile
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO, TypeVar
+
+from pygent.config.settings import MCPServerSettings
+from pygent.errors import PygentError, ToolError, UsageError, explain
+from pygent.tools.base import invoke
+
+if TYPE_CHECKING:
+    from pygent.extensions.mcp.connection import Connection
+
+T = TypeVar("T")
+
+
+class Server:
+    """One configured server. One that was lost after it had worked is started again by the next request to it.
+
+    Args:
+        name: Its name in the config.
+        settings: How to start or reach it.
+        root: The folder that a program starts in.
+        on_change: Called when it has become ready, and when it has failed.
+
+    Attributes:
+        connection: Set while it is ready.
+        problem: Why it is not, if it failed.
+        launched: Set once the SDK is loaded, which is when its time begins to count.
+    """
+
+    def __init__(
+        self, name: str, settings: MCPServerSettings, root: Path, on_change: Callable[["Server"], None]
+    ) -> None:
+        self.name, self.settings, self._root, self._on_change = name, settings, root, on_change
+        self.connection: Connection | None = None
+        self.problem = ""
+        self.launched = asyncio.Event()
+        self._settled, self._stop = asyncio.Event(), asyncio.Event()
+        self._has_worked = False
+        self._task: asyncio.Task[None] | None = None
+        self._errors: TextIO | None = None
+        self._sdk: Any = None
+
+    @property
+    def status(self) -> str:
+        """Its state, in words."""
+        if connection := self.connection:
+            counts = {"tool": len(connection.tools), "prompt": len(connection.prompts)}
+            return "ready: " + ", ".join(f"{count} {kind}{'s' * (count != 1)}" for kind, count in counts.items())
+        return f"failed: {self.problem}" if self.problem else "starting"
+
+    def start(self) -> None:
+        """Begin connecting."""
+        self._settled.clear()
+        self._stop.clear()
+        self.problem = ""
+        self._task = asyncio.create_task(self._live())
+
+    async def settled(self) -> None:
+        """Wait until it is ready or has failed."""
+        await self._settled.wait()
+
+    async def close(self) -> None:
+        """Disconnect, and end its program."""
+        if self._task:
+            if not self._settled.is_set():
+                self._task.cancel()
+            self._stop.set()
+            await asyncio.wait([self._task])
+
+    async def ready(self) -> "Connection":
+        """Its connection once it has one, or a `ToolError` that says why not."""
+        if self.problem and self._has_worked:
+            await self.close()
+            if self.problem:
+                self.start()
+        await self.settled()
+        if not self.connection:
+            raise ToolError(f"The MCP server {self.name} is not running: {self.problem}")
+        return self.connection
+
+    async def request(self, ask: Callable[["Connection"], Awaitable[T]]) -> T:
+        """Ask it something, within its time limit. Every failure is a `ToolError`."""
+        connection = await self.ready()
+        try:
+            async with asyncio.timeout(self.settings.timeout):
+                return await ask(connection)
+        except Exception as error:
+            problem = self._explain(error)
+            if self._sdk.is_lost(error):
+                self._fail(problem)
+            raise ToolError(f"The MCP server {self.name} failed: {problem}") from None
+
+    async def _live(self) -> None:
+        """Hold the connection. The SDK must enter and leave its contexts in one task."""
+        with tempfile.TemporaryFile("a+", errors="replace") as self._errors:
+            try:
+                await asyncio.to_thread(self._check)
+                self._sdk = await invoke(import_module, "pygent.extensions.mcp.connection")
+                self.launched.set()
+                async with (
+                    asyncio.timeout(self.settings.timeout) as limit,
+                    self._sdk.connect(self.settings, self._root, self._errors) as self.connection,
+                ):
+                    limit.reschedule(None)
+                    self._has_worked = True
+                    self._on_change(self)
+                    self._settled.set()
+                    await self._stop.wait()
+            except Exception as error:
+                self._fail(self._explain(error))
+            finally:
+                self.connection = None
+                self.launched.set()
+                self._settled.set()
+
+    def _check(self) -> None:
+        """Find what needs no SDK to find."""
+        command, url = self.settings.command, self.settings.url
+        if bool(command) == bool(url):
+            raise UsageError("it needs a `command` or a `url`, and not both")
+        if url and not url.startswith(("http://", "https://")):
+            raise UsageError("its `url` must start with http:// or https://")
+        path = self.settings.env.get("PATH")
+        if command and not shutil.which(self._root / command if os.sep in command else command, path=path):
+            mend = "Put its arguments in `args`" if " " in command else "Install it, or give its full path"
+            raise UsageError(f'there is no program "{command}". {mend}')
+
+    def _fail(self, problem: str) -> None:
+        if not self._stop.is_set():
+            self.connection, self.problem = None, problem
+            self._stop.set()
+            self._on_change(self)
+
+    def _explain(self, error: BaseException) -> str:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, TimeoutError):
+            return f"it gave no answer in {self.settings.timeout:g} s. Mend it, or raise its `timeout`."
+        cause = str(error) if isinstance(error, PygentError) else getattr(error, "message", None) or explain(error)
+        cause = cause.partition("\n")[0].rstrip(".") + "."
+        if self._errors and self._sdk and self._sdk.is_lost(error):
+            with suppress(ValueError, IndexError):  # The file is closed, or empty.
+                size = os.fstat(descriptor := self._errors.fileno()).st_size
+                words = os.pread(descriptor, 500, max(size - 500, 0)).decode(errors="replace").strip().splitlines()
+                cause += f" Its last output: {words[-1]}"
+        return cause

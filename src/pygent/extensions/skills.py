@@ -1,0 +1,65 @@
+"""Skills, and slash commands from Markdown files."""
+
+import asyncio
+import re
+import shlex
+from functools import partial
+
+from pygent.context.documents import Document, find_documents, own_folders
+from pygent.context.skills import find_skills, instructions
+from pygent.core.parts import Feature, Parts, PromptCommand
+from pygent.errors import ToolError, did_you_mean
+from pygent.events import Notice
+from pygent.messages import ToolRisk
+from pygent.tools.base import Tool
+
+
+class Skills(Feature):
+    """Tells the model of each skill in a line, and makes a slash command of each skill and command file."""
+
+    def __init__(self, parts: Parts) -> None:
+        super().__init__(parts)
+        skills = find_skills(parts.settings, self._warn)
+        files = find_documents(parts.settings, own_folders(parts.settings, "commands"), "*.md", self._warn)
+        for name, document in (skills | files).items():
+            parts.commands[name] = PromptCommand(name, document.summary, partial(_expand, document))
+        self._skills = {
+            n: skill for n, skill in skills.items() if skill.fields.get("disable-model-invocation") != "true"
+        }
+        if self._skills:
+            parts.tools.add(Tool(self._read, "skill", risk=ToolRisk.LOW))
+
+    def prompt(self) -> str:
+        """One line for each skill."""
+        if not self.parts.tools.find("skill") or not self._skills:
+            return ""
+        lines = (f"- {name}: {skill.summary}" for name, skill in self._skills.items())
+        return "\n".join(["Skills. When one fits the task, read it first with `skill`:", *lines])
+
+    def _read(self, name: str) -> str:
+        """Get a skill's instructions."""
+        if name not in self._skills:
+            raise ToolError(f'There is no skill "{name}".{did_you_mean(name, self._skills)}')
+        return instructions(self._skills[name])
+
+    def _warn(self, text: str) -> None:
+        self.parts.emit(Notice(text, "warning"))
+
+
+def split_words(text: str) -> list[str]:
+    """The words after a slash command, where quotes group. A lone apostrophe is just a letter."""
+    try:
+        return shlex.split(text.replace("\\", "\\\\"))
+    except ValueError:
+        return text.split()
+
+
+async def _expand(document: Document, text: str) -> str:
+    """Put the user's text in for `$ARGUMENTS`, and its words for `$1` to `$9`; with no place for it, at the end."""
+    is_skill = document.path.name == "SKILL.md"
+    template = await asyncio.to_thread(instructions, document) if is_skill else document.body
+    values = {"ARGUMENTS": text} | {str(number): word for number, word in enumerate(split_words(text), 1)}
+    # A skill's `$1` belongs to the shell examples in it.
+    places = r"\$(ARGUMENTS)\b" if is_skill else r"\$(ARGUMENTS|[1-9])\b"
+    filled, count = re.subn(places, lambda place: values.get(place[1], ""), template)
+    return filled if count else f"{template}\n\n{text}".strip()

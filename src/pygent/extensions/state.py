@@ -1,0 +1,104 @@
+"""An agent's state as plain data, and as a JSON or YAML file."""
+
+import json
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pygent.core.parts import Parts
+from pygent.errors import UsageError, explain
+from pygent.messages import Json
+from pygent.session.format import from_document, to_document
+from pygent.session.models import Session
+
+FORMAT = "pygent-state"
+FORMAT_VERSION = 1
+MAX_BYTES = 200_000_000
+
+
+def gather(parts: Parts) -> Json:
+    """The session, which holds the conversation and the plan, and each feature's state by its name. No settings."""
+    state = {"format": FORMAT, "version": FORMAT_VERSION, "session": to_document(parts.session)}
+    try:
+        copy: Json = json.loads(json.dumps(state | {"parts": _of_features(parts)}))
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"A state_dict() gave something that is not JSON: {error}.") from None
+    return copy
+
+
+def restore(parts: Parts, state: Any) -> Session:
+    """Give the features their state, and return the session in memory.
+
+    Raises:
+        UsageError: It is no agent's state, is damaged, or is of a newer format. Nothing was changed.
+    """
+    if not isinstance(state, dict) or state.get("format") != FORMAT or not isinstance(state.get("parts"), dict):
+        raise UsageError("This is not the state of a pygent agent. Agent.state_dict() and Agent.save() make one.")
+    if state.get("version") != FORMAT_VERSION:
+        raise UsageError(f"This state has format {state.get('version')}, from a newer pygent. Upgrade to load it.")
+    session, earlier = from_document(state.get("session")), json.loads(json.dumps(_of_features(parts), default=str))
+    try:
+        _give(parts, json.loads(json.dumps(state["parts"])))
+    except Exception as error:
+        _give(parts, earlier)
+        raise UsageError(f'The "parts" of this state cannot be loaded: {explain(error)}') from None
+    return session
+
+
+def write(state: Json, path: str | Path) -> None:
+    """Write a state in one step, for the user alone to read: as YAML if the file's name says so, else as JSON."""
+    path = Path(path).expanduser()
+    if _is_yaml(path):
+        import yaml
+
+        text = yaml.safe_dump(state, sort_keys=False)
+    else:
+        text = json.dumps(state, indent=1)
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, draft = tempfile.mkstemp(dir=path.parent)
+    try:
+        with open(descriptor, "w") as file:
+            file.write(text)
+        os.replace(draft, path)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(draft)
+
+
+def read(path: str | Path) -> Any:
+    """Read what `write` wrote. Nothing in the file is ever run.
+
+    Raises:
+        UsageError: It cannot be read or parsed.
+    """
+    import yaml
+
+    path = Path(path).expanduser()
+    if not path.is_file() or path.stat().st_size > MAX_BYTES:
+        raise UsageError(f"{path}: not a file of at most {MAX_BYTES:,} bytes. Give one that Agent.save() wrote.")
+    try:
+        data = path.read_bytes()
+        if not _is_yaml(path):
+            return json.loads(data)
+        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(data)):
+            raise ValueError("it has a YAML alias")  # A few of them can stand for gigabytes.
+        return yaml.safe_load(data)
+    except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
+        raise UsageError(f"{path}: cannot be read as a saved state: {' '.join(str(error).split())[:300]}") from None
+
+
+def _is_yaml(path: Path) -> bool:
+    return path.suffix.lower() in (".yaml", ".yml")
+
+
+def _of_features(parts: Parts) -> Json:
+    return {type(feature).__name__: state for feature in parts.features if (state := feature.state_dict())}
+
+
+def _give(parts: Parts, states: Json) -> None:
+    for feature in parts.features:
+        if (name := type(feature).__name__) in states:
+            feature.load_state_dict(states[name])

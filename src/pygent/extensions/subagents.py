@@ -1,0 +1,122 @@
+"""Sub-agents: `delegate` runs a task in a fresh context and returns only the answer."""
+
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from functools import partial
+
+from pygent.core.agent import BaseAgent
+from pygent.core.parts import Feature, Parts, PromptCommand, Turn
+from pygent.core.providers.base import Provider
+from pygent.errors import ToolError, did_you_mean
+from pygent.events import Event, Notice, Result, ToolCalled, ToolFinished, ToolOutput, ToolStarted
+from pygent.extensions.relay import Borrowed, Relay
+from pygent.extensions.roles import Role, find_roles
+from pygent.extensions.skills import Skills
+from pygent.messages import Json, ToolRisk
+from pygent.session.models import Session
+from pygent.tools.base import Tool
+from pygent.tools.context import ToolContext, ToolResult
+from pygent.tools.registry import Registry
+
+Factory = Callable[[Parts, Relay], BaseAgent]
+
+BRIEFING = "You are a sub-agent with one task. Nobody can answer questions, and only your last message is passed on."
+REVIEW = (
+    'Call delegate with agent "reviewer" and the task below, then pass on its findings in full. Change nothing.\n\n'
+    "Task: Review {}"
+)
+_NOT_LENT = ("delegate", "update_plan", "find_tools")
+
+
+class SubAgents(Feature):
+    """The `delegate` tool and `/review`.
+
+    Attributes:
+        factory: Makes an agent of a parent's parts and a relay that holds the sub-agent's. The runtime sets it.
+    """
+
+    factory: Factory
+
+    def __init__(self, parts: Parts) -> None:
+        super().__init__(parts)
+        self._roles = find_roles(parts.settings, lambda text: parts.emit(Notice(text, "warning")))
+        self._turn = Turn()
+        named = "".join(f"\n- {name}: {role.summary}" for name, role in self._roles.items())
+        description = (
+            "Hand a task to a sub-agent with a fresh context, and get its answer. It sees only `task`, so say all that "
+            f"it needs. Read-only ones run side by side. With no `agent` it has your tools; or name one:{named}"
+        )
+        parts.tools.add(Tool(self._delegate, "delegate", description, ToolRisk.LOW, None, self._only_reads, True))
+        if parts.tools.find("delegate"):
+            review = PromptCommand("review", "Have a sub-agent review the changes, or what you name.", self._review)
+            parts.commands.setdefault("review", review)
+
+    def prompt(self) -> str:
+        """The names of the sub-agents. What each is for comes with the tool."""
+        return f"Sub-agents for delegate: {', '.join(self._roles)}" if self.parts.tools.find("delegate") else ""
+
+    async def before_turn(self, turn: Turn) -> None:
+        """Keep the turn, which sub-agents are charged to."""
+        self._turn = turn
+
+    def _only_reads(self, arguments: Json) -> bool:
+        return self._roles.get(str(arguments.get("agent")), Role()).read_only
+
+    async def _review(self, text: str) -> str:
+        self.parts.tools.load("delegate")
+        return REVIEW.format(text or "the uncommitted changes.")
+
+    async def _delegate(self, task: str, context: ToolContext, agent: str | None = None) -> ToolResult:
+        if agent and agent not in self._roles:
+            raise ToolError(f'There is no sub-agent "{agent}".{did_you_mean(agent, self._roles)}')
+        role = self._roles[agent] if agent else Role()
+        async with AsyncExitStack() as cleanup:
+            provider = self.parts.provider
+            if role.model not in (None, "light", provider.model):
+                provider = self._named_provider(str(role.model))
+                cleanup.push_async_callback(provider.close)
+            child = self._build(role, Borrowed(provider, self._turn, light=role.model == "light"))
+            cleanup.callback(self._drain, child, context)
+            await cleanup.enter_async_context(child)
+            async for event in child.stream(task):
+                self._forward(event, context)
+        assert isinstance(event, Result)
+        if event.status == "finished":
+            return ToolResult(event.text or "The sub-agent gave no answer.")
+        return ToolResult(f"{event.text}\n[The sub-agent stopped: {event.error}]".lstrip(), ok=False)
+
+    def _named_provider(self, model: str) -> Provider:
+        from pygent.core.providers.llm import LLMProvider
+
+        return LLMProvider(model)
+
+    def _build(self, role: Role, provider: Provider) -> BaseAgent:
+        parent = self.parts
+        tools = Registry([*parent.settings.tools.disabled, *(() if role.tools is None else ["find_tools"])])
+        tools.groups = parent.tools.groups
+        skills = parent.feature(Skills).prompt() if role.has("skill") else ""
+        prompt = "\n\n".join(filter(None, [parent.prompt, skills, BRIEFING, role.prompt]))
+        gate = parent.gate
+        parts = Parts(parent.settings, parent.workspace, provider, gate, Session(), prompt, tools)
+        self._lend_tools(role, tools)
+        return self.factory(parent, Relay(parts, self._turn, partial(self._lend_tools, role, tools)))
+
+    def _lend_tools(self, role: Role, tools: Registry) -> None:
+        for tool in self.parts.tools:
+            if tool.name not in _NOT_LENT and role.has(tool.name) and not tools.find(tool.name):
+                tools.add(tool)
+                if role.tools is not None:
+                    tools.load(tool.name)
+
+    def _forward(self, event: Event, context: ToolContext) -> None:
+        match event:
+            case ToolCalled():
+                context.emit(replace(event, parent=context.call_id))
+            case ToolStarted() | ToolOutput() | ToolFinished() | Notice():
+                context.emit(event)
+
+    def _drain(self, child: BaseAgent, context: ToolContext) -> None:
+        """After an interrupt, the results of its last calls are still to be shown."""
+        while not child.parts.events.empty():
+            self._forward(child.parts.events.get_nowait(), context)

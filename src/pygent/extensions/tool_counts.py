@@ -1,0 +1,40 @@
+"""Counts each tool's calls and errors, and lists the tools for `pygent tools` and `/tools`."""
+
+from collections import Counter
+
+from pygent.core.parts import Feature, Parts, Turn
+from pygent.messages import Json, ToolCall
+from pygent.tools.context import ToolResult
+
+
+class ToolCounts(Feature):
+    """How often this agent called each tool, and how often that did not go well."""
+
+    def __init__(self, parts: Parts) -> None:
+        super().__init__(parts)
+        self.calls: Counter[str] = Counter()
+        self.errors: Counter[str] = Counter()
+
+    async def after_call(self, turn: Turn, call: ToolCall, result: ToolResult) -> ToolResult:
+        """Count the call."""
+        self.calls[call.name] += 1
+        self.errors[call.name] += not result.ok
+        return result
+
+    def state_dict(self) -> Json:
+        """The counts."""
+        return {"calls": dict(self.calls), "errors": dict(self.errors)}
+
+    def load_state_dict(self, state: Json) -> None:
+        """Take the counts back."""
+        self.calls, self.errors = (Counter({n: int(c) for n, c in state[key].items()}) for key in ("calls", "errors"))
+
+    def table(self, *, counts: bool) -> str:
+        """A line for each tool. A risk with a `*` depends on the arguments."""
+        rows = [["Tool", "Risk", "Source", "Calls", "Errors"]]
+        for tool in sorted(self.parts.tools, key=lambda tool: (tool.source != "built-in", tool.source, tool.name)):
+            risk = tool.risk.name + ("*" if tool.assessor else "")
+            rows.append([tool.name, risk, tool.source, str(self.calls[tool.name]), str(self.errors[tool.name])])
+        widths = [max(len(row[column]) for row in rows) for column in range(5 if counts else 3)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        return "\n".join([*lines, "* Depends on the arguments."])

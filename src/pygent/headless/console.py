@@ -1,0 +1,56 @@
+"""Asks for approvals on the terminal, with no app."""
+
+import asyncio
+import json
+import os
+import sys
+import termios
+from weakref import WeakKeyDictionary
+
+from pygent.core.permissions.approval import ApprovalRequest, Decision
+from pygent.messages import printable
+
+_ONE_QUESTION: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Lock] = WeakKeyDictionary()
+
+
+def has_terminal() -> bool:
+    """Whether a person could see a question and answer it. A job in the background would only be stopped."""
+    try:
+        return os.isatty(2) and os.tcgetpgrp(2) == os.getpgrp()
+    except OSError:
+        return False
+
+
+async def console_approval(request: ApprovalRequest) -> Decision:
+    """An approval callback that shows the call on the terminal and reads the answer there. With none, it refuses."""
+    if not has_terminal():
+        return Decision(approved=False, reason="there is no terminal to ask on.")
+    details = request.diff or request.command or json.dumps(request.arguments, indent=2, ensure_ascii=False)
+    choices = "y = yes, n = no, " + "a = all edits, " * request.offers_edits + "or say why not"
+    question = f"\n{request.name} [{request.risk.name}]: {request.reason}\n{details.rstrip()}\nAllow? ({choices}) "
+    async with _ONE_QUESTION.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
+        answer = await _ask(printable(question))
+    match answer.lower():
+        case "y" | "yes":
+            return Decision(approved=True)
+        case "a" if request.offers_edits:
+            return Decision(approved=True, allow_edits=True)
+        case "" | "n" | "no" | "a":
+            return Decision(approved=False)
+    return Decision(approved=False, reason=answer)
+
+
+async def _ask(question: str) -> str:
+    """Read a line from the terminal itself, since standard input may be a pipe. It can be cancelled."""
+    loop, typed = asyncio.get_running_loop(), asyncio.Event()
+    terminal = os.open(os.ttyname(2), os.O_RDONLY | os.O_NOCTTY)
+    try:
+        await asyncio.sleep(0.05)  # Progress lines that are on their way go first.
+        termios.tcflush(terminal, termios.TCIFLUSH)  # What was typed before the question cannot answer it.
+        print(question, end="", file=sys.stderr, flush=True)
+        loop.add_reader(terminal, typed.set)
+        await typed.wait()
+        return os.read(terminal, 4096).decode(errors="replace").strip()
+    finally:
+        loop.remove_reader(terminal)
+        os.close(terminal)
