@@ -7,10 +7,11 @@ if TYPE_CHECKING:
     from pygent.config.settings import Settings
     from pygent.core.permissions.approval import ApprovalRequest, Decision
     from pygent.errors import PygentError
+    from pygent.headless.console import console_approval
     from pygent.runtime import Agent
 
 __version__ = "0.1.0"
-__all__ = ["Agent", "ApprovalRequest", "Decision", "PygentError", "Settings"]
+__all__ = ["Agent", "ApprovalRequest", "Decision", "PygentError", "Settings", "console_approval"]
 
 # Loaded on first use, so that `pygent --version` and `from pygent.tools import tool` stay quick.
 _HOMES = {
@@ -19,6 +20,7 @@ _HOMES = {
     "Decision": "pygent.core.permissions.approval",
     "PygentError": "pygent.errors",
     "Settings": "pygent.config.settings",
+    "console_approval": "pygent.headless.console",
 }
 
 

@@ -1,6 +1,7 @@
 """The one place where settings, tools and features are wired into an agent."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from pygent.config.settings import Settings
 from pygent.context.prompt import system_prompt
@@ -16,7 +17,17 @@ from pygent.core.permissions.approval import ApprovalCallback
 from pygent.core.permissions.gate import Gate
 from pygent.core.providers.base import Provider
 from pygent.core.providers.discovery import choose_provider
+from pygent.errors import UsageError
 from pygent.events import Notice
+from pygent.extensions import state
+from pygent.extensions.hooks import Hooks
+from pygent.extensions.mcp.feature import MCP
+from pygent.extensions.plugins import Plugins
+from pygent.extensions.relay import Relay
+from pygent.extensions.skills import Skills
+from pygent.extensions.subagents import SubAgents
+from pygent.extensions.tool_counts import ToolCounts
+from pygent.messages import Json
 from pygent.session.models import Session
 from pygent.session.storage import SessionStore
 from pygent.tools import filesystem, search, shell
@@ -34,8 +45,18 @@ FEATURES: tuple[type[Feature], ...] = (
     ToolFinder,
     Planning,
     Memory,
+    Skills,
+    Plugins,
+    MCP,
+    SubAgents,
+    Hooks,  # After undo, so that what a hook changes can be taken back.
+    ToolCounts,
     Compaction,
 )
+# A sub-agent has its own of these, which belong to one conversation. Its calls pass all the others of its parent's.
+PER_CONVERSATION: tuple[type[Feature], ...] = (ToolFinder, Compaction)
+# Its requests pass these of its parent's.
+ON_EVERY_REQUEST: tuple[type[Feature], ...] = ()
 
 
 class Agent(BaseAgent):
@@ -44,7 +65,7 @@ class Agent(BaseAgent):
     Args:
         settings: By default, `Settings.load()`.
         approval_callback: Answers for calls that need approval. Without it they are refused.
-        tools: More tools: functions made with `@tool`, or objects that have such methods.
+        tools: More tools: functions, classes, or objects that have `@tool` methods.
         provider: A model of your own, in place of the configured one.
         resume: The id of a session to go on with, or True for the latest.
 
@@ -66,11 +87,14 @@ class Agent(BaseAgent):
         gate = Gate(settings, approval_callback)
         registry = Registry(settings.tools.disabled)
         parts = Parts(settings, Workspace(settings), provider, gate, Session(), system_prompt(settings), registry)
-        for source in (*TOOL_MODULES, *tools):
+        for source in TOOL_MODULES:
             for tool in tools_in(source):
                 parts.tools.add(tool)
         parts.features = [feature(parts) for feature in FEATURES]
         super().__init__(parts)
+        parts.feature(SubAgents).factory = _sub_agent
+        for holder in tools:
+            parts.feature(Plugins).adopt(holder, "Agent(tools=...)")
 
         for text in settings.provenance.notices:
             parts.emit(Notice(text, "warning"))
@@ -89,3 +113,28 @@ class Agent(BaseAgent):
         self.parts.session = session
         for text in session.notices:
             self.parts.emit(Notice(text, "warning"))
+
+    def state_dict(self) -> Json:
+        """The conversation, the plan, the tool counters and the extensions' state, as JSON values. It has no key."""
+        return state.gather(self.parts)
+
+    def load_state_dict(self, state_dict: Json) -> None:
+        """Go on from what `state_dict` gave, in a new session. Raises a `UsageError` if it cannot be used."""
+        if self.busy:
+            raise UsageError("This agent is at work. Wait for its result before loading a state.")
+        self.switch_session(self.store.add(state.restore(self.parts, state_dict)))
+
+    def save(self, path: str | Path) -> None:
+        """Write the state to a file: YAML if its name ends in `.yaml` or `.yml`, else JSON."""
+        state.write(self.state_dict(), path)
+
+    def load(self, path: str | Path) -> None:
+        """Go on from a file that `save` wrote."""
+        self.load_state_dict(state.read(path))
+
+
+def _sub_agent(parent: Parts, relay: Relay) -> BaseAgent:
+    relay.on_calls = [feature for feature in parent.features if not isinstance(feature, PER_CONVERSATION)]
+    relay.on_requests = [feature for feature in parent.features if isinstance(feature, ON_EVERY_REQUEST)]
+    relay.parts.features = [relay, *(feature(relay.parts) for feature in PER_CONVERSATION)]
+    return BaseAgent(relay.parts)

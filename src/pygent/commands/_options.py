@@ -46,6 +46,10 @@ class Options:
                 sections.setdefault(section, {})[key] = list(value) if isinstance(value, tuple) else value
         return sections
 
+    def plus(self, flags: dict[str, Any]) -> "Options":
+        """These options, with the flags that a subcommand was given on top."""
+        return Options(self.flags | {name: value for name, value in flags.items() if value not in (None, ())})
+
     def settings(self) -> "Settings":
         """Load the settings, with the flags on top."""
         from pygent.config.settings import Settings
