@@ -50,6 +50,9 @@ class Provider(ABC):
         replies = [item async for item in self.stream(request) if isinstance(item, AssistantMessage)]
         return replies[-1]
 
+    async def prepare(self) -> None:  # noqa: B027
+        """Learn the window and abilities, if the server must be asked. Called before each turn; never fails."""
+
     def warm(self) -> None:  # noqa: B027
         """Begin any slow set-up in the background, while the user types."""
 

@@ -3,11 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import httpx
-
 from pygent.config.settings import Settings
-from pygent.core.providers.llm import LLMProvider
-from pygent.errors import NoModelError
+from pygent.core.providers import ollama
+from pygent.core.providers.base import Provider
+from pygent.core.providers.catalog import look_up
+from pygent.core.providers.llm import LLMProvider, full_name
+from pygent.core.providers.ollama import ollama_models, ollama_url
+from pygent.core.providers.patience import Patience
+from pygent.core.providers.switching import Fallbacks, Router
+from pygent.errors import NoModelError, UsageError
 
 
 @dataclass(frozen=True)
@@ -29,44 +33,70 @@ VENDORS = (
 )
 
 
-def choose_provider(settings: Settings) -> tuple[LLMProvider, str]:
-    """The provider to use and, if the settings did not name the model, words that say why this one.
+def choose_provider(settings: Settings, model: str | None = None) -> tuple[Provider, str]:
+    """The provider to use and, if nothing named the model, words that say why this one.
+
+    Args:
+        settings: They give the model, its routing and its fallbacks.
+        model: Another model to use, with the same fallbacks and no routing.
 
     Raises:
         NoModelError: There is none to be had.
     """
+    llm, routing = settings.llm, settings.llm.routing
+    home, reason = llm.name or (routing and routing.strong), ""
+    if not home:
+        try:
+            home, reason = _default_model(llm.provider, settings.provenance.variables)
+        except NoModelError:
+            if not model:
+                raise
+            home = model
+    first = model or (routing and routing.strong) or home
+    names = list(dict.fromkeys(map(full_name, [first, *llm.fallbacks])))
+    chain = [_provider(settings, name, home, has_backup=name != names[-1]) for name in names]
+    provider = Fallbacks(*chain) if len(chain) > 1 else chain[0]
+    if routing and not model:
+        provider = Router(provider, _provider(settings, routing.light, home, has_backup=True))
+    return provider, "" if model else reason
+
+
+def known_models(settings: Settings) -> list[str]:
+    """Models worth offering: those in the settings, the default for each key that is set, and Ollama's. This blocks."""
     llm, variables = settings.llm, settings.provenance.variables
-    model, reason = (llm.name, "") if llm.name else _default_model(llm.provider, variables)
-    options = llm.model_dump(exclude={"provider", "model", "api_key"})
-    if model.startswith(("ollama/", "ollama_chat/")):
-        model = f"ollama_chat/{model.partition('/')[2]}"  # Only the chat API takes tools.
-        options["base_url"] = llm.base_url or ollama_url(variables)
-    vendor_key = next((variables.get(v.variable) for v in VENDORS if model.startswith(f"{v.name}/")), None)
-    return LLMProvider(model, llm.api_key.get_secret_value() if llm.api_key else vendor_key, **options), reason
+    names = [llm.name, *([llm.routing.strong, llm.routing.light] if llm.routing else []), *llm.fallbacks]
+    names += [vendor.model for vendor in VENDORS if variables.get(vendor.variable)]
+    names += [f"ollama/{name}" for name in ollama_models(variables)]
+    return list(dict.fromkeys(full_name(name) for name in names if name))
 
 
-def ollama_url(variables: Mapping[str, str]) -> str:
-    """Where Ollama listens. `OLLAMA_HOST` may leave out the scheme and the port."""
-    host = variables.get("OLLAMA_HOST", "127.0.0.1").rstrip("/")
-    if "://" in host:
-        return host
-    return f"http://{host}" if ":" in host.rpartition("]")[2] else f"http://{host}:11434"
-
-
-def ollama_models(variables: Mapping[str, str]) -> list[str]:
-    """The chat models that a running Ollama has, newest first; none if it is not running."""
-    try:
-        listed = httpx.get(f"{ollama_url(variables)}/api/tags", timeout=2, trust_env=False).json()["models"]
-        return [model["name"] for model in listed if "embed" not in model["name"]]
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError, KeyError, TypeError):
-        return []
+def _provider(settings: Settings, model: str, home: str, *, has_backup: bool) -> Provider:
+    """One model. The key and address in `[llm]` belong to the vendor of `home`, and the window to `home` alone."""
+    llm, variables = settings.llm, settings.provenance.variables
+    model, home = full_name(model), full_name(home)
+    vendor = look_up(model).vendor
+    options = llm.model_dump(include={"max_tokens", "temperature", "reasoning_effort", "requests_per_minute"})
+    key = variables.get(f"{vendor.removesuffix('_chat').upper()}_API_KEY")
+    base_url = {"openai": variables.get("OPENAI_BASE_URL"), ollama.VENDOR: ollama_url(variables)}.get(vendor)
+    if vendor == look_up(home).vendor:
+        key, base_url = llm.api_key.get_secret_value() if llm.api_key else key, llm.base_url or base_url
+        options |= {"transport": llm.transport, "context_window": llm.context_window if model == home else None}
+    elif llm.transport == "litellm":
+        options["transport"] = llm.transport
+    if not vendor:
+        raise UsageError(
+            f'Unknown model "{model}". Write it as PROVIDER/NAME, such as ollama/{model}, '
+            f"or openai/{model} with --base-url."
+        )
+    patience = Patience(retries=2, longest_wait=20) if has_backup else Patience()
+    return LLMProvider(model, key, base_url=base_url, patience=patience, **options)
 
 
 def _default_model(provider: str | None, variables: Mapping[str, str]) -> tuple[str, str]:
     for vendor in VENDORS:
         if provider == vendor.name:
             return vendor.model, f"Using {vendor.model}, the default for {provider}."
-        if not provider and vendor.variable in variables:
+        if not provider and variables.get(vendor.variable):
             return vendor.model, f"Using {vendor.model}, since {vendor.variable} is set."
     if provider in (None, "ollama", "ollama_chat") and (models := ollama_models(variables)):
         return f"ollama_chat/{models[0]}", f"Using {models[0]} from Ollama at {ollama_url(variables)}."

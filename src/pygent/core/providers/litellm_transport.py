@@ -2,15 +2,20 @@
 
 import asyncio
 import gc
+import json
+import logging
 import os
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, Callable, Iterator
 from functools import cache
 from typing import Any
 
 from pygent.core.providers import failures
+from pygent.core.providers.connection import CONNECT_SECONDS, shown
 from pygent.errors import ProviderError
 from pygent.messages import Json
+
+_NO_TIMEOUT = 86_400  # Stalls are timed above the transports, and litellm reads None as its own ten minutes.
 
 
 class LiteLLMTransport:
@@ -23,15 +28,16 @@ class LiteLLMTransport:
         """Begin importing litellm."""
         _background_loop().call_soon_threadsafe(_litellm)
 
-    async def chunks(self, body: Json) -> AsyncIterator[Json]:
-        """Send a request and yield the chunks of its reply."""
+    async def chunks(self, options: Json, messages: bytes) -> AsyncGenerator[Json]:
+        """Send a request, whose messages are a JSON array already, and yield the chunks of its reply."""
         here = asyncio.get_running_loop()
         queue: asyncio.Queue[Json | None] = asyncio.Queue()
 
         def deliver(chunk: Json | None) -> None:
             here.call_soon_threadsafe(queue.put_nowait, chunk)
 
-        work = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self._pump(body, deliver), _background_loop()))
+        pump = self._pump(options, messages, deliver)
+        work = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(pump, _background_loop()))
         work.add_done_callback(lambda _: queue.put_nowait(None))
         try:
             while (chunk := await queue.get()) is not None:
@@ -43,25 +49,64 @@ class LiteLLMTransport:
     async def close(self) -> None:
         """Connections belong to litellm, which shares them across the process."""
 
-    async def _pump(self, body: Json, deliver: Callable[[Json], None]) -> None:
+    async def _pump(self, options: Json, messages: bytes, deliver: Callable[[Json], None]) -> None:
+        litellm, stream = _litellm(), None
+        import httpx
+
         try:
-            stream = await _litellm().acompletion(
-                **body,
+            stream = await litellm.acompletion(
+                **json.loads(json.dumps(options)),  # A copy, since litellm rewrites tool schemas in place.
+                messages=json.loads(messages),
                 model=self._model,
                 api_base=self._base_url,
                 api_key=self._api_key,
+                timeout=httpx.Timeout(_NO_TIMEOUT, connect=CONNECT_SECONDS),
                 max_retries=0,
                 drop_params=True,
             )
             async for chunk in stream:
-                deliver(chunk.model_dump())
+                # When a stream just stops, litellm makes up a finish. Half a reply must not pass for a whole one.
+                finished = stream.received_finish_reason or stream.intermittent_finish_reason
+                if not finished and any(choice.finish_reason for choice in chunk.choices):
+                    break
+                deliver(chunk.model_dump(exclude_none=True, warnings=False))
         except Exception as error:
             raise self._translate(error) from None
+        finally:
+            if stream is not None:
+                await stream.aclose()  # Or a local server would go on writing after an interrupt.
 
     def _translate(self, error: Exception) -> ProviderError:
-        if isinstance(error, _litellm().APIConnectionError) or "Connection error" in str(error):
-            return failures.unreachable(self._model, self._base_url)
-        return failures.rejected(self._model, getattr(error, "status_code", 500), str(error))
+        import httpx
+
+        causes = list(_causes(error))
+        if "LLM Provider NOT provided" in str(error):
+            return ProviderError(
+                f'Unknown model "{self._model}". Write it as PROVIDER/NAME, such as ollama/NAME, '
+                "or openai/NAME with --base-url."
+            )
+        if any(
+            isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout | ConnectionRefusedError) for cause in causes
+        ):
+            return failures.UnreachableError(
+                shown(self._base_url) if self._base_url else f"the server of {self._model}"
+            )
+        if any(isinstance(cause, httpx.TransportError) for cause in causes):
+            return failures.broke_off(self._model)
+        for cause in reversed(causes):  # The server's own answer says more than litellm's reading of it.
+            if isinstance(cause, httpx.HTTPStatusError) and cause.response.is_stream_consumed:
+                return failures.rejected(
+                    self._model, cause.response.status_code, cause.response.text, cause.response.headers
+                )
+        headers = getattr(error, "litellm_response_headers", None)
+        return failures.rejected(self._model, getattr(error, "status_code", 400), str(error), headers)
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    for _ in range(10):  # litellm raises some errors from themselves.
+        if error is not None:
+            yield error
+            error = error.__cause__ or error.__context__
 
 
 @cache
@@ -82,4 +127,6 @@ def _litellm() -> Any:
         gc.freeze()
         gc.enable()
     litellm.suppress_debug_info = True  # It prints to standard output.
+    litellm.modify_params = True  # Lets it mend a history that another model wrote, or that comes without its tools.
+    logging.getLogger("LiteLLM").disabled = True  # It writes tracebacks over the app.
     return litellm

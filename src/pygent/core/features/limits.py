@@ -1,0 +1,70 @@
+"""Stops a task that has used up its steps or its money, or that goes round in a circle."""
+
+import re
+from dataclasses import replace
+
+from pygent.core.parts import Feature, Turn
+from pygent.core.providers.base import Request
+from pygent.errors import LimitError
+from pygent.events import Notice
+from pygent.messages import ToolCall, UserMessage
+from pygent.tools.context import ToolResult
+
+WARN_AT, STOP_AT = 3, 8
+_DURATION = re.compile(r"\b\d+\.\d+ ?(?:ms|s|seconds)\b")
+
+
+class Limits(Feature):
+    """Holds a task to `[limits]`. They are checked before a request, so a task that ends on its limit has finished."""
+
+    _warned = False
+
+    async def before_request(self, turn: Turn, request: Request) -> Request:
+        """Refuse a request that is past a limit."""
+        limits, cost = self.parts.settings.limits, turn.usage.cost
+        if limits.max_steps and turn.steps >= limits.max_steps:
+            raise LimitError(f"Stopped at the limit of {limits.max_steps} steps. Continue, or raise --max-steps.")
+        if limits.max_cost and cost is not None and cost >= limits.max_cost:
+            raise LimitError(
+                f"Stopped at ${cost:.4g}, with a cost limit of ${limits.max_cost:g}. Continue, or raise --max-cost."
+            )
+        return request
+
+    async def after_step(self, turn: Turn) -> None:
+        """Say, once, that a cost limit is of no use without a price."""
+        if self.parts.settings.limits.max_cost and turn.usage.cost is None and not self._warned:
+            self._warned = True
+            words = f"--max-cost cannot hold: the cost of {self.parts.provider.model} is unknown. Use --max-steps."
+            self.parts.emit(Notice(words, "warning"))
+
+
+class StuckLoop(Feature):
+    """Notices the same call giving the same result, in a row, with no file changed between."""
+
+    _last: object = None
+    _count = 0
+
+    async def before_message(self, turn: Turn, message: UserMessage) -> UserMessage:
+        """Words from the user start the count afresh."""
+        if not message.automatic:
+            self._last, self._count = None, 0
+        return message
+
+    async def after_call(self, turn: Turn, call: ToolCall, result: ToolResult) -> ToolResult:
+        """Count, and tell the model. How long a test run took does not make its result a new one."""
+        seen = (call.name, call.arguments, _DURATION.sub("", result.text), turn.revision)
+        self._count = self._count + 1 if seen == self._last and not call.name.startswith("background_") else 1
+        self._last = seen
+        if self._count < WARN_AT:
+            return result
+        note = f"[You have repeated the same call {self._count} times with the same result. Try something different.]"
+        return replace(result, text=f"{result.text}\n{note}")
+
+    async def after_step(self, turn: Turn) -> None:
+        """Stop, now that every call has its result."""
+        if (count := self._count) >= STOP_AT:
+            self._last, self._count = None, 0
+            raise LimitError(
+                f"Stopped a stuck loop: the same call gave the same result {count} times. "
+                "Give the model a hint, or switch models."
+            )

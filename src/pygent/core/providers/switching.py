@@ -1,0 +1,146 @@
+"""Providers made of others: fallbacks for a model that stays down, and routing between a light and a strong one."""
+
+import re
+import time
+from collections.abc import AsyncIterator, Sequence
+from itertools import takewhile
+
+from pygent.core.providers.base import Provider, Request
+from pygent.core.providers.failures import OutageError
+from pygent.errors import ContextOverflowError, ProviderError
+from pygent.events import Event, Notice, Waiting
+from pygent.messages import AssistantMessage, Message, ToolMessage, UserMessage
+
+RETURN_SECONDS = 300
+MOST_FAILURES = 3
+MOST_WORDS = 60
+MOST_FILES = 2
+_HARD_WORK = re.compile(
+    r"\b(refactor|(re)?design|architect|implement|debug|migrat|rewrit|optimi[sz]|investigat|review|secur|concurren)\w*",
+    re.IGNORECASE,
+)
+_GO_AHEAD = re.compile(r"(yes|ok|okay|sure|go on|go ahead|continue|proceed|do it|try again)\b", re.IGNORECASE)
+
+
+class _Group(Provider):
+    """Shows the name, window and abilities of the member that has the task."""
+
+    def __init__(self, *members: Provider) -> None:
+        self._members = members
+        self._follow(members[0])
+
+    async def prepare(self) -> None:
+        await self._current.prepare()
+        self._follow(self._current)
+
+    def warm(self) -> None:
+        self._current.warm()
+
+    async def close(self) -> None:
+        for member in self._members:
+            await member.close()
+
+    def _follow(self, member: Provider) -> None:
+        self._current = member
+        self.model, self.context_window, self.takes_images = member.model, member.context_window, member.takes_images
+
+    async def _relay(self, member: Provider, request: Request) -> AsyncIterator[Event | AssistantMessage]:
+        try:
+            async for item in member.stream(request):
+                yield item
+        finally:
+            self._follow(self._current)  # It may have learned its window.
+
+
+class Fallbacks(_Group):
+    """The first model that is up. After `RETURN_SECONDS` on another, the first is tried again."""
+
+    _left_at = 0.0
+
+    async def stream(self, request: Request) -> AsyncIterator[Event | AssistantMessage]:
+        """Yield the reply of the first model that gives one."""
+        first = self._members[0]
+        if self._current is not first and time.monotonic() - self._left_at > RETURN_SECONDS:
+            self._follow(first)
+            yield Notice(f"Switching back to {first.model}, which may be up again.")
+        others = [member for member in self._members if member is not self._current]
+        while True:
+            try:
+                async for item in self._relay(self._current, request):
+                    yield item
+                return
+            except ProviderError as error:
+                # A wrong key on the first model is for the user to mend; on a fallback, it must not block the next.
+                passable = isinstance(error, OutageError) or self._current is not first
+                if not others or not passable or isinstance(error, ContextOverflowError):
+                    raise
+                self._follow(others.pop(0))
+                self._left_at = time.monotonic()
+                yield Waiting(0, "Switching models.")
+                yield Notice(f"Switching to {self.model}. {error}", "warning")
+
+
+def complexity(message: UserMessage) -> str:
+    """Why a request needs the strong model, or nothing if it is simple."""
+    if message.images:
+        return "the request has an image"
+    if len(message.text.split(maxsplit=MOST_WORDS)) > MOST_WORDS or len(message.text) > 10 * MOST_WORDS:
+        return "the request is long"
+    if "```" in message.text:
+        return "the request holds code"
+    if len(set(re.findall(r"[\w/-]{2,}\.[a-z]{1,4}\b", message.text))) > MOST_FILES:
+        return "the request names several files"
+    return f'the request says "{found[0]}"' if (found := _HARD_WORK.search(message.text)) else ""
+
+
+class Router(_Group):
+    """Gives light work and simple requests to the light model, and the rest to the strong one."""
+
+    def __init__(self, strong: Provider, light: Provider) -> None:
+        super().__init__(strong, light)
+        self._strong, self._light = strong, light
+        self._reason = "the task goes on"
+        self._failures = 0
+        self._judged: Message | None = None
+        self._announced: Provider | None = None
+
+    async def stream(self, request: Request) -> AsyncIterator[Event | AssistantMessage]:
+        """Yield the reply of the model that the rule picks, and say so when that is another than before."""
+        if request.light:
+            member, reason = self._light, "summaries and exploring are light work"
+        else:
+            self._judge(request.messages)
+            member, reason = self._current, self._reason
+        while True:
+            if member is not self._announced:
+                self._announced = member
+                yield Notice(f"Switching to {member.model}: {reason}.")
+            try:
+                async for item in self._relay(member, request):
+                    yield item
+                return
+            except ProviderError as error:
+                if member is self._strong:
+                    raise
+                member, reason = self._strong, f"the light model failed. {str(error).rstrip('.')}"
+                if not request.light:
+                    self._assign(member, reason)
+                yield Waiting(0, "Switching models.")
+
+    def _judge(self, messages: Sequence[Message]) -> None:
+        """Look at what has come since the last reply: a new request, or the results of calls."""
+        news = list(takewhile(lambda m: m is not self._judged and m.role != "assistant", reversed(messages)))
+        self._judged = messages[-1] if messages else None
+        results = [message for message in news if isinstance(message, ToolMessage)]
+        self._failures += any(not (result.ok or result.refused) for result in results)
+        if asked := next((m for m in news if isinstance(m, UserMessage) and not m.automatic), None):
+            if reason := complexity(asked):
+                self._assign(self._strong, reason)
+            elif not results and not _GO_AHEAD.match(asked.text):
+                self._assign(self._light, "the request is simple")
+        if self._current is self._light and self._failures >= MOST_FAILURES:
+            self._assign(self._strong, f"{self._failures} steps of the light model failed")
+
+    def _assign(self, member: Provider, reason: str) -> None:
+        self._follow(member)
+        self._reason, self._failures = reason, 0
