@@ -8,6 +8,7 @@ from pygent.context.prompt import system_prompt
 from pygent.core.agent import BaseAgent
 from pygent.core.features.changed_files import ChangedFiles
 from pygent.core.features.compaction import Compaction
+from pygent.core.features.limits import Limits, StuckLoop
 from pygent.core.features.memory import Memory
 from pygent.core.features.output_cap import OutputCap
 from pygent.core.features.planning import Planning
@@ -41,6 +42,8 @@ TOOL_MODULES = (
 )
 FEATURES: tuple[type[Feature], ...] = (
     ChangedFiles,
+    Limits,
+    StuckLoop,
     OutputCap,
     ToolFinder,
     Planning,
@@ -54,9 +57,9 @@ FEATURES: tuple[type[Feature], ...] = (
     Compaction,
 )
 # A sub-agent has its own of these, which belong to one conversation. Its calls pass all the others of its parent's.
-PER_CONVERSATION: tuple[type[Feature], ...] = (ToolFinder, Compaction)
+PER_CONVERSATION: tuple[type[Feature], ...] = (ToolFinder, StuckLoop, Compaction)
 # Its requests pass these of its parent's.
-ON_EVERY_REQUEST: tuple[type[Feature], ...] = ()
+ON_EVERY_REQUEST: tuple[type[Feature], ...] = (Limits,)
 
 
 class Agent(BaseAgent):

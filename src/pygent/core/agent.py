@@ -113,6 +113,7 @@ class BaseAgent:
         self._interruptible = True
         try:
             await self.open()
+            await parts.provider.prepare()
             for feature in parts.features:
                 await feature.before_turn(turn)
             async for event in run_turn(parts, turn):
