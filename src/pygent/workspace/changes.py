@@ -1,12 +1,16 @@
 """Changes to files that are worked out first, shown, and only then written."""
 
-import difflib
 import os
-import shutil
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from pygent.errors import ToolError
+from pygent.workspace.diff import unified
+from pygent.workspace.matching import with_endings_of
+from pygent.workspace.text import decode
+from pygent.workspace.writing import Draft, check_writable
 
 
 @dataclass(frozen=True)
@@ -27,16 +31,23 @@ class FileChange:
     after: bytes
     encoding: str = "utf-8"
 
-    @property
+    @cached_property
     def diff(self) -> str:
         """The change as a unified diff."""
-        old, new = (
-            [line.decode(self.encoding, "replace") for line in data.splitlines(keepends=True)]
-            for data in (self.before or b"", self.after)
-        )
-        source = "/dev/null" if self.before is None else f"a/{self.name}"
-        lines = difflib.unified_diff(old, new, source, f"b/{self.name}")
-        return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
+        if self.before == self.after:
+            return ""
+        old, new = (data.decode(self.encoding, "replace") for data in (self.before or b"", self.after))
+        return unified(old, new, "/dev/null" if self.before is None else f"a/{self.name}", f"b/{self.name}")
+
+    def with_text(self, text: str) -> "FileChange":
+        """The change with this as the whole new text, in the file's encoding and with its line endings.
+
+        Raises:
+            ToolError: The encoding cannot hold the text, or the file is binary.
+        """
+        decoded = decode(self.before or b"")
+        text = with_endings_of(decoded.text, text.removeprefix("\ufeff") if decoded.mark else text)
+        return replace(self, after=decoded.encode(text), encoding=decoded.encoding)
 
 
 @dataclass(frozen=True)
@@ -52,25 +63,28 @@ class Proposal:
         return "".join(change.diff for change in self.changes)
 
     def apply(self) -> None:
-        """Write the changes.
+        """Write all the changes, or none.
 
         Raises:
-            ToolError: A file is no longer as it was when the change was worked out.
+            ToolError: A file is no longer as it was when the change was worked out, or cannot be written.
         """
-        for change in self.changes:
-            if (change.path.read_bytes() if change.path.exists() else None) != change.before:
-                raise ToolError(f"{change.name} changed in the meantime, so nothing was written. Read it again.")
-        for change in self.changes:
-            _write(change.path, change.after)
+        with ExitStack() as cleanup:
+            drafts = {}
+            try:
+                for change in self.changes:
+                    _check(change)
+                    drafts[change] = cleanup.enter_context(Draft(change.path, change.before, change.after))
+                for change, draft in drafts.items():
+                    _check(change)  # Again: the drafts may have taken a while.
+                    draft.commit()
+            except OSError as error:
+                raise ToolError(f"{change.name} could not be written: {error.strerror}. No file was changed.") from None
 
 
-def _write(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".pygent-{os.getpid()}.tmp")
-    try:
-        draft.write_bytes(data)
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def _check(change: FileChange) -> None:
+    path = change.path
+    same = path.read_bytes() == change.before if path.is_file() else change.before is None and not path.exists()
+    # A link that has appeared on the way would lead to a file that nobody approved.
+    if not same or Path(os.path.realpath(path)) != path:
+        raise ToolError(f"{change.name} changed in the meantime, so nothing was written. Read it again.")
+    check_writable(path, change.name)

@@ -56,3 +56,9 @@ async def move(workspace: Workspace, source: str, destination: str) -> None:
         raise ToolError(f"{destination} exists. Delete it first, or choose another name.")
     await aiofiles.os.makedirs(target.parent, exist_ok=True)
     await aiofiles.os.rename(origin, target)
+
+
+async def plan_rewrite(workspace: Workspace, path: str, text: str) -> FileChange:
+    """Work out giving an existing file a whole new text, in its encoding and with its line endings."""
+    target = workspace.resolve(path)
+    return FileChange(target, workspace.name(target), await read(workspace, path), b"").with_text(text)

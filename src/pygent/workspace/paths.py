@@ -1,10 +1,14 @@
 """The project's folder, and paths as the model names them."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from pygent.config.settings import Settings
 from pygent.errors import ToolError
+from pygent.workspace.process import Command
+
+MAX_OUTPUT = 30_000
 
 
 class Workspace:
@@ -13,11 +17,19 @@ class Workspace:
     Attributes:
         root: The project's folder, with links resolved.
         exclude: Patterns of files to hide from listing and search.
+        searchable: Whether a file, by its shown name, may be quoted to a call that did not ask to read it.
+        output_limit: How many characters of a tool's result reach the model.
+        known: For each file that the model has read or written, digests of the contents that it knows.
+        background: The commands that were started in the background, by their number.
     """
 
     def __init__(self, settings: Settings) -> None:
         self.root = settings.root
         self.exclude = settings.context.exclude
+        self.searchable: Callable[[str], bool] = lambda name: True
+        self.output_limit = MAX_OUTPUT
+        self.known: dict[Path, set[bytes]] = {}
+        self.background: dict[int, Command] = {}
 
     def resolve(self, path: str, *, follow: bool = True) -> Path:
         """Where a path really leads. Without `follow`, a link at its end is itself the answer."""

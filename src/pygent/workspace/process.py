@@ -1,14 +1,37 @@
-"""Runs a program to its end, away from the terminal."""
+"""Runs programs away from the terminal, so that none can wait for a person or be left behind."""
 
 import asyncio
-import codecs
+import itertools
 import os
 import shutil
 import signal
+import subprocess
+import tempfile
+import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
+
+from pygent.workspace import reaper
+from pygent.workspace.output import LiveOutput, Output
+
+LINGER_SECONDS = 0.2  # For the last output of a child, such as the `tee` in `make > >(tee log)`.
+GRACE_SECONDS = 1.0  # Between SIGTERM and SIGKILL, so that git and the like can remove their locks.
+UNATTENDED = {
+    **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER", "GH_PAGER"), "cat"),
+    **dict.fromkeys(("EDITOR", "VISUAL", "SUDO_ASKPASS"), "false"),
+    **dict.fromkeys(("GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),  # Git goes on with the text that it proposed.
+    **dict.fromkeys(("SSH_ASKPASS_REQUIRE", "GCM_INTERACTIVE"), "never"),
+    "GIT_ASKPASS": "",
+    "GIT_TERMINAL_PROMPT": "0",
+    "DEBIAN_FRONTEND": "noninteractive",
+    "PYTHONUNBUFFERED": "1",
+    "TERM": "dumb",
+}
+
+_serials = itertools.count(1)
 
 
 @dataclass(frozen=True)
@@ -22,10 +45,17 @@ class Launch:
 
 @dataclass(frozen=True)
 class Finished:
-    """How a program ended. `status` is None if it ran out of time."""
+    """How a program ended.
+
+    Attributes:
+        status: Its exit status, or None if it ran out of time.
+        output: Standard output and error together, as clean text; of a flood, the head and the tail.
+        left_children: Whether it left processes running, which were then ended.
+    """
 
     status: int | None
     output: str
+    left_children: bool = False
 
 
 def shell_argv(command: str) -> list[str]:
@@ -33,30 +63,125 @@ def shell_argv(command: str) -> list[str]:
     return [shutil.which("bash") or "/bin/sh", "-c", command]
 
 
-async def run(launch: Launch, timeout: float, on_output: Callable[[str], None] | None = None) -> Finished:
-    """Run a program with no input. A timeout or a cancellation ends its whole process group."""
-    process = await asyncio.create_subprocess_exec(
-        *launch.argv,
-        cwd=launch.cwd,
-        env=launch.env,
-        stdin=asyncio.subprocess.DEVNULL,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.STDOUT,
-        start_new_session=True,
-    )
-    assert process.stdout
-    pieces: list[str] = []
-    decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    try:
-        async with asyncio.timeout(timeout):
-            while data := await process.stdout.read(65536):
-                pieces.append(decoder.decode(data))
-                if on_output:
-                    on_output(pieces[-1])
-            return Finished(await process.wait(), "".join(pieces))
-    except TimeoutError:
-        return Finished(None, "".join(pieces))
-    finally:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        await process.wait()
+async def run(
+    launch: Launch, timeout: float, on_output: Callable[[str], None] | None = None, *, stdin: bytes | None = None
+) -> Finished:
+    """Run a program to its end, with `stdin` or nothing as its input. A timeout or a cancellation ends its tree."""
+    return await Command(launch, on_output, stdin).finish(timeout)
+
+
+class Command:
+    """A program that starts at once, in a session of its own, which has no terminal to prompt on."""
+
+    def __init__(
+        self, launch: Launch, on_output: Callable[[str], None] | None = None, stdin: bytes | None = None
+    ) -> None:
+        self._serial = f"{next(_serials)}."
+        self._output, self._live = Output(), LiveOutput(on_output) if on_output else None
+        self._exited, self._drained, self._over = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._left_children = False
+        self._loop = asyncio.get_running_loop()
+        self._process = _spawn(launch, {reaper.MARK: self._serial}, stdin)
+        reaper.watch(self._process.pid)
+        assert self._process.stdout
+        self._pipe = self._process.stdout
+        os.set_blocking(self._pipe.fileno(), False)
+        self._loop.add_reader(self._pipe, self._read)
+        # A thread of its own: long-lived commands would use up the loop's shared pool.
+        threading.Thread(target=self._reap, daemon=True).start()
+        self._supervisor = asyncio.create_task(self._supervise())
+
+    @property
+    def status(self) -> int | None:
+        """The exit status as a shell gives it, or None while the program runs."""
+        code = self._process.returncode if self._over.is_set() else None
+        return 128 - code if code and code < 0 else code
+
+    def take_output(self) -> str:
+        """What it has printed since this was last asked."""
+        output, self._output = self._output, Output()
+        return output.text()
+
+    async def wait(self, seconds: float) -> bool:
+        """Wait for its end, for so long at most, and say whether it came."""
+        return await _wait(self._over, seconds)
+
+    async def finish(self, timeout: float) -> Finished:
+        """Wait for its end, and bring that about after the timeout or on a cancellation."""
+        try:
+            in_time = await _wait(self._exited, timeout)
+            if in_time:
+                await self._over.wait()
+        finally:
+            await self.stop()
+        return Finished(self.status if in_time else None, self.take_output(), self._left_children)
+
+    async def stop(self) -> None:
+        """End it and all that it started: by asking, and then by force."""
+        if self._over.is_set():
+            return
+        group, mark = self._process.pid, f"{reaper.MARK}={self._serial}"
+        family = {-group}
+        try:
+            family |= await asyncio.to_thread(reaper.family, [group], mark)
+            reaper.send(family, signal.SIGTERM)
+            await self.wait(GRACE_SECONDS)
+            family |= await asyncio.to_thread(reaper.family, [group], mark)
+        finally:
+            reaper.send(family, signal.SIGKILL)
+        await self.wait(GRACE_SECONDS)
+
+    def _reap(self) -> None:
+        self._process.wait()
+        with suppress(RuntimeError):  # The loop has closed.
+            self._loop.call_soon_threadsafe(self._exited.set)
+
+    def _read(self) -> None:
+        with suppress(BlockingIOError):
+            if data := os.read(self._pipe.fileno(), 1 << 16):
+                self._output.add(data)
+                if self._live:
+                    self._live.add(data)
+            else:
+                self._loop.remove_reader(self._pipe)
+                self._drained.set()
+
+    async def _supervise(self) -> None:
+        """Wait for the program, not for its pipe, which a child may hold open for ever."""
+        try:
+            await self._exited.wait()
+            await _wait(self._drained, LINGER_SECONDS)
+        finally:
+            self._left_children = reaper.send([-self._process.pid], signal.SIGKILL)
+            reaper.release(self._process.pid)
+            self._read()
+            self._loop.remove_reader(self._pipe)
+            self._pipe.close()
+            if self._live:
+                self._live.flush()
+            self._over.set()
+
+
+def _spawn(launch: Launch, mark: Mapping[str, str], stdin: bytes | None) -> subprocess.Popen[bytes]:
+    with ExitStack() as stack:
+        source: IO[bytes] | int = subprocess.DEVNULL
+        if stdin is not None:  # A file, since a pipe would block on a program that does not read.
+            source = file = stack.enter_context(tempfile.TemporaryFile())
+            file.write(stdin)
+            file.seek(0)
+        return subprocess.Popen(
+            launch.argv,
+            cwd=launch.cwd,
+            env={**launch.env, **UNATTENDED, **mark},
+            stdin=source,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+
+
+async def _wait(event: asyncio.Event, seconds: float) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()

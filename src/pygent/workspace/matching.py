@@ -1,0 +1,178 @@
+"""Replaces a piece of text that the model quoted, forgiving only what cannot change which piece is meant."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from pygent.errors import ToolError
+from pygent.workspace.diff import LineMatcher
+
+MAX_NAMED = 10
+
+_EOL = r"(?:\r\n|\n|\r(?!\n))"
+_ENDING = re.compile(f"({_EOL})")
+# One character for one, so that a place in the plain text is the same place in the real one.
+_PLAIN = {
+    ord(fancy): plain
+    for plain, kinds in {
+        "'": "\u2018\u2019\u201a\u201b",
+        '"': "\u201c\u201d\u201e\u201f",
+        "-": "\u2010\u2011\u2012\u2013\u2014\u2015\u2212",
+        " ": "\u00a0\u2002\u2003\u2007\u2009\u202f",
+        "\ufffd": "".join(map(chr, range(0xDC80, 0xDD00))),  # A bad byte, which the model saw as U+FFFD.
+    }.items()
+    for fancy in kinds
+}
+
+
+class NoMatchError(ToolError):
+    """The quoted text is not there."""
+
+
+@dataclass(frozen=True)
+class _Place:
+    """A match. Its lines have the indentation `added` more than the quoted ones, or `removed` less."""
+
+    start: int
+    end: int
+    added: str = ""
+    removed: str = ""
+
+
+def substitute(text: str, old: str, new: str, *, everywhere: bool = False) -> tuple[str, int]:
+    """Put `new` in place of `old`, and return the text and the number of places.
+
+    Raises:
+        NoMatchError: `old` is not there.
+        ToolError: It is there more than once, and `everywhere` is not set.
+    """
+    if "\r" in old and old in text:  # The model spelled out the line endings, so it means those of `new` too.
+        places, literal = _chosen(text, _exact(text, old), everywhere), True
+    else:
+        # Line endings cannot be seen, so "everywhere" must not stop at those that happen to be the same.
+        first = _any_endings if everywhere else _exact
+        tries = (_chosen(text, find(text, old), everywhere) for find in (first, _loose, _shifted))
+        places, literal = next(filter(None, tries), []), False
+    if not places:
+        raise NoMatchError
+    pieces, done = [], 0
+    for place in places:
+        pieces += [text[done : place.start], new if literal else _fitted(text, place, old, new)]
+        done = place.end
+    return "".join([*pieces, text[done:]]), len(places)
+
+
+def with_endings_of(text: str, new: str) -> str:
+    """A whole new text with the line endings of the one that it replaces, unless it spells out its own."""
+    return new if "\r" in new or "\r" not in text else _fitted(text, _Place(0, len(text)), text, new)
+
+
+def _chosen(text: str, found: Iterator[_Place], everywhere: bool) -> list[_Place]:
+    places: list[_Place] = []
+    if everywhere:
+        for place in found:
+            if not places or place.start >= places[-1].end:
+                places.append(place)
+    elif len(places := list(islice(found, MAX_NAMED + 1))) > 1:
+        lines = ", ".join(str(text.count("\n", 0, place.start) + 1) for place in places[:MAX_NAMED])
+        count, more = (f"over {MAX_NAMED}", ", ...") if len(places) > MAX_NAMED else (len(places), "")
+        raise ToolError(
+            f"old_string matches {count} places (lines {lines}{more}). Add surrounding lines, or set replace_all."
+        )
+    return places
+
+
+def _matches(pattern: str, text: str) -> Iterator[re.Match[str]]:
+    """Every match, overlapping ones too, since those make an edit just as ambiguous."""
+    compiled, at = re.compile(pattern), 0
+    while at < len(text) and (found := compiled.search(text, at)):
+        yield found
+        at = found.start() + 1 + text.startswith("\r\n", found.start())
+
+
+def _exact(text: str, old: str) -> Iterator[_Place]:
+    at = -1
+    while (at := text.find(old, at + 1)) >= 0:
+        splits_ending = at > 0 and text.startswith("\r\n", at - 1)
+        yield _Place(at - splits_ending, at + len(old))
+
+
+def _any_endings(text: str, old: str) -> Iterator[_Place]:
+    pattern = _EOL.join(map(re.escape, _split(old)[0]))
+    return (_Place(*found.span()) for found in _matches(pattern, text))
+
+
+def _loose(text: str, old: str) -> Iterator[_Place]:
+    """Matches that differ in line endings, trailing spaces or typographic punctuation."""
+    if not old.strip():
+        return _any_endings(text, old)
+    pattern = _pattern(_split(old.translate(_PLAIN))[0], any_indent=False)
+    return (_Place(*found.span()) for found in _matches(pattern, text.translate(_PLAIN)))
+
+
+def _shifted(text: str, old: str) -> Iterator[_Place]:
+    """Loose matches in which every line's indentation differs in the same way."""
+    lines = _split(old.translate(_PLAIN))[0]
+    quoted = [line[: -len(line.lstrip(" \t"))] for line in lines if line.strip(" \t")]
+    for found in _matches(_pattern(lines, any_indent=True), text.translate(_PLAIN)) if quoted else ():
+        pairs = list(zip(quoted, found.groups(), strict=True))
+        given, real = pairs[0]
+        added, removed = real[: max(len(real) - len(given), 0)], given[: max(len(given) - len(real), 0)]
+        if all(added + given == removed + real for given, real in pairs):
+            yield _Place(*found.span(), added, removed)
+
+
+def _pattern(lines: list[str], *, any_indent: bool) -> str:
+    parts = []
+    for number, line in enumerate(lines):
+        body = line.strip(" \t") if any_indent else line.rstrip(" \t")
+        part = re.sub(r"(?:\\\.){3}|\u2026", lambda _: r"(?:\.\.\.|\u2026)", re.escape(body))
+        if any_indent and body:
+            part = rf"(?<![^\r\n])([ \t]*+){part}"
+        if number < len(lines) - 1:
+            part += rf"[ \t]*+{_EOL}" if body or number else _EOL
+        elif spaces := line[len(line.rstrip(" \t")) :]:
+            part += rf"(?:{spaces}|(?=[ \t]*+(?:[\r\n]|\Z)))"
+        parts.append(part)
+    return "".join(parts)
+
+
+def _split(text: str) -> tuple[list[str], list[str]]:
+    """The lines, and the endings between them."""
+    pieces = _ENDING.split(text)
+    return pieces[::2], pieces[1::2]
+
+
+def _fitted(text: str, place: _Place, old: str, new: str) -> str:
+    """`new` with the indentation and line endings of the place. A line that it only repeats stays as it is."""
+    real, endings = _split(text[place.start : place.end])
+    quoted, wanted = _split(old)[0], _split(new)[0]
+    if len(wanted) == 1 and not place.added and not place.removed:
+        return new
+    endings.append(_ending_near(text, place.end) if real[-1] or not endings else endings[-1])
+    pieces = []
+    for kind, start, end, new_start, new_end in LineMatcher(quoted, wanted).get_opcodes():
+        for step, line in enumerate(wanted[new_start:new_end]):
+            source = max(min(start + step, end - 1), 0)
+            pieces += [real[source] if kind == "equal" else _indented(line, place), endings[source]]
+    return "".join(pieces[:-1])
+
+
+def _ending_near(text: str, at: int) -> str:
+    """The ending of the line that holds this position or, on a last line that has none, of the one before."""
+    if found := _ENDING.search(text, at):
+        return found[0]
+    last = max(text.rfind("\n"), text.rfind("\r"))
+    return "\n" if last < 0 else "\r\n" if text.endswith("\r\n", 0, last + 1) else text[last]
+
+
+def _indented(line: str, place: _Place) -> str:
+    if not line.strip():
+        return line.removeprefix(place.removed)
+    if not line.startswith(place.removed):
+        raise ToolError(
+            "old_string is indented more than the file is, and new_string cannot be shifted left as far. "
+            "Give both with the file's own indentation."
+        )
+    return place.added + line.removeprefix(place.removed)

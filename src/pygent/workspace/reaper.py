@@ -1,0 +1,105 @@
+"""Finds and ends all that commands started, also when pygent itself was killed.
+
+A process belongs to a command if it is in the command's group, carries its mark in the environment, or descends from
+one that does. This file also runs as a script, so it imports only the standard library.
+"""
+
+import atexit
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+
+# One name for each run of pygent, so that a pygent inside a command keeps the outer one's mark.
+MARK = f"_PYGENT_{os.urandom(6).hex().upper()}"
+# A shell costs next to nothing while it waits. Its input ends when pygent does, however that comes about.
+_WAIT = 'while read -r line; do groups=$line; done; exec "$@" $groups'
+
+_groups: set[int] = set()
+
+
+def watch(group: int) -> None:
+    """See to it that a process group does not outlive pygent."""
+    _groups.add(group)
+    _tell_watcher()
+
+
+def release(group: int) -> None:
+    """Forget a group that has ended, since its number may be used again."""
+    _groups.discard(group)
+    _tell_watcher()
+
+
+def family(groups: Collection[int], mark: str) -> set[int]:
+    """The processes in these groups or with `mark` in their environment, and their descendants."""
+    table = list(_processes())
+    found = {pid for pid, _, group, variables in table if group in groups or mark.encode() in variables}
+    while children := {pid for pid, parent, _, _ in table if parent in found} - found:
+        found |= children
+    return found
+
+
+def send(pids: Iterable[int], number: signal.Signals) -> bool:
+    """Signal processes, or groups by their negative number, and say whether any was there."""
+    reached = False
+    for pid in pids:
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, number)
+            reached = True
+    return reached
+
+
+def _sweep(groups: Collection[int], mark: str) -> None:
+    send([*family(groups, mark), *(-group for group in groups)], signal.SIGKILL)
+
+
+def _processes() -> Iterator[tuple[int, int, int, bytes]]:
+    """Each process with its parent, its group and its environment."""
+    if not os.path.exists("/proc/self/stat"):
+        with suppress(OSError):
+            listed = subprocess.run(["/bin/ps", "-axEww", "-o", "pid=,ppid=,pgid=,command="], capture_output=True)
+            for line in listed.stdout.splitlines():
+                with suppress(ValueError):
+                    pid, parent, group, rest = line.split(None, 3)
+                    yield int(pid), int(parent), int(group), rest
+        return
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        if fields := _read(f"/proc/{name}/stat").rpartition(b")")[2].split():
+            yield int(name), int(fields[1]), int(fields[2]), _read(f"/proc/{name}/environ")
+
+
+def _read(path: str) -> bytes:
+    with suppress(OSError), open(path, "rb", buffering=0) as file:
+        return file.read()
+    return b""
+
+
+def _tell_watcher() -> None:
+    with suppress(OSError):
+        os.write(_watcher(), f"{' '.join(map(str, tuple(_groups)))}\n".encode())
+
+
+@cache
+def _watcher() -> int:
+    """Start the process that cleans up after a pygent that was killed, and return the pipe to it."""
+    source, sink = os.pipe()
+    os.set_blocking(sink, False)
+    argv = ["/bin/sh", "-c", _WAIT, "pygent-reaper", sys.executable, "-I", "-S", __file__, f"{MARK}="]
+    null = subprocess.DEVNULL
+    watcher = subprocess.Popen(argv, stdin=source, stdout=null, stderr=null, cwd="/", env={}, start_new_session=True)
+    os.close(source)
+
+    @atexit.register
+    def finish() -> None:
+        _sweep(_groups, f"{MARK}=")
+        watcher.kill()
+        watcher.wait()
+
+    return sink
+
+
+if __name__ == "__main__":
+    _sweep([int(group) for group in sys.argv[2:]], sys.argv[1])

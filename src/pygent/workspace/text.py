@@ -1,0 +1,133 @@
+"""A file's bytes as text, in a way that gives the very same bytes back."""
+
+import codecs
+import io
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from pygent.errors import ToolError
+
+BLOCK_BYTES = 1 << 20
+SNIFFED_BYTES = 8000  # As in git, a NUL this early makes a file binary.
+
+# UTF-32 first: its little-endian mark begins with UTF-16's.
+_MARKS = {"\ufeff".encode(name): name for name in ("utf-32-le", "utf-32-be", "utf-8", "utf-16-le", "utf-16-be")}
+_DECLARED = re.compile(rb"(?:.*\n)?[ \t]*(?:#|//|/\*|--|;|%|<\?xml).*?coding[:=][ \t\"']*([-\w.]+)")
+_ASCII = "".join(map(chr, range(32, 127)))
+
+
+class BinaryError(ToolError):
+    """The bytes are not text."""
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """A file's text, with its line endings as they are.
+
+    Attributes:
+        text: Without the byte order mark. A byte that the encoding lacks is a lone surrogate, and is written back.
+        encoding: Python's name for it.
+        mark: The byte order mark, if there is one.
+    """
+
+    text: str
+    encoding: str = "utf-8"
+    mark: bytes = b""
+
+    def encode(self, text: str) -> bytes:
+        """Some text as this file would hold it, or a `ToolError` that names the encoding."""
+        try:
+            return self.mark + text.encode(self.encoding, _keeping(self.encoding))
+        except UnicodeEncodeError as error:
+            name = "cp1252 (Windows-1252, or Latin-1)" if self.encoding == "cp1252" else self.encoding
+            character = error.object[error.start]
+            raise ToolError(
+                f"The file's encoding is {name}, which cannot hold {character!r} (U+{ord(character):04X}). "
+                "Use another character, or an escape sequence."
+            ) from None
+
+
+def decode(data: bytes) -> Decoded:
+    """Read a whole file's bytes, such that `decoded.encode(decoded.text) == data`.
+
+    Raises:
+        BinaryError: They are not text.
+    """
+    encoding, mark = _detect(data, whole=True)
+    with suppress(UnicodeError, ToolError):
+        decoded = Decoded(data[len(mark) :].decode(encoding, _keeping(encoding)), encoding, mark)
+        if decoded.encode(decoded.text) == data:
+            return decoded
+    raise BinaryError(f"The file is not valid {encoding}, so it cannot be changed as text.")
+
+
+def stream(path: Path | str) -> Iterator[str]:
+    """A regular file's text in pieces, for showing: every line ends in a line feed, and bad bytes are replaced.
+
+    Raises:
+        BinaryError: It is not text, or not a regular file.
+    """
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            raise BinaryError("It is not a regular file.")
+        size = min(max(status.st_size + 1, SNIFFED_BYTES), BLOCK_BYTES)
+        data = os.read(descriptor, size)
+        encoding, mark = _detect(data, whole=len(data) < size)
+        characters = codecs.getincrementaldecoder(encoding)("replace")
+        # Amid line feeds, a lone carriage return ends no line: grep and compilers number lines that way.
+        old_mac = b"\r" in data and b"\n" not in data
+        decoder = io.IncrementalNewlineDecoder(characters, translate=old_mac)
+        data = data[len(mark) :]
+        while data:
+            yield decoder.decode(data).replace("\r\n", "\n")
+            data = os.read(descriptor, size)
+        if rest := decoder.decode(b"", final=True):
+            yield rest
+    finally:
+        os.close(descriptor)
+
+
+def _keeping(encoding: str) -> str:
+    return "surrogatepass" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
+
+
+def _detect(data: bytes, *, whole: bool) -> tuple[str, bytes]:
+    """The encoding and the byte order mark of a file that begins with these bytes."""
+    for mark, encoding in _MARKS.items():
+        if data.startswith(mark):
+            return encoding, mark
+    if b"\0" in (head := data[:SNIFFED_BYTES]):
+        return _unmarked_utf16(head), b""
+    if data.isascii():
+        return _declared(data) or "utf-8", b""
+    text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(data, final=whole)
+    valid = len(text.encode("utf-8", "ignore").decode())
+    bad, good = len(text) - valid, valid - len(text.encode("ascii", "ignore"))
+    # Text in another encoding is seldom valid UTF-8 by chance, so a few stray bytes do not outvote the rest.
+    return (bad and _declared(data)) or ("utf-8" if good >= bad else "cp1252"), b""
+
+
+def _unmarked_utf16(head: bytes) -> str:
+    for encoding, high in (("utf-16-le", head[1::2]), ("utf-16-be", head[::2])):
+        if len(head) % 2 == 0 and len(high) > 1 and high.count(0) > 0.7 * len(high):
+            text = head.decode(encoding, "replace")
+            if not re.search(r"[\x00-\x08\x0e-\x1a]", text):
+                return encoding
+    raise BinaryError("The file is binary, so it cannot be changed as text.")
+
+
+def _declared(data: bytes) -> str | None:
+    """The encoding that the first two lines name, as in Python and XML, if it leaves ASCII as it is."""
+    if b"coding" in (head := data[:300]) and (found := _DECLARED.match(head)):
+        with suppress(LookupError, ValueError):
+            name = codecs.lookup(found[1].decode()).name
+            if name != "ascii" and _ASCII.encode(name, "surrogateescape") == _ASCII.encode():
+                return name
+    return None
