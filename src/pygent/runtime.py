@@ -6,6 +6,7 @@ from pathlib import Path
 from pygent.config.settings import Settings
 from pygent.context.prompt import system_prompt
 from pygent.core.agent import BaseAgent
+from pygent.core.features.background import BackgroundCommands
 from pygent.core.features.changed_files import ChangedFiles
 from pygent.core.features.compaction import Compaction
 from pygent.core.features.limits import Limits, StuckLoop
@@ -45,6 +46,7 @@ FEATURES: tuple[type[Feature], ...] = (
     Limits,
     StuckLoop,
     OutputCap,
+    BackgroundCommands,
     ToolFinder,
     Planning,
     Memory,
