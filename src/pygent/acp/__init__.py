@@ -1,0 +1,1 @@
+"""Pygent inside an editor, over the Agent Client Protocol."""

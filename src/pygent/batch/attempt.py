@@ -1,0 +1,139 @@
+"""One task from start to end: clone, run pygent, take the patch, run the check."""
+
+import asyncio
+import json
+import os
+import re
+import shutil
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from pygent.batch.clone import Clone, without_repository
+from pygent.batch.results import blank_result
+from pygent.batch.tasks import Task
+from pygent.config.settings import Settings
+from pygent.errors import explain
+from pygent.messages import Json, Usage
+from pygent.workspace.environment import command_environment
+from pygent.workspace.process import Launch, run, shell_argv
+
+GRACE = 10  # Seconds for pygent to end its commands once it is told to stop.
+MAX_EVENT_BYTES = 1 << 26
+KEPT_OUTPUT = 2000
+
+
+@dataclass(frozen=True)
+class Terms:
+    """How every task of a batch is run. It travels to other machines, so it holds no open thing.
+
+    Attributes:
+        flags: For `pygent -p`.
+        config: The text of the `--config` file.
+        config_suffix: The ending of its name, which gives its format.
+        timeout: Seconds for the agent, and as many again for the check.
+        max_cost: The most that this task may cost.
+        keep: A folder in which the clone is made and left.
+    """
+
+    flags: tuple[str, ...] = ()
+    config: str = ""
+    config_suffix: str = ".toml"
+    timeout: float = 1800
+    max_cost: float | None = None
+    keep: Path | None = None
+
+
+async def attempt(task: Task, terms: Terms) -> Json:
+    """Do a task and return its result, whatever goes wrong."""
+    result, started, scratch = blank_result(task.id), time.monotonic(), None
+    try:
+        scratch = _make_scratch(task, terms.keep)
+        await _work(task, terms, scratch, result)
+    except Exception as error:
+        result |= {"status": "failed", "error": explain(error)}
+    finally:
+        if scratch and not terms.keep:
+            shutil.rmtree(scratch, ignore_errors=True)
+    if task.check and result["passed"] is None:
+        result["passed"] = False
+    return result | {"seconds": round(time.monotonic() - started, 2)}
+
+
+def _make_scratch(task: Task, parent: Path | None) -> Path:
+    if parent:
+        parent.mkdir(parents=True, exist_ok=True)
+    name = re.sub(r"[^\w-]", "_", task.id, flags=re.ASCII)[:60]
+    return Path(tempfile.mkdtemp(prefix=f"pygent-{name}-", dir=parent))
+
+
+async def _work(task: Task, terms: Terms, scratch: Path, result: Json) -> None:
+    clone, config = Clone(scratch, max(terms.timeout, 60)), scratch / f"config{terms.config_suffix}"
+    await clone.make(task)
+    config.write_text(terms.config, encoding="utf-8")
+    environment = without_repository(command_environment(Settings.load(clone.root, config)))
+    if terms.keep:
+        result["clone"] = str(clone.root)
+
+    flags = [*terms.flags, f"--config={config}", *([f"--max-cost={terms.max_cost}"] if terms.max_cost else [])]
+    await _run_agent(task.prompt, replace(terms, flags=tuple(flags)), clone.root, result)
+    result["patch"] = await clone.patch()
+    if task.check:
+        done = await run(Launch(shell_argv(task.check), clone.root, environment), terms.timeout)
+        late = f"\n[The check was stopped after {terms.timeout:g} s.]" if done.status is None else ""
+        result |= {"passed": done.status == 0, "check_output": done.output[-KEPT_OUTPUT:] + late}
+
+
+async def _run_agent(prompt: str, terms: Terms, root: Path, result: Json) -> None:
+    """Run `pygent -p` and note in `result` what it reports."""
+    prompt_file, errors = root.with_name("prompt"), root.with_name("stderr")
+    prompt_file.write_bytes(prompt.encode(errors="replace"))
+    # The undo history of a clone goes away with the clone.
+    environment = without_repository(dict(os.environ)) | {"XDG_STATE_HOME": str(root.with_name("state"))}
+    with prompt_file.open("rb") as stdin, errors.open("wb") as stderr:
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "pygent", "-p", "--json", *terms.flags),  # -P: import nothing from the clone.
+            cwd=root,
+            env=environment,
+            stdin=stdin,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=stderr,
+            start_new_session=True,
+            limit=MAX_EVENT_BYTES,
+        )
+    following = asyncio.create_task(_follow(process, result))
+    try:
+        in_time, _ = await asyncio.wait([following], timeout=terms.timeout)
+    finally:
+        for stop in (process.terminate, process.kill):
+            if not following.done() or following.exception():
+                with suppress(ProcessLookupError):
+                    stop()
+                await asyncio.wait([following], timeout=GRACE)
+        following.cancel()
+    if not in_time:
+        result |= {"status": "limit", "error": f"Stopped after {terms.timeout:g} s. --timeout gives a task longer."}
+    elif not following.result():
+        last_words = errors.read_bytes()[-KEPT_OUTPUT:].decode(errors="replace").strip()
+        result["error"] = f"pygent ended with status {process.returncode} and no result. {last_words}".strip()
+
+
+async def _follow(process: asyncio.subprocess.Process, result: Json) -> bool:
+    """Keep `result` up to date, so that a crash still shows what was spent. Says whether a result event came."""
+    assert process.stdout
+    ended = False
+    async for line in process.stdout:
+        with suppress(ValueError):  # A plugin may print.
+            match json.loads(line):
+                case {"type": "session", "id": session_id, "model": model}:
+                    result |= {"session_id": session_id, "model": model}
+                case {"type": "reply", "usage": usage}:
+                    result |= {"steps": result["steps"] + 1, "usage": asdict(Usage(**result["usage"]) + Usage(**usage))}
+                case {"type": "result", **fields}:
+                    result |= fields
+                    ended = True
+    await process.wait()
+    return ended

@@ -1,0 +1,70 @@
+"""A task's own copy of its repository."""
+
+import os
+import shutil
+from pathlib import Path
+
+from pygent.batch.tasks import Task
+from pygent.errors import PygentError
+from pygent.workspace.process import Launch, run
+
+MAX_PATCH_BYTES = 20_000_000
+# Set inside a git hook, these would point every command at the user's own repository.
+REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+
+
+class Clone:
+    """A repository in a scratch folder. Each git command may take `timeout` seconds."""
+
+    def __init__(self, scratch: Path, timeout: float) -> None:
+        self.root = scratch / "repo"
+        self._scratch, self._timeout = scratch, timeout
+        self._base = ""
+
+    async def make(self, task: Task) -> None:
+        """Check out the task's starting point, with no remote that a push could reach."""
+        self.root.mkdir()
+        if task.files:
+            await self._commit(task.files)
+        else:
+            await self._git("clone", "-q", "--no-hardlinks", "--origin=origin", "--", task.repo, ".")
+            if task.ref:
+                await self._git("checkout", "-q", task.ref, "--")
+            await self._git("remote", "remove", "origin")
+        self._base = (await self._git("rev-parse", "--verify", "HEAD")).split()[-1]
+
+    async def patch(self) -> str:
+        """All that differs from the starting point, committed or not, as `git apply` takes it."""
+        index, patch = self._scratch / "index", self._scratch / "patch"
+        if (self.root / ".git/index").exists():  # A copy, so that the check sees the index as the agent left it.
+            shutil.copy2(self.root / ".git/index", index)
+        await self._git("add", "--all", GIT_INDEX_FILE=str(index))
+        paths = (".", ":(exclude,glob)**/__pycache__/**")
+        arguments = ("--cached", "--patch", "--binary", f"--output={patch}", self._base, "--", *paths)
+        await self._git(
+            "diff-index", *arguments, GIT_INDEX_FILE=str(index)
+        )  # Unlike `diff`, deaf to the user's config.
+        if patch.stat().st_size > MAX_PATCH_BYTES:
+            raise PygentError(f"The patch is over {MAX_PATCH_BYTES:,} bytes. Add build output to .gitignore.")
+        return patch.read_bytes().decode(errors="surrogateescape")
+
+    async def _commit(self, files: dict[str, str]) -> None:
+        for name, text in files.items():
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.root / name).write_text(text, encoding="utf-8")
+        identity = {f"GIT_{who}_{what}": "pygent" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+        for arguments in (["init", "-q"], ["add", "--all"], ["commit", "-q", "-m", "Start"]):
+            await self._git(*arguments, GIT_CONFIG_GLOBAL=os.devnull, **identity)
+
+    async def _git(self, *arguments: str, **variables: str) -> str:
+        environment = without_repository(dict(os.environ)) | {"GIT_TERMINAL_PROMPT": "0"} | variables
+        done = await run(Launch(["git", *arguments], self.root, environment), self._timeout)
+        if done.status != 0:
+            reason = "it ran out of time" if done.status is None else done.output.strip()[-500:]
+            raise PygentError(f"git {arguments[0]} failed: {reason}")
+        return done.output
+
+
+def without_repository(environment: dict[str, str]) -> dict[str, str]:
+    """An environment in which git finds its repository by the current folder."""
+    return {name: value for name, value in environment.items() if name not in REPOSITORY_VARIABLES}

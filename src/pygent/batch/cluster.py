@@ -1,0 +1,56 @@
+"""Runs tasks on a Ray cluster."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pygent.batch.attempt import Terms, attempt
+from pygent.batch.results import blank_result
+from pygent.batch.schedule import Runner
+from pygent.batch.tasks import Task
+from pygent.errors import UsageError
+from pygent.messages import Json
+
+RETRIES = 3  # Of a task whose worker or node died. Each starts from a fresh clone.
+
+
+@contextmanager
+def connect(address: str) -> Iterator[tuple[Runner, int]]:
+    """Join a cluster, and give a way to run a task there, with the number of its CPUs.
+
+    Raises:
+        UsageError: Ray is not installed, or the cluster does not answer.
+    """
+    try:
+        import ray
+    except ImportError:
+        raise UsageError('--ray needs Ray. In pygent\'s checkout, run: uv tool install ".[ray]"') from None
+    if address in ("", "local"):  # Ray would start a cluster of its own, open to the network.
+        raise UsageError("--ray takes a running cluster's HOST:PORT, or auto. For one machine, use --jobs.")
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except Exception as error:
+        raise UsageError(f"Cannot join the Ray cluster at {address}. Check it with `ray status`. {error}") from None
+    remote = ray.remote(max_retries=RETRIES)(_attempt_there)
+
+    async def run(task: Task, terms: Terms) -> Json:
+        reference = remote.remote(task, terms)
+        try:
+            result: Json = await reference
+        except asyncio.CancelledError:
+            ray.cancel(reference)
+            raise
+        except ray.exceptions.RayError as error:
+            reason = str(error).strip().rpartition("\n")[2]
+            return blank_result(task.id, f"Ray could not run it: {reason}") | {"passed": False if task.check else None}
+        return result
+
+    try:
+        yield run, max(1, int(ray.cluster_resources().get("CPU", 1)))
+    finally:
+        ray.shutdown()
+
+
+def _attempt_there(task: Task, terms: Terms) -> Json:
+    return asyncio.run(attempt(task, terms))

@@ -1,0 +1,68 @@
+"""Decides which tasks run when, and with how much of the budget."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pygent.batch.attempt import Terms, attempt
+from pygent.batch.results import Results
+from pygent.batch.tasks import Task
+from pygent.errors import LimitError
+from pygent.messages import Json
+
+Runner = Callable[[Task, Terms], Coroutine[Any, Any, Json]]
+
+
+@dataclass
+class Batch:
+    """Runs tasks `jobs` at a time. Only this process writes results, so each task gets one wherever it ran."""
+
+    results: Results
+    terms: Terms
+    jobs: int = 1
+    budget: float | None = None
+    runner: Runner = attempt
+
+    async def run(self, tasks: Sequence[Task], on_result: Callable[[Json], None]) -> None:
+        """Run these tasks. If this is cancelled, those under way are stopped and get no result.
+
+        Raises:
+            LimitError: The budget left some unstarted.
+        """
+        waiting = deque(tasks)
+        running: dict[asyncio.Task[Json], float] = {}  # With the money that is set aside for each.
+        try:
+            while True:
+                while waiting and (free := min(self.jobs - len(running), len(waiting))):
+                    if (terms := self._next_terms(sum(running.values()), free)) is None:
+                        break
+                    running[asyncio.create_task(self.runner(waiting.popleft(), terms))] = terms.max_cost or 0
+                if not running:
+                    break
+                done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+                for job in done:
+                    del running[job]
+                    self.results.add(job.result())
+                    on_result(job.result())
+        finally:
+            for job in running:
+                job.cancel()
+            await asyncio.gather(*running, return_exceptions=True)
+        if waiting:
+            raise LimitError(f"{len(waiting)} of the tasks did not start. {self._why_stopped()}")
+
+    def _next_terms(self, set_aside: float, free: int) -> Terms | None:
+        """The terms of the next task: with a budget, an equal share of what is left. None if nothing is."""
+        if self.budget is None:
+            return self.terms
+        if self.results.usage.cost is None:
+            return None
+        share = round((self.budget - self.results.usage.cost - set_aside) / free, 9)
+        return replace(self.terms, max_cost=min(share, self.terms.max_cost or share)) if share > 0 else None
+
+    def _why_stopped(self) -> str:
+        if self.results.usage.cost is None:
+            return "The model's price is unknown, so no budget can be held. Use --max-steps in place of --budget."
+        return f"The budget of ${self.budget:g} is spent. Run again with a larger --budget to go on."

@@ -1,0 +1,97 @@
+"""`pygent batch`."""
+
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pygent.commands._options import Options, model_options
+from pygent.errors import UsageError
+
+if TYPE_CHECKING:
+    from pygent.batch.attempt import Terms
+
+_POSITIVE = click.FloatRange(0, 1e9, min_open=True)
+
+
+@click.command("batch")
+@click.argument("tasks_file", metavar="[TASKS.jsonl]", type=Path, required=False)
+@click.option("--samples", is_flag=True, help="Run the sample tasks that ship with pygent.")
+@click.option("--out", type=Path, required=True, metavar="FILE", help="Append results here; skip tasks that have one.")
+@click.option("--jobs", type=click.IntRange(1), metavar="N", help="Tasks at once: 1, or with --ray one a CPU.")
+@click.option("--ray", "address", metavar="ADDRESS", help="Run on this Ray cluster.")
+@click.option("--budget", type=_POSITIVE, metavar="USD", help="The most that all tasks together may cost.")
+@click.option("--timeout", type=_POSITIVE, default=1800, metavar="SECONDS", help="For each task; 1800 by default.")
+@click.option("--predictions", type=Path, metavar="FILE", help="Also write the patches in SWE-bench's format.")
+@click.option("--keep", type=Path, metavar="DIR", help="Make the clones here, and leave them with their sessions.")
+@model_options
+@click.pass_obj
+def command(
+    options: Options,
+    /,
+    tasks_file: Path | None,
+    samples: bool,
+    out: Path,
+    jobs: int | None,
+    address: str | None,
+    budget: float | None,
+    timeout: float,
+    predictions: Path | None,
+    keep: Path | None,
+    **flags: Any,
+) -> None:
+    """Run many tasks, each in a clone of its own, and check the outcomes."""
+    import asyncio
+
+    from pygent.batch import cluster, report
+    from pygent.batch.results import Results
+    from pygent.batch.schedule import Batch
+    from pygent.batch.tasks import read_tasks, sample_tasks
+
+    if samples == bool(tasks_file):
+        raise click.UsageError("Give a file of tasks, or --samples.")
+    paths = [path.resolve() for path in (tasks_file, out, predictions) if path]
+    if len(set(paths)) < len(paths):
+        raise UsageError("The tasks, --out and --predictions must be different files.")
+    tasks = read_tasks(tasks_file) if tasks_file else sample_tasks()
+    terms = _terms(options.plus(flags), timeout, keep, here=address is None)
+
+    with ExitStack() as stack:
+        batch = Batch(stack.enter_context(closing(Results(out))), terms, jobs or 1, budget)
+        if address is not None:
+            batch.runner, cpus = stack.enter_context(cluster.connect(address))
+            batch.jobs = jobs or cpus
+        try:
+            whole = asyncio.run(report.run_with_progress(batch, tasks))
+        finally:
+            if predictions:
+                batch.results.write_predictions(predictions)
+            report.print_table(batch.results)
+    sys.exit(0 if whole else 130)
+
+
+def _terms(options: Options, timeout: float, keep: Path | None, *, here: bool) -> "Terms":
+    """Turn this command's settings into those of each task, and find what is wrong with them before any runs."""
+    from pygent.batch.attempt import Terms
+    from pygent.config.reading import read_text
+    from pygent.core.providers.discovery import choose_provider
+
+    settings = options.settings()
+    if here:
+        choose_provider(settings)
+    permissions, llm = settings.permissions, settings.llm
+    # Nobody is there to ask, so the usual default would refuse every edit.
+    unset = "permissions.mode" not in settings.provenance.origins and permissions.session_override_allowed
+    values = [
+        ("model", llm.name),
+        ("base-url", llm.base_url),
+        ("mode", "auto" if unset else permissions.mode),
+        ("max-steps", settings.limits.max_steps),
+        *(("allow", rule) for rule in options.flags.get("permissions__allow", ())),
+        *(("add-dir", Path(name).expanduser().resolve()) for name in options.flags.get("permissions__add_dirs", ())),
+    ]
+    flags = tuple(f"--{name}={value}" for name, value in values if value)
+    config = (read_text(path), path.suffix) if (path := options.flags.get("config_file")) else ("", ".toml")
+    return Terms(flags, *config, timeout, settings.limits.max_cost, keep.resolve() if keep else None)

@@ -1,0 +1,126 @@
+import asyncio
+import json
+import os
+from contextlib import asynccontextmanager
+
+import acp
+import pytest
+from acp import schema
+
+from pygent.acp.translate import block, mcp_settings, update_for
+from pygent.events import PlanUpdated
+from pygent.testing import call
+from tests.support.project import PYGENT, until
+from tests.support.server import HttpError
+
+
+class Editor:
+    """Answers each permission request with the next of `answers`; with none left, it never answers."""
+
+    def __init__(self):
+        self.updates, self.questions, self.answers = [], [], []
+
+    async def session_update(self, session_id, update, **_):
+        self.updates.append(update)
+
+    async def request_permission(self, session_id, tool_call, options, **_):
+        assert self.of("tool_call")[-1].tool_call_id == tool_call.tool_call_id
+        self.questions.append(tool_call)
+        if not self.answers:
+            await asyncio.Event().wait()
+        kind = self.answers.pop(0)
+        chosen = next(option.option_id for option in options if option.kind == kind)
+        return schema.RequestPermissionResponse(outcome=schema.AllowedOutcome(option_id=chosen))
+
+    def of(self, kind):
+        return [update for update in self.updates if update.session_update == kind]
+
+    def said(self):
+        return "".join(update.content.text for update in self.of("agent_message_chunk"))
+
+
+@asynccontextmanager
+async def connect(project, server):
+    editor = Editor()
+    command = [*PYGENT, "acp", *server.flags]
+    async with acp.spawn_agent_process(editor, *command, env=dict(os.environ), cwd=project.home) as (agent, _):
+        assert (await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)).agent_capabilities.load_session
+        yield agent, editor
+
+
+def words(text):
+    return [schema.TextContentBlock(text=text)]
+
+
+async def test_an_editor_approves_a_diff_and_loads_the_session_later(project, server):
+    path = project.write("a b.txt", "old\n")
+    edit = call("edit_file", path="a b.txt", old_string="old", new_string="new")
+    server.steps = [call("read_file", path="a b.txt"), edit, call("shell", command="touch no"), "All edited."]
+    async with connect(project, server) as (agent, editor):
+        session = await agent.new_session(cwd=str(project.root), mcp_servers=[])
+        assert session.modes.current_mode_id == "ask"
+        editor.answers = ["allow_always", "reject_once"]
+        link = schema.ResourceContentBlock(name="a", uri=path.as_uri())
+        assert (
+            await agent.prompt(session_id=session.session_id, prompt=[*words("Edit"), link])
+        ).stop_reason == "end_turn"
+    assert str(path) in json.dumps(server.requests[0])
+    assert (path.read_text(), (project.root / "no").exists()) == ("new\n", False)
+    finished = [update for update in editor.of("tool_call_update") if update.status != "in_progress"]
+    assert [update.status for update in finished] == ["completed", "completed", "failed"]
+    for diff in (editor.questions[0].content[0], finished[1].content[0]):
+        assert (diff.path, diff.old_text, diff.new_text) == (str(path), "old\n", "new\n")
+    assert "touch no" in editor.questions[1].content[0].content.text
+    assert [update.current_mode_id for update in editor.of("current_mode_update")] == ["edits"]
+    assert editor.said().endswith("All edited.")
+
+    async with connect(project, server) as (agent, editor):
+        loaded = await agent.load_session(cwd=str(project.root), session_id=session.session_id, mcp_servers=[])
+        assert loaded.modes.current_mode_id == "ask"
+        assert [update.kind for update in editor.of("tool_call")] == ["read", "edit", "execute"]
+        assert editor.of("user_message_chunk")[0].content.text.startswith("Edit")
+        await agent.prompt(session_id=session.session_id, prompt=words("Go on"))
+    assert "All edited." in json.dumps(server.requests[-1])
+
+
+async def test_cancel_modes_and_errors_leave_the_session_usable(project, server):
+    async with connect(project, server) as (agent, editor):
+        session = (await agent.new_session(cwd=str(project.root), mcp_servers=[])).session_id
+        server.steps = [call("shell", command="touch first")]
+        turn = asyncio.create_task(agent.prompt(session_id=session, prompt=words("Go")))
+        await until(lambda: editor.questions)
+        await agent.cancel(session_id=session)
+        assert (await turn).stop_reason == "cancelled"
+
+        server.steps = [HttpError(401, "Wrong key.")]
+        for request, message in [
+            (agent.prompt(session_id=session, prompt=words("Go")), "key"),
+            (agent.prompt(session_id=session, prompt=words(" ")), "empty"),
+            (agent.prompt(session_id="nope", prompt=words("Go")), "not open"),
+            (agent.set_session_mode(session_id=session, mode_id="edit"), 'mean "edits"'),
+            (agent.new_session(cwd=str(project.root / "nowhere"), mcp_servers=[]), "not a folder"),
+            (agent.load_session(cwd=str(project.root), session_id="nope", mcp_servers=[]), "nope"),
+        ]:
+            with pytest.raises(acp.RequestError, match=message):
+                await request
+
+        await agent.set_session_mode(session_id=session, mode_id="unrestricted")
+        server.steps = [call("shell", command="touch second")]
+        assert (await agent.prompt(session_id=session, prompt=words("Go"))).stop_reason == "end_turn"
+    assert [(project.root / name).exists() for name in ("first", "second")] == [False, True]
+
+
+def test_without_an_editor_it_says_how_to_use_it(project):
+    done = project.cli("acp")
+    assert (done.returncode, "editor" in done.stderr) == (2, True)
+
+
+def test_output_cannot_close_its_fence():
+    assert block("```\n# title").content.text == "````\n```\n# title\n````"
+
+
+def test_a_plan_and_the_editors_servers_are_translated(project):
+    plan = update_for(PlanUpdated([{"step": "Read", "status": "done"}]), project.root)
+    assert [(entry.content, entry.status) for entry in plan.entries] == [("Read", "completed")]
+    stdio = schema.McpServerStdio(name="my db", command="db", args=[], env=[schema.EnvVariable(name="A", value="1")])
+    assert mcp_settings([stdio]) == {"my-db": {"command": "db", "args": [], "env": {"A": "1"}}}
