@@ -39,6 +39,7 @@ class Parts:
         prompt: The system prompt, without the features' sections.
         inbox: Messages that wait for the next step. The turn goes on while there are any.
         events: What the front end has yet to see.
+        hooked: Whether a hook runs with a tool's calls, and so may change files that they do not name.
     """
 
     settings: Settings
@@ -50,6 +51,7 @@ class Parts:
     tools: Registry
     features: list["Feature"] = field(default_factory=list)
     commands: dict[str, PromptCommand] = field(default_factory=dict)
+    hooked: Callable[[str], bool] = field(default=lambda _tool: False)
     inbox: deque[UserMessage] = field(default_factory=deque)
     events: asyncio.Queue[Event] = field(default_factory=asyncio.Queue)
 
