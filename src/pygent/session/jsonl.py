@@ -4,6 +4,7 @@ Each file has a spare in the state folder, from which it comes back if a command
 """
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -122,7 +123,8 @@ class JsonSessions:
     def _match_spares(self) -> None:
         """Give each session a spare, and let go of the spares of those that the user deleted."""
         at_risk = self._recover()
-        self._in_step = self._stamp()
+        stamp = self._stamp()  # A change in the same tick of the file system's clock would not show in it.
+        self._in_step = stamp if time.time_ns() - stamp[1] > 20_000_000 else None
         present, spared = _session_files(self._folder), _session_files(self._spares)
         self._spares.mkdir(mode=0o700, exist_ok=True)
         for name in present - spared:

@@ -1,0 +1,19 @@
+"""`pygent undo`."""
+
+import sys
+
+import click
+
+from pygent.commands._options import Options
+
+
+@click.command("undo")
+@click.option("--force", is_flag=True, help="Also take back files that changed since. Redo reverses it.")
+@click.pass_obj
+def command(options: Options, force: bool) -> None:
+    """Take back the latest turn that changed files here."""
+    from pygent.workspace.undo.history import History
+
+    report = History(options.settings()).undo(force=force)
+    click.echo(report)
+    sys.exit(1 if report.plan.failed else 0)

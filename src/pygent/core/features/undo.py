@@ -1,0 +1,177 @@
+"""Records what each call does to files, so that it can be taken back, and tells the model when it was."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from pygent.core.action import Action
+from pygent.core.parts import Feature, Parts, Proceed, Turn
+from pygent.errors import PygentError, explain
+from pygent.events import Notice
+from pygent.messages import ToolRisk, UserMessage
+from pygent.session.models import new_id
+from pygent.session.storage import SessionStore
+from pygent.tools.context import ToolResult
+from pygent.workspace.undo.journal import Call, Restoration
+from pygent.workspace.undo.recorder import Recorder
+from pygent.workspace.undo.states import Change, State, kind_of
+from pygent.workspace.undo.store import UndoStore
+
+BASELINE_DELAY = 0.5  # Seconds that the first request has to itself.
+PATIENCE = 2.0  # Seconds that a call waits for the baseline before the user is told why.
+NAMES_SHOWN = 20
+
+
+class Undo(Feature):
+    """Brackets every call that could change a file, and keeps `files_changed` and `revision` right."""
+
+    def __init__(self, parts: Parts) -> None:
+        super().__init__(parts)
+        self._recorder: Recorder | None = None
+        self._sessions: SessionStore | None = None
+        self._opening = threading.Lock()
+        self._timer: asyncio.TimerHandle | None = None
+        self._baseline: asyncio.Future[None] | None = None
+        self._turn_id, self._title = new_id(), ""
+        self._at_turn_start: dict[str, State | None] = {}
+        self._said: set[str] = set()
+
+    async def start(self) -> None:
+        """Have the baseline made in the background."""
+        self._timer = asyncio.get_running_loop().call_later(BASELINE_DELAY, self._start_baseline)
+
+    async def close(self) -> None:
+        """Stop the baseline, and leave the store in good order."""
+        if self._timer:
+            self._timer.cancel()
+        if self._baseline or self._recorder:
+            with suppress(OSError, PygentError):
+                await asyncio.to_thread(lambda: self._open().close())
+        if self._baseline:
+            await self._baseline
+
+    async def before_turn(self, turn: Turn) -> None:
+        """Begin a new step of the history, and tell the model what was taken back since its last."""
+        words = next((message.text for message in self.parts.inbox if not message.automatic), None)
+        if words is not None:
+            words = " ".join(words.lstrip()[:200].split())
+            self._title = words if len(words) <= 60 else f"{words[:59]}…"
+        self._turn_id, self._at_turn_start = new_id(), {}
+        if self.parts.session.branch:
+            with suppress(OSError, PygentError):
+                self._tell_model(await asyncio.to_thread(lambda: UndoStore(self.parts.settings).journal.restorations()))
+
+    async def around_call(self, turn: Turn, action: Action, proceed: Proceed) -> ToolResult:
+        """Store the before state, run the call, and record the changes, also after an error or an interrupt."""
+        paths, built_in = [Path(target) for target in action.targets("write")], action.tool.source == "built-in"
+        runs_programs = action.assessment.sandboxable or bool(action.targets("shell"))
+        harmless = action.assessment.risk is ToolRisk.LOW or not runs_programs
+        if built_in and not paths and harmless and action.tool.only_reads(action.call.arguments):
+            return await proceed()
+        names_all = built_in and paths and not runs_programs and not self.parts.settings.hooks
+        scan = not names_all or any(path.is_dir() for path in paths)
+        if scan:
+            await self._await_baseline()
+
+        session = self.parts.session
+        call = Call(self._turn_id, self._title, session.id, session.branch[-1].id if session.branch else "")
+        bracket, recorded = ExitStack(), list[Call]()
+        try:
+            await self._record(lambda: self._begin(bracket, recorded, call, paths, scan=scan))
+            if scan and self._recorder and self._recorder.blind:
+                self._warn(f"{self._recorder.blind} Undo covers the file tools here, and not commands.")
+            return await proceed()
+        finally:
+            try:
+                await self._record(bracket.close)
+            finally:
+                self._account(turn, [change for one in recorded for change in one.changes])
+
+    def _begin(self, bracket: ExitStack, recorded: list[Call], call: Call, paths: list[Path], *, scan: bool) -> None:
+        try:
+            recorder = self._open()
+            opened = recorder.begin(call, paths, scan=scan)
+            bracket.callback(lambda: recorded.append(recorder.end(opened)))
+        finally:
+            if scan:
+                self._sessions = self._sessions or SessionStore(self.parts.settings)
+                bracket.enter_context(self._sessions.guarded())
+
+    def _open(self) -> Recorder:
+        with self._opening:
+            self._recorder = self._recorder or Recorder(UndoStore(self.parts.settings))
+            return self._recorder
+
+    async def _record(self, work: Callable[[], object]) -> None:
+        """Do some of the recording to its end, interrupt or not. If it fails the call goes on: it may be the mend."""
+        future, interrupt = asyncio.get_running_loop().run_in_executor(None, work), None
+        while not future.done():
+            try:
+                await asyncio.wait([future])
+            except asyncio.CancelledError as error:
+                interrupt = error
+        try:
+            future.result()
+        except (OSError, PygentError) as error:
+            self._warn(f"Undo cannot record what the agent changes. {explain(error)}")
+        if interrupt:
+            raise interrupt
+
+    def _start_baseline(self) -> asyncio.Future[None]:
+        def make() -> None:
+            with suppress(OSError, PygentError):  # The first call meets the same fault, and reports it.
+                self._open().make_baseline()
+
+        self._baseline = self._baseline or asyncio.get_running_loop().run_in_executor(None, make)
+        return self._baseline
+
+    async def _await_baseline(self) -> None:
+        baseline = self._start_baseline()
+        if not baseline.done() and (await asyncio.wait([baseline], timeout=PATIENCE))[1]:
+            self.parts.emit(Notice("Keeping a copy of the project first, so that this can be undone."))
+            await asyncio.wait([baseline])
+
+    def _account(self, turn: Turn, changes: list[Change]) -> None:
+        files = [change for change in changes if not change.of_folder and not change.name.startswith(".pygent/")]
+        turn.revision += bool(files)
+        for name, before, after in files:
+            start = self._at_turn_start.setdefault(name, before)
+            if start == after or {kind_of(start), kind_of(after)} <= {"", "folder"}:
+                turn.files_changed.discard(name)
+            else:
+                turn.files_changed.add(name)
+        gaps: dict[str, list[str]] = {}
+        for change in changes:
+            if change.gap and (change.before or not change.of_folder):  # A new ignored folder is no loss.
+                gaps.setdefault(change.gap, []).append(change.shown)
+        for gap, names in gaps.items():
+            self._warn(f"Undo does not cover the change to {_some(names)}: {gap}.")
+
+    def _tell_model(self, restorations: list[Restoration]) -> None:
+        if not restorations:
+            return
+        session = self.parts.session
+        told = {one for entry in session.branch if entry.type == "restorations" for one in entry.data.get("ids", ())}
+        known = {entry.id for entry in session.branch}
+        news = [one for one in restorations if one.id not in told and not known.isdisjoint(one.entries)]
+        lines = [
+            f"The user {'put back' if one.redoes else 'took back'} your changes to {_some(names)}."
+            for one in news
+            if (names := [change.name for change in one.changes if not change.of_folder])
+        ]
+        if lines:
+            session.record("restorations", {"ids": [one.id for one in news]})
+            note = " ".join([*lines, "Read a file again before you change it."])
+            self.parts.inbox.appendleft(UserMessage(note, automatic=True))
+
+    def _warn(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self.parts.emit(Notice(text, "warning"))
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
+    return (", ".join(names[:NAMES_SHOWN]) + more).encode(errors="backslashreplace").decode()

@@ -1,0 +1,1 @@
+"""Records what calls do to files, and takes it back."""

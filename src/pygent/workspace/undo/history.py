@@ -1,0 +1,143 @@
+"""Undo and redo: which recorded changes still stand, and the taking back of some of them."""
+
+from collections.abc import Container, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from pygent.config.settings import Settings
+from pygent.workspace.undo.git_head import read_head, way_back
+from pygent.workspace.undo.journal import Call, Record, Restoration
+from pygent.workspace.undo.report import Report
+from pygent.workspace.undo.restore import Plan, Step, carry_out, plan_reversal
+from pygent.workspace.undo.running import recover
+from pygent.workspace.undo.states import Change
+from pygent.workspace.undo.store import UndoStore
+
+
+class Piece(NamedTuple):
+    """One path's change in one call."""
+
+    call: Call
+    change: Change
+
+
+class History:
+    """One project's history. Its methods block, and each reads the journal anew."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.store = UndoStore(settings)
+
+    def standing(self, entries: Container[str]) -> list[Piece]:
+        """The changes made at some entries of a session that have not been taken back, oldest first."""
+        with self.store.restoring():
+            return [piece for piece in _standing(self._read()) if piece.call.entry in entries]
+
+    def preview(self, pieces: Sequence[Piece]) -> Plan:
+        """What `take_back` would do."""
+        with self.store.in_use():
+            return plan_reversal(self.store, _steps(pieces))
+
+    def take_back(self, pieces: Sequence[Piece], title: str) -> Report:
+        """Reverse some changes, as one step that can be redone."""
+        with self.store.restoring():
+            return self._take_back(self._read(), pieces, title, force=False)
+
+    def undo(self, session: str = "", *, force: bool = False) -> Report:
+        """Take back the latest turn that changed files: this session's if it has one, else any.
+
+        With `force`, paths go back though they changed since. If the last undo had to keep some, those are meant.
+        """
+        with self.store.restoring():
+            records = self._read()
+            last = records[-1] if records else None
+            if isinstance(last, Restoration) and not last.finished:
+                return self._finish(last)
+            if force and isinstance(last, Restoration) and last.kept and not last.redoes:
+                kept = {(call, name) for call, names in last.taken.items() for name in set(names) & set(last.kept)}
+                pieces = [piece for piece in _pieces(records) if (piece.call.id, piece.change.name) in kept]
+                return self._take_back(records, pieces, last.title, force=True)
+            if not (pieces := _standing(records)):
+                return Report("Nothing to undo.", notes=self._damage())
+            latest = ([piece for piece in pieces if piece.call.session == session] or pieces)[-1].call
+            pieces = [piece for piece in pieces if piece.call.turn == latest.turn]
+            return self._take_back(records, pieces, f'"{latest.title}"', force=force)
+
+    def redo(self, *, force: bool = False) -> Report:
+        """Reverse the latest undo. Once the agent has changed files again, that takes `force`."""
+        with self.store.restoring():
+            records = self._read()
+            if records and isinstance(records[-1], Restoration) and records[-1].redoes and not records[-1].finished:
+                return self._finish(records[-1])
+            if not (undos := _undos(records)):
+                return Report("Nothing to redo.", notes=self._damage())
+            undo, later = undos[-1], records[records.index(undos[-1]) :]
+            if not force and _pieces(later):
+                hint = f"The agent has changed files since {undo.title} was undone. With --force, it is redone anyway."
+                return Report("Nothing to redo.", notes=[hint])
+            plan = plan_reversal(self.store, map(Step, undo.changes))
+            overwritten = {name: before for name, before, _ in undo.changes if before and before.kind == "file"}
+            for name in plan.kept.keys() & overwritten.keys():
+                plan.kept[name] += (
+                    f"; what the undo overwrote is {self.store.contents.folder / overwritten[name].content}"
+                )
+            return self._restore(Restoration(undo.title, undo.id, entries=undo.entries), plan)
+
+    def _read(self) -> list[Record]:
+        recover(self.store)
+        return self.store.journal.read()
+
+    def _take_back(self, records: list[Record], pieces: Sequence[Piece], title: str, *, force: bool) -> Report:
+        undo = Restoration(title, entries=sorted({piece.call.entry for piece in pieces}))
+        for call, change in pieces:
+            undo.taken.setdefault(call.id, []).append(change.name)
+        report = self._restore(undo, plan_reversal(self.store, _steps(pieces), force=force))
+        since = min((piece.call.time for piece in pieces), default=0)
+        turns, now = {piece.call.turn for piece in pieces}, read_head(self.store.root)
+        calls = [one for one in records if isinstance(one, Call) and (one.turn in turns or one.time > since)]
+        if (head := next((call.head for call in calls if call.head), None)) and now and head != now:
+            report.notes.append(f"The agent moved git's HEAD, which undo leaves. The way back: {way_back(head, now)}")
+        return report
+
+    def _finish(self, record: Restoration) -> Report:
+        """Do the rest of an undo or redo that was cut short."""
+        steps = [Step(Change(name, after, before)) for name, before, after in record.changes]
+        report = self._restore(record, plan_reversal(self.store, steps))
+        report.notes.append("That finished what was cut short last time.")
+        return report
+
+    def _restore(self, record: Restoration, plan: Plan) -> Report:
+        pending = {change.name for change in plan.changes}
+        earlier = [change for change in record.changes if change.name not in pending]
+        self.store.journal.add(replace(record, changes=[*earlier, *plan.changes]))
+        carry_out(self.store, plan)
+        kept = sorted({*plan.kept, *plan.failed})
+        self.store.journal.add(replace(record, changes=[*earlier, *plan.changes], kept=kept, finished=True))
+        notes = self._damage()
+        if plan.kept and not record.redoes:
+            notes.append("Undo with --force takes back the kept paths too, and redo reverses that.")
+        verb = "Redid" if record.redoes else "Undid"
+        return Report(f"{verb} {record.title}{', in part' if kept or plan.uncovered else ''}.", plan, notes)
+
+    def _damage(self) -> list[str]:
+        count = self.store.journal.damaged
+        return [f"{count} damaged line{'s' * (count > 1)} of the undo journal had to be passed over."] if count else []
+
+
+def _pieces(records: Sequence[Record]) -> list[Piece]:
+    return [Piece(call, change) for call in records if isinstance(call, Call) for change in call.changes]
+
+
+def _steps(pieces: Sequence[Piece]) -> list[Step]:
+    return [Step(change, not call.crashed) for call, change in pieces]
+
+
+def _undos(records: Sequence[Record]) -> list[Restoration]:
+    """The undos that have not been redone."""
+    restorations = [record for record in records if isinstance(record, Restoration)]
+    redone = {record.redoes for record in restorations}
+    return [record for record in restorations if not record.redoes and record.id not in redone]
+
+
+def _standing(records: Sequence[Record]) -> list[Piece]:
+    taken = {(call, name) for undo in _undos(records) for call, names in undo.taken.items() for name in names}
+    return [piece for piece in _pieces(records) if (piece.call.id, piece.change.name) not in taken]

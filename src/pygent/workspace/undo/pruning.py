@@ -1,0 +1,76 @@
+"""Keeps the undo store within its limits of age and size."""
+
+import json
+import shutil
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from pygent.session.private import try_lock
+from pygent.workspace.undo.journal import Call, Record
+from pygent.workspace.undo.running import BASELINE, read_snapshot
+from pygent.workspace.undo.states import State
+from pygent.workspace.undo.store import UndoStore
+
+CROWDED = 0.6  # The share of the limit from which pruning is due at once.
+_DAY = 86400
+
+
+def is_due(store: UndoStore) -> bool:
+    """Whether the store was last pruned long ago, or never."""
+    with suppress(OSError):
+        return time.time() - (store.folder / "pruned").stat().st_mtime > min(_DAY, store.keep_seconds)
+    return True
+
+
+def prune(store: UndoStore) -> None:
+    """Drop the oldest turns and all content that nothing names. If the store is in use, this waits for another day."""
+    if not (lock := try_lock(store.folder / "use.lock")):
+        return
+    with lock:
+        sizes, needed = store.contents.inventory(), set[str]()
+        for path in (store.folder / BASELINE, *(store.folder / "running").glob("*.jsonl")):
+            snapshot = read_snapshot(path)
+            needed |= _digests(state for _, _, state in snapshot.rows.values())
+            needed |= _digests(state for call in snapshot.calls for state in call.named.values())
+        records = store.journal.read()
+        kept = _recent(store, records, sizes, needed)
+        if len(kept) < len(records) or store.journal.damaged:
+            store.journal.rewrite(kept)
+        for digest in sizes.keys() - needed:
+            (store.contents.folder / digest).unlink(missing_ok=True)
+        store.contents.inventory()
+        (store.folder / "pruned").touch(0o600)
+    for other in store.folder.parent.parent.glob("*/undo"):
+        if _is_abandoned(other, store.keep_seconds):
+            shutil.rmtree(other, ignore_errors=True)
+
+
+def _recent(store: UndoStore, records: list[Record], sizes: dict[str, int], needed: set[str]) -> list[Record]:
+    """The newest whole turns that fit in half of the room beside the baseline. Their digests join `needed`."""
+    turns: dict[str, list[Record]] = {}
+    for record in reversed(records):
+        turns.setdefault(record.turn if isinstance(record, Call) else record.id, []).append(record)
+    room = (store.contents.max_total - sum(sizes.get(digest, 0) for digest in needed)) / 2
+    kept = set[str]()
+    for turn in turns.values():
+        more = _digests(state for record in turn for _, *states in record.changes for state in states) - needed
+        room -= sum(sizes.get(digest, 0) for digest in more)
+        if time.time() - turn[0].time > store.keep_seconds or (room < 0 and kept):
+            break
+        needed |= more
+        kept |= {record.id for record in turn}
+    return [record for record in records if record.id in kept]
+
+
+def _digests(states: Iterable[State | None]) -> set[str]:
+    return {state.content for state in states if state and state.kind == "file"}
+
+
+def _is_abandoned(folder: Path, keep_seconds: float) -> bool:
+    """Whether a store is of a project that is long gone, and so would never be pruned."""
+    with suppress(OSError, ValueError, TypeError, KeyError):
+        if time.time() - folder.stat().st_mtime > max(keep_seconds, 30 * _DAY):
+            return not Path(json.loads((folder / "about.json").read_bytes())["root"]).exists()
+    return False

@@ -1,0 +1,34 @@
+"""Puts an undo or a redo in words."""
+
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+from pygent.messages import printable
+from pygent.workspace.undo.restore import Plan
+
+LONGEST_LIST = 30
+
+
+@dataclass
+class Report:
+    """What was restored, what was kept and what was never covered."""
+
+    headline: str
+    plan: Plan = field(default_factory=Plan)
+    notes: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return "\n".join(printable(line).replace("\n", "\\n") for line in [self.headline, *self._rows(), *self.notes])
+
+    def _rows(self) -> list[str]:
+        """Of the paths that went back, only the first are named. Each of the others needs the user's eye."""
+        plan = self.plan
+        implied = {str(folder) for change in plan.changes for folder in PurePath(change.name).parents}
+        done = [change for change in plan.changes if not (change.of_folder and change.name in implied)]
+        rows = [("restored" if change.after else "removed", change.shown) for change in done[:LONGEST_LIST]]
+        if len(done) > LONGEST_LIST:
+            rows.append(("", f"and {len(done) - LONGEST_LIST:,} more"))
+        for label, reasons in (("kept", plan.kept), ("failed", plan.failed), ("not covered", plan.uncovered)):
+            rows += [(label, f"{name} ({reason})") for name, reason in reasons.items()]
+        width = max((len(label) for label, _ in rows), default=0)
+        return [f"  {label:{width}}  {text}" for label, text in rows]

@@ -1,0 +1,139 @@
+"""What a running pygent keeps on disk so that a crash loses no before state, and the recovery from such a crash."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pygent.messages import Json
+from pygent.session.models import new_id
+from pygent.session.private import append_line, open_private, try_lock
+from pygent.workspace.undo.git_head import read_head
+from pygent.workspace.undo.journal import Call, dump_record, load_record
+from pygent.workspace.undo.scan import Row, Scanner
+from pygent.workspace.undo.states import Change, State, dump_state, load_state
+from pygent.workspace.undo.store import UndoStore
+
+BASELINE = "baseline.jsonl"
+_ROWS_A_LINE = 500  # Parsing a line holds up every other thread.
+
+
+@dataclass
+class OpenCall:
+    """A call that has begun: its record so far, the paths that it names as they were, and whether it is scanned."""
+
+    call: Call
+    named: dict[str, State | None]
+    scanned: bool
+
+    def finish(self, store: UndoStore, found: list[Change]) -> Call:
+        """The whole record, given what the scan found."""
+        changes = {change.name: change for change in found}
+        for name, before in self.named.items():
+            changes[name] = Change(name, before, store.look(name))
+        moved = self.call.head and self.call.head != read_head(store.root)
+        real = [change for _, change in sorted(changes.items()) if change.before != change.after]
+        return replace(self.call, changes=real, head=self.call.head if moved else None)
+
+
+@dataclass
+class Snapshot:
+    """What a `RunningLog` held last."""
+
+    rows: dict[str, Row] = field(default_factory=dict)
+    calls: list[OpenCall] = field(default_factory=list)
+
+
+class RunningLog:
+    """One process's baseline and open calls. The file is locked for as long as the process lives."""
+
+    def __init__(self, store: UndoStore) -> None:
+        self._store, self._path = store, store.folder / "running" / f"{new_id()}.jsonl"
+        draft = self._path.with_suffix(".new")  # Nobody may see it before it is locked.
+        self._file = try_lock(draft) or open_private(draft)
+        draft.rename(self._path)
+        self._has_rows = False
+
+    def save_rows(self, rows: Iterable[Row]) -> None:
+        """Bring the baseline up to date."""
+        waiting = list(rows)
+        for start in range(0, len(waiting), _ROWS_A_LINE):
+            some = waiting[start : start + _ROWS_A_LINE]
+            self._write({"rows": [[name, stamp, dump_state(state)] for name, stamp, state in some]})
+            self._has_rows = True
+
+    def save_calls(self, calls: Iterable[OpenCall]) -> None:
+        """Say which calls are open now."""
+        stored = [
+            [dump_record(one.call), {name: dump_state(state) for name, state in one.named.items()}, one.scanned]
+            for one in calls
+        ]
+        self._write({"calls": stored})
+
+    def close(self) -> None:
+        """End in good order."""
+        with self._file:
+            _retire(self._store, self._path, has_rows=self._has_rows)
+
+    def _write(self, line: Json) -> None:
+        append_line(self._file, json.dumps(line).encode())
+
+
+def read_snapshot(path: Path) -> Snapshot:
+    """Read a log or the baseline. If the rows are not whole, a scan against them would see new files, so none is due."""
+    snapshot, whole, torn = Snapshot(), True, False
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        for line in filter(bytes.strip, file):
+            whole &= not torn  # A torn last line was written before any call began that needed it.
+            try:
+                _apply(json.loads(line), snapshot)
+            except (ValueError, TypeError, LookupError, AttributeError):
+                torn = True
+    for call in snapshot.calls:
+        call.scanned &= whole
+    return snapshot
+
+
+def recover(store: UndoStore) -> None:
+    """Put in the journal what the calls of dead pygents changed. The store must be `in_use`."""
+    for path in (store.folder / "running").glob("*.jsonl"):
+        if not (lock := try_lock(path)):
+            continue
+        with lock:
+            snapshot = read_snapshot(path)
+            recorded = {record.id for record in store.journal.read()} if snapshot.calls else set()
+            calls = [one for one in snapshot.calls if one.call.id not in recorded]
+            found = []
+            if any(one.scanned for one in calls):
+                scanner = Scanner(store.root, store.contents)
+                scanner.load(snapshot.rows.values())
+                found = scanner.scan(in_call=True)
+            for one in calls:
+                call, found = one.finish(store, found), []
+                if call.changes or call.head:
+                    store.journal.add(replace(call, crashed=True))
+            _retire(store, path, has_rows=bool(snapshot.rows))
+
+
+def _retire(store: UndoStore, path: Path, *, has_rows: bool) -> None:
+    """A log's rows spare the next pygent the reading of every file."""
+    with suppress(FileNotFoundError):
+        if has_rows:
+            path.replace(store.folder / BASELINE)
+        else:
+            path.unlink()
+
+
+def _apply(line: Json, snapshot: Snapshot) -> None:
+    for name, stamp, state in line.get("rows", ()):
+        if state:
+            snapshot.rows[name] = name, tuple(stamp), load_state(state)
+        else:
+            snapshot.rows.pop(name, None)
+    if "calls" in line:
+        snapshot.calls = [
+            OpenCall(call, {name: load_state(state) for name, state in named.items()}, scanned)
+            for stored, named, scanned in line["calls"]
+            if isinstance(call := load_record(stored), Call)
+        ]

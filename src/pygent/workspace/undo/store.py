@@ -1,0 +1,68 @@
+"""One project's undo store: its folder, its version, and the locks that let several pygents share it."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from pygent.config.folders import project_state
+from pygent.config.settings import Settings
+from pygent.errors import UsageError
+from pygent.session.private import open_private, put
+from pygent.workspace.undo.contents import Contents
+from pygent.workspace.undo.journal import Journal
+from pygent.workspace.undo.states import State
+
+VERSION = 1
+MB = 2**20
+
+
+class UndoStore:
+    """Opens the store, making it if need be.
+
+    Raises:
+        UsageError: It is of a newer format.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        limits = settings.storage
+        self.root, self.keep_seconds = settings.root, limits.undo_keep_days * 86400
+        self.folder = folder = project_state(settings.root) / "undo"
+        self.contents = Contents(
+            folder / "contents", int(limits.undo_max_file_mb * MB), int(limits.undo_max_total_mb * MB)
+        )
+        self.journal = Journal(folder / "journal.jsonl")
+        version = 0
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            version = int(json.loads((folder / "about.json").read_bytes())["version"])
+        if version > VERSION:
+            raise UsageError(f"The undo history in {folder} was written by a newer pygent. Upgrade to use it.")
+        for path in (folder, self.contents.folder, folder / "running"):
+            path.mkdir(mode=0o700, exist_ok=True)
+        if not version:
+            put(folder / "about.json", json.dumps({"version": VERSION, "root": str(self.root)}).encode())
+
+    def look(self, name: str) -> State | None:
+        """The state of one path, with its content stored. What lies behind a link to a folder is not at this path."""
+        path = self.root / name
+        if os.path.realpath(path.parent) != str(path.parent):
+            return None
+        state = self.contents.capture(str(path))
+        if state and ".git" in name.split("/") and state.kind != "folder":
+            return State("git", state.content, state.mode)
+        return state
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Keeps pruning away while content is stored that no record names yet."""
+        with open_private(self.folder / "use.lock") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH)
+            yield
+
+    @contextmanager
+    def restoring(self) -> Iterator[None]:
+        """Lets one undo or redo run at a time."""
+        with self.in_use(), open_private(self.folder / "restore.lock") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
