@@ -52,8 +52,7 @@ class SessionStore:
     A method that takes an id takes any unique prefix of it, and raises a `UsageError` if there is no such session.
     """
 
-    def __init__(self, settings: Settings | Path) -> None:
-        settings = Settings.load(settings) if isinstance(settings, Path) else settings
+    def __init__(self, settings: Settings) -> None:
         self._state = project_state(settings.root)
         self._json = JsonSessions(settings.root, self._state)
         self._database = self._state / "sessions.sqlite"

@@ -81,7 +81,7 @@ class RunningLog:
 
 
 def read_snapshot(path: Path) -> Snapshot:
-    """Read a log or the baseline. If the rows are not whole, a scan against them would see new files, so none is due."""
+    """Read a log or the baseline. With rows lost, old files would look new, so its calls then count as not scanned."""
     snapshot, whole, torn = Snapshot(), True, False
     with suppress(FileNotFoundError), path.open("rb") as file:
         for line in filter(bytes.strip, file):
