@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Sequence
 from dataclasses import replace
+from pathlib import PurePath
 from typing import NamedTuple
 
 from pygent.config.settings import Settings
@@ -53,7 +54,8 @@ class History:
             if isinstance(last, Restoration) and not last.finished:
                 return self._finish(last)
             if force and isinstance(last, Restoration) and last.kept and not last.redoes:
-                kept = {(call, name) for call, names in last.taken.items() for name in set(names) & set(last.kept)}
+                left = {*last.kept, *(str(folder) for name in last.kept for folder in PurePath(name).parents)}
+                kept = {(call, name) for call, names in last.taken.items() for name in left.intersection(names)}
                 pieces = [piece for piece in _pieces(records) if (piece.call.id, piece.change.name) in kept]
                 return self._take_back(records, pieces, last.title, force=True)
             if not (pieces := _standing(records)):
