@@ -7,13 +7,13 @@ from pygent.config.settings import Settings
 from pygent.context.prompt import system_prompt
 from pygent.core.agent import BaseAgent
 from pygent.core.features.background import BackgroundCommands
-from pygent.core.features.changed_files import ChangedFiles
 from pygent.core.features.compaction import Compaction
 from pygent.core.features.limits import Limits, StuckLoop
 from pygent.core.features.memory import Memory
 from pygent.core.features.output_cap import OutputCap
 from pygent.core.features.planning import Planning
 from pygent.core.features.tool_finder import ToolFinder
+from pygent.core.features.undo import Undo
 from pygent.core.parts import Feature, Parts
 from pygent.core.permissions.approval import ApprovalCallback
 from pygent.core.permissions.gate import Gate
@@ -42,7 +42,7 @@ TOOL_MODULES = (
     shell,
 )
 FEATURES: tuple[type[Feature], ...] = (
-    ChangedFiles,
+    Undo,
     Limits,
     StuckLoop,
     OutputCap,

@@ -149,7 +149,11 @@ class _Run:
 
 async def _perform(action: Action) -> ToolResult:
     if proposal := action.proposal:
-        await asyncio.to_thread(proposal.apply)
+        writing = asyncio.ensure_future(asyncio.to_thread(proposal.apply))
+        try:
+            await asyncio.shield(writing)
+        finally:
+            await asyncio.wait([writing])  # A thread cannot be stopped, and undo must see all that it wrote.
         return ToolResult(proposal.report, diff=proposal.diff)
     match value := await action.tool.run(action.arguments, action.context):
         case ToolResult():
