@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import closing
 
 import click
 
@@ -30,3 +31,32 @@ def command(ctx: click.Context) -> None:
         shown = "(not set)" if value is None else "********" if _SECRET_KEY.search(key) else json.dumps(value)
         line = f"{key} = {_URL_SECRET.sub('********', shown)}"
         click.echo(f"{line:<60}  # {settings.provenance.origins.get(key, fallback)}")
+
+
+@command.command("explain")
+@click.argument("line", metavar="COMMAND")
+@click.option("--mode", metavar="MODE", help="Judge it in this mode.")
+@click.pass_obj
+def explain(options: Options, line: str, mode: str | None) -> None:
+    """Tell what would happen to a shell command, and which rule decides. Nothing is run."""
+    from pygent.core.permissions.gate import Gate
+    from pygent.core.permissions.policy import Allow, Ask
+    from pygent.messages import ToolRisk, printable
+    from pygent.tools.effects import Assessment, Effect
+
+    settings = Options(options.flags | ({"permissions__mode": mode} if mode else {})).settings()
+    for notice in settings.provenance.notices:
+        click.echo(notice, err=True)
+    with closing(Gate(settings, None)) as gate:
+        verdict, confined = gate.verdict("shell", Assessment(ToolRisk.HIGH, (Effect("shell", line),), sandboxable=True))
+    outcome = "allow" if isinstance(verdict, Allow) else "ask" if isinstance(verdict, Ask) else "deny"
+    lines = [f"{outcome}: {verdict.reason}.", f"mode: {gate.mode}"]
+    sides = ("ask", "deny") if outcome == "ask" else (outcome,)  # A deny rule that might match asks.
+    lines += [
+        f"rule: {entry}" for entry in gate.rulebook.entries if entry.rule in verdict.rules and entry.outcome in sides
+    ]
+    if confined and outcome != "deny":
+        lines.append("It would run in the sandbox.")
+    if isinstance(verdict, Ask) and verdict.offers:
+        lines.append(f"To let it run, allow: {', '.join(verdict.offers)}")
+    click.echo(printable("\n".join(lines)))

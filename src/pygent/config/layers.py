@@ -96,16 +96,17 @@ def flatten(values: Json, prefix: str = "") -> Iterator[tuple[str, Any]]:
 def _suggest(key: str, parents: KeyPath) -> str:
     """Name the table that a key belongs in, or else the nearest key of the table that it is in."""
     for name, section in Settings.model_fields.items():
-        if (home := _model_in(section.annotation)) and key in home.model_fields:
+        if (home := model_in(section.annotation)) and key in home.model_fields:
             return f" It belongs under [{name}]."
     model: type[BaseModel] = Settings
     for parent in parents:
         if parent in model.model_fields:
-            model = _model_in(model.model_fields[str(parent)].annotation) or model
+            model = model_in(model.model_fields[str(parent)].annotation) or model
     return did_you_mean(key, model.model_fields)
 
 
-def _model_in(annotation: Any) -> type[BaseModel] | None:
+def model_in(annotation: Any) -> type[BaseModel] | None:
+    """The section that a field's type holds, if any."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return annotation
-    return next(filter(None, map(_model_in, get_args(annotation))), None)
+    return next(filter(None, map(model_in, get_args(annotation))), None)

@@ -100,13 +100,26 @@ def _from_variables(variables: Mapping[str, str]) -> Iterator[Layer]:
 def _combine(layers: list[Layer]) -> Settings:
     values: Json = {}
     for layer in layers:
-        values = _merge(values, layer.values)
+        merged = _merge(values, layer.values)
+        if _vendor(values) and _vendor(merged) not in (
+            "",
+            _vendor(values),
+        ):  # One vendor's key must never go to another.
+            gone = {"api_key", "base_url", "context_window"}.difference(layer.values.get("llm", {}))
+            merged["llm"] = {key: value for key, value in merged["llm"].items() if key not in gone}
+        values = merged
     settings = Settings.model_validate(values)
-    origins = settings.provenance.origins
+    origins, kept = settings.provenance.origins, dict(flatten(values))
     for layer in layers:
-        for key, _ in flatten(layer.values):
+        for key in (key for key, _ in flatten(layer.values) if key in kept):
             origins[key] = f"{origins[key]}, {layer.name}" if key in ADDITIVE and key in origins else layer.name
     return settings
+
+
+def _vendor(values: Json) -> str:
+    llm = values.get("llm", {})
+    prefix, slash, _ = (llm.get("model") or "").partition("/")
+    return str(llm.get("provider") or (prefix if slash else "")).lower()
 
 
 def _merge(base: Json, over: Json, prefix: str = "") -> Json:

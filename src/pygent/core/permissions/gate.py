@@ -1,78 +1,173 @@
-"""The gate that every call passes: it holds the mode, and asks the user when the policy says to."""
+"""The gate that every call passes: it holds the mode and the rules, and asks the user when the policy says to."""
 
 import asyncio
-from dataclasses import replace
-from pathlib import Path
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Self
 
-from pygent.config.folders import is_too_broad
 from pygent.config.loader import check_mode
+from pygent.config.rules import Rule
 from pygent.config.settings import Mode, Settings
 from pygent.core.action import Action
 from pygent.core.permissions.approval import ApprovalCallback, ApprovalRequest, Decision
-from pygent.core.permissions.policy import Allow, Ask, Deny, Verdict, decide
-from pygent.errors import RefusedError
+from pygent.core.permissions.facts import Raised, examine
+from pygent.core.permissions.matching import restricts, restricts_path
+from pygent.core.permissions.places import Places, Touch, project_folders
+from pygent.core.permissions.policy import Allow, Ask, Deny, Policy, Verdict, decide
+from pygent.core.permissions.rulebook import Rulebook
+from pygent.errors import RefusedError, UsageError, explain
+from pygent.events import Notice
 from pygent.messages import ToolRisk
 from pygent.tools.effects import Assessment
+from pygent.workspace.sandbox import Sandbox
+
+
+@dataclass
+class _Shared:
+    """What changes during a session, for an agent and its sub-agents alike."""
+
+    mode: Mode
+    callback: ApprovalCallback | None
+    unasked: int = 0
+    one_question: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Gate:
     """One session's permissions. With no callback there is nobody to ask, and what would ask is refused."""
 
     def __init__(self, settings: Settings, callback: ApprovalCallback | None) -> None:
-        self.callback = callback
-        self.mode: Mode = settings.permissions.mode
-        self._settings = settings
-        self._one_question = asyncio.Lock()
+        self.rulebook = Rulebook(settings)
+        self.sandbox = Sandbox(settings, project_folders(settings))
+        self._permissions = settings.permissions
+        self._places = Places(settings)
+        self._root = str(settings.root)
+        restricting = (*self.rulebook.rules("deny"), *self.rulebook.rules("ask"))
+        self._unreadable = [rule for rule in restricting if rule.kind == "read"]
+        self._shared = _Shared(settings.permissions.mode, callback)
+        self._read_only = False
+        self._is_child = False
+
+    @property
+    def mode(self) -> Mode:
+        """The mode that calls are judged in."""
+        return "plan" if self._read_only else self._shared.mode
+
+    @property
+    def callback(self) -> ApprovalCallback | None:
+        """Who is asked."""
+        return self._shared.callback
+
+    @callback.setter
+    def callback(self, callback: ApprovalCallback | None) -> None:
+        self._shared.callback = callback
 
     def set_mode(self, mode: Mode) -> None:
         """Change the mode for the rest of the session, or raise a `UsageError` if the config forbids it."""
-        check_mode(mode, self._settings.permissions)
-        self.mode = mode
+        check_mode(mode, self._permissions)
+        self._shared.mode = mode
+
+    def child(self, *, read_only: bool = False) -> Self:
+        """A gate for a sub-agent, with this one's mode, rules, sandbox and user. `read_only` holds it to plan mode."""
+        gate = copy(self)
+        gate._read_only, gate._is_child = read_only or self._read_only, True
+        return gate
+
+    def close(self) -> None:
+        """End the sandbox, unless it is a parent's."""
+        if not self._is_child:
+            self.sandbox.close()
 
     def weigh(self, assessment: Assessment) -> Assessment:
         """Raise a call's risk by what it touches."""
-        root = self._settings.root
-        paths = [Path(effect.target) for effect in assessment.effects if effect.kind in ("read", "write")]
-        outside = any(is_too_broad(root) or not path.is_relative_to(root) for path in paths)
-        return replace(assessment, risk=ToolRisk.HIGH) if outside else assessment
+        touches = examine("", assessment, self._places, lines=False).touches
+        if isinstance(assessment, Raised) or not any(touch.concern for touch in touches):
+            return assessment
+        return Raised(ToolRisk.HIGH, assessment.effects, assessment.sandboxable, assessment.risk)
 
-    def judge(self, action: Action) -> Verdict:
-        """What the policy says of a call, or a `RefusedError` if it says no."""
-        verdict = decide(
-            action.assessment, self.mode, auto_approve_low_risk=self._settings.permissions.auto_approve_low_risk
+    def may_search(self, name: str) -> bool:
+        """Whether a search may look in a file, by its shown name: not if it is a secret, or a rule restricts it."""
+        path = name if name.startswith("/") else f"{self._root}/{name}"
+        if self._places.is_guarded(path):
+            return False
+        return not any(restricts_path(rule, Touch("read", path), self._root) for rule in self._unreadable)
+
+    def matches(self, rule: str, name: str, assessment: Assessment) -> bool:
+        """Whether a rule matches a tool's call as a `deny` rule would. A text that is no rule is a `UsageError`."""
+        return restricts(Rule.parse(rule), examine(name, assessment, self._places), self._root)
+
+    def verdict(self, name: str, assessment: Assessment) -> tuple[Verdict, bool]:
+        """What the policy says of a tool's call, and whether that would run in the sandbox."""
+        policy = Policy(
+            self._root,
+            self.mode,
+            self.rulebook.rules("allow"),
+            self.rulebook.rules("ask"),
+            self.rulebook.rules("deny"),
+            auto_approve_low_risk=self._permissions.auto_approve_low_risk,
+            no_sandbox=self.sandbox.start() if self._wants_sandbox(assessment) else "",
         )
+        # The parser is not even imported where it could not change the outcome.
+        runs_anyway = self.mode == "unrestricted" or (assessment.risk is ToolRisk.LOW and policy.auto_approve_low_risk)
+        call = examine(name, assessment, self._places, lines=bool(policy.ask or policy.deny or not runs_anyway))
+        return decide(call, policy), policy.confines(call)
+
+    def judge(self, action: Action) -> Allow | Ask:
+        """What the policy says of a call, or a `RefusedError` if it says no. It also sets the call's confinement."""
+        verdict, confined = self.verdict(action.tool.name, action.assessment)
+        action.context.confine = self.sandbox.confine if confined else None
         if isinstance(verdict, Deny):
             raise RefusedError(f"Refused: {verdict.reason}.")
+        limit = self._permissions.max_consecutive_auto_approvals
+        if limit and self._shared.unasked >= limit and action.assessment.risk is not ToolRisk.LOW:
+            enough = Ask(f"{limit} calls in a row ran unasked, which is max_consecutive_auto_approvals")
+            return verdict if isinstance(verdict, Ask) else enough
         return verdict
 
     async def clear(self, action: Action) -> Decision:
         """Let a call through, asking first if need be, or raise a `RefusedError`."""
-        match self.judge(action):
-            case Ask(reason):
-                async with self._one_question:
-                    return await self._ask(action, reason)
-            case verdict:
-                return Decision(approved=isinstance(verdict, Allow))
+        if self._wants_sandbox(action.assessment):
+            await asyncio.to_thread(self.sandbox.start)
+        if isinstance(verdict := self.judge(action), Ask):
+            waited = self._shared.one_question.locked()
+            async with self._shared.one_question:
+                # The answer to the question before may have settled this one.
+                if isinstance(verdict := self.judge(action) if waited else verdict, Ask):
+                    return await self._ask(action, verdict)
+        self._shared.unasked += action.assessment.risk is not ToolRisk.LOW
+        return Decision(approved=True)
 
-    async def _ask(self, action: Action, reason: str) -> Decision:
+    def _wants_sandbox(self, assessment: Assessment) -> bool:
+        return self.mode == "auto" and assessment.sandboxable
+
+    async def _ask(self, action: Action, ask: Ask) -> Decision:
         if not self.callback:
-            raise RefusedError(f"Refused: {reason}, and nobody is here to approve it. Say what you need in your reply.")
+            way = f" (the rule {' and '.join(ask.offers)} would allow it)" if ask.offers else ""
+            raise RefusedError(
+                f"Refused: {ask.reason}, and nobody is here to approve it{way}. Say what you need in your reply."
+            )
         request = ApprovalRequest(
             action.call.id,
             action.call.name,
             action.call.arguments,
             action.assessment.risk,
-            reason,
+            ask.reason,
             command="\n".join(action.targets("shell")),
             changes=action.proposal.changes if action.proposal else (),
             offers_edits=action.assessment.risk is ToolRisk.MEDIUM
             and self.mode == "ask"
-            and self._settings.permissions.session_override_allowed,
+            and self._permissions.session_override_allowed,
+            rules=ask.offers,
         )
         answer = await self.callback(request)
         decision = answer if isinstance(answer, Decision) else Decision(approved=answer is True)
         if not decision.approved:
             raise RefusedError(f"The user refused this call{f': {decision.reason}' if decision.reason else '.'}")
+        self._shared.unasked = 0
         if decision.allow_edits and request.offers_edits:
             self.set_mode("edits")
+        for text in decision.rules:
+            try:
+                self.rulebook.keep(text, decision.scope)
+            except (UsageError, OSError) as error:  # The call itself was approved all the same.
+                action.context.emit(Notice(f"The rule was not saved. {explain(error)}", "warning"))
         return decision

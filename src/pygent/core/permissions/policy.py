@@ -1,22 +1,34 @@
 """The decision, as a pure function."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+from pygent.config.rules import READ_ONLY_COMMANDS, Rule
 from pygent.config.settings import Mode
+from pygent.core.permissions.commands import Command
+from pygent.core.permissions.facts import Call, Script
+from pygent.core.permissions.matching import allows_command, allows_path, may_restrict, names, restricts
+from pygent.core.permissions.offers import for_command, for_path
+from pygent.core.permissions.places import Touch
+from pygent.core.permissions.read_only import is_read_only
 from pygent.messages import ToolRisk
-from pygent.tools.effects import Assessment
 
 
 @dataclass(frozen=True)
 class Allow:
-    """The call runs unasked."""
+    """The call runs unasked. `rules` are those that it needed for that."""
+
+    reason: str
+    rules: tuple[Rule, ...] = ()
 
 
 @dataclass(frozen=True)
 class Ask:
-    """The call needs the user's word."""
+    """The call needs the user's word. `rules` made it ask; with the `offers` it would not have."""
 
     reason: str
+    rules: tuple[Rule, ...] = ()
+    offers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -24,18 +36,138 @@ class Deny:
     """The call is refused."""
 
     reason: str
+    rules: tuple[Rule, ...] = ()
 
 
 Verdict = Allow | Ask | Deny
 
 
-def decide(call: Assessment, mode: Mode, *, auto_approve_low_risk: bool = True) -> Verdict:
-    """What happens to a call in a mode."""
-    if call.risk is ToolRisk.LOW:
-        return Allow() if auto_approve_low_risk else Ask("auto_approve_low_risk is off")
-    if mode == "unrestricted" or (mode == "edits" and call.risk is ToolRisk.MEDIUM):
-        return Allow()
-    only_looks = call.effects and all(effect.kind in ("read", "web") for effect in call.effects)
-    if mode == "plan" and not only_looks:
+@dataclass(frozen=True)
+class Policy:
+    """What a decision depends on besides the call. `no_sandbox` says why there is none; it is empty if there is."""
+
+    root: str
+    mode: Mode = "ask"
+    allow: tuple[Rule, ...] = ()
+    ask: tuple[Rule, ...] = ()
+    deny: tuple[Rule, ...] = ()
+    auto_approve_low_risk: bool = True
+    no_sandbox: str = ""
+
+    def confines(self, call: Call) -> bool:
+        """Whether the call runs in the sandbox, if it runs."""
+        return self.mode == "auto" and call.sandboxable and not self.no_sandbox
+
+
+def decide(call: Call, policy: Policy) -> Verdict:
+    """What happens to a call: `deny` rules, then plan mode, then `ask` rules, then each part on its own merits."""
+    for rule in policy.deny:
+        if restricts(rule, call, policy.root):
+            return Deny(f"the rule deny {rule} forbids it", (rule,))
+    looks = (call.touches or call.hosts) and not call.scripts and all(t.access == "read" for t in call.touches)
+    if policy.mode == "plan" and call.risk is not ToolRisk.LOW and not looks:
         return Deny("plan mode changes nothing. Explore, then propose a plan")
-    return Ask(f"{call.risk.name} risk calls ask in {mode} mode")
+    for rule in policy.ask:
+        if restricts(rule, call, policy.root):
+            return Ask(f"the rule ask {rule} matches", (rule,))
+    for rule in (*policy.deny, *policy.ask):
+        if may_restrict(rule, call):
+            return Ask(f"a part is not known until it runs, and could match the rule {rule}", (rule,))
+    if policy.mode == "unrestricted" and (call.risk is not ToolRisk.LOW or policy.auto_approve_low_risk):
+        return Allow("unrestricted mode runs everything")
+
+    verdicts = list(_parts(call, policy))
+    if asks := [verdict for verdict in verdicts if isinstance(verdict, Ask)]:
+        offers = [offer for ask in asks for offer in ask.offers] if all(ask.offers for ask in asks) else []
+        reason = asks[0].reason
+        if policy.mode == "auto" and call.scripts and not policy.confines(call):
+            reason += f", and {policy.no_sandbox if call.sandboxable else 'it would run outside the sandbox'}"
+        return Ask(reason, offers=tuple(dict.fromkeys(offers)))
+    rules = tuple(dict.fromkeys(rule for verdict in verdicts for rule in verdict.rules))
+    return Allow(f"allowed by {', '.join(map(str, rules))}", rules) if rules else verdicts[0]
+
+
+def _parts(call: Call, policy: Policy) -> Iterator[Allow | Ask]:
+    """A verdict for each thing that the call does. All must be `Allow`."""
+    whole = _by_risk(call.risk, policy)
+    if rule := next((rule for rule in policy.allow if names(rule, "tool", call.name)), None):
+        whole = Allow("", (rule,))
+    # A path rule vouches for reading and editing, but not for all else that a HIGH tool may do.
+    beyond_files = call.risk is ToolRisk.HIGH and isinstance(whole, Ask)
+    for touch in sorted(call.touches, key=lambda touch: not touch.concern):
+        if touch.concern or not beyond_files:
+            yield _path(touch, whole, policy)
+    for script in call.scripts:
+        if policy.confines(call):
+            yield Allow("auto mode runs it in the sandbox")
+            yield from (_path(t, whole, policy) for t in (*script.redirects, *script.named) if t.is_secret)
+        elif isinstance(whole, Allow):
+            yield whole
+        else:
+            yield from _script(script, policy)
+    for host in call.hosts:
+        rule = next((rule for rule in policy.allow if names(rule, "web", host)), None)
+        unlisted = Ask(f"no rule allows reaching {host}", offers=(f"web({host})",))
+        yield Allow("", (rule,)) if rule else whole if isinstance(whole, Allow) else unlisted
+    if not (call.scripts or call.hosts) and (beyond_files or not call.touches):
+        yield whole if isinstance(whole, Allow) else Ask(whole.reason, offers=(f"tool({call.name})",))
+
+
+def _by_risk(risk: ToolRisk, policy: Policy) -> Allow | Ask:
+    if risk is ToolRisk.LOW:
+        return Allow("LOW risk calls run") if policy.auto_approve_low_risk else Ask("auto_approve_low_risk is off")
+    if risk is ToolRisk.MEDIUM and policy.mode in ("edits", "auto"):
+        return Allow(f"MEDIUM risk calls run in {policy.mode} mode")
+    return Ask(f"{risk.name} risk calls ask in {policy.mode} mode")
+
+
+def _path(touch: Touch, ordinary: Allow | Ask, policy: Policy) -> Allow | Ask:
+    if isinstance(ordinary, Allow) and not touch.concern:
+        return ordinary
+    if rule := next((rule for rule in policy.allow if allows_path(rule, touch, policy.root)), None):
+        return Allow("", (rule,))
+    name = touch.path.removeprefix(f"{policy.root}/")
+    return Ask(f"{name} {touch.concern}" if touch.concern else ordinary.reason, offers=for_path(touch, policy.root))
+
+
+def _script(script: Script, policy: Policy) -> Iterator[Allow | Ask]:
+    if rule := next((rule for rule in policy.allow if rule == Rule("shell", script.text.strip())), None):
+        yield Allow("", (rule,))
+        return
+    if script.doubt or not (script.commands or script.redirects):
+        yield Ask(script.doubt or "the line holds no command")
+    for command in script.commands:
+        yield from _command(command, script, policy)
+    for touch in script.redirects:
+        if touch.access == "read":
+            yield _path(touch, Allow("it only reads in the project"), policy)
+        else:
+            ordinary = _by_risk(ToolRisk.MEDIUM, policy)
+            writes = Ask(f"it writes to {touch.path.removeprefix(f'{policy.root}/')}")
+            yield _path(touch, ordinary if isinstance(ordinary, Allow) else writes, policy)
+    yield from (_path(touch, Ask(""), policy) for touch in script.named if touch.guard)
+
+
+def _command(command: Command, script: Script, policy: Policy) -> Iterator[Allow | Ask]:
+    rules = [rule for rule in policy.allow if allows_command(rule, command)]
+    only_reads = is_read_only(command) and script.complete and not any(touch.concern for touch in script.named)
+    if only_reads and Rule(READ_ONLY_COMMANDS, "") in policy.allow:
+        rules.append(Rule(READ_ONLY_COMMANDS, ""))
+    if rules:
+        yield Allow("", (rules[0],))
+    elif not command.is_known:
+        yield Ask("it is not sure which program would run")
+    else:
+        shown = command.text if len(command.text) <= 60 else f"{command.text[:57]}..."
+        offers = (READ_ONLY_COMMANDS,) if only_reads else for_command(command)
+        yield Ask(f"no rule allows `{shown}`", offers=offers)
+    # `shell(timeout *)` does not allow whatever follows it, but `shell(timeout * make *)` allows `make`.
+    for inner in command.inner:
+        if not (inner.is_known and any(_spells_out(rule, command, inner) for rule in rules)):
+            yield from _command(inner, script, policy)
+
+
+def _spells_out(rule: Rule, outer: Command, inner: Command) -> bool:
+    return "*" not in rule.pattern or (
+        inner.program in rule.pattern.split()[1:] and not inner.variables and len(outer.inner) == 1
+    )

@@ -1,0 +1,81 @@
+"""Which values are secrets, and how they are masked in text."""
+
+import hashlib
+import re
+
+from pygent.config.settings import Settings
+
+MASK = re.compile(r"\[masked secret [0-9a-f]{6}\]")
+
+_PROVIDERS = (
+    "PYGENT|OPENAI|ANTHROPIC|GEMINI|GOOGLE|PALM|AZURE|MISTRAL|CODESTRAL|GROQ|XAI|DEEPSEEK|OPENROUTER|OR|TOGETHER(AI)?"
+    "|FIREWORKS(AI)?|COHERE|CO|PERPLEXITY(AI)?|CEREBRAS|SAMBANOVA|DEEPINFRA|MOONSHOT|DASHSCOPE|NVIDIA|NEBIUS|NOVITA"
+    "|HUGGINGFACE|REPLICATE|OLLAMA|LITELLM|LM_STUDIO|HOSTED_VLLM|DATABRICKS|WATSONX|AI21|ZAI|MINIMAX|LLAMA|VERCEL_AI"
+)
+_KEY_ENDING = r"(_\w+)?_(API_KEY|API_TOKEN|AUTH_TOKEN|AD_TOKEN)"
+_PROVIDER_KEY = re.compile(rf"({_PROVIDERS}){_KEY_ENDING}|AWS_BEARER_TOKEN_BEDROCK|VERTEXAI_CREDENTIALS")
+_AWS_KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+_SECRET_NAME = re.compile(r"(?i)((API|ACCESS|SECRET|PRIVATE)[_-]?KEY|TOKEN|SECRET|PASSWORD|AUTHORIZATION)$")
+# Each begins with plain letters, so that a search for it is fast.
+_SHAPES = [
+    re.compile(rf"{start}(?<![A-Za-z0-9]{start}){rest}")
+    for start, rest in (
+        ("sk-", r"(?=[\w-]{0,60}[0-9A-Z])(?=[\w-]{0,40}[A-Za-z0-9]{12})[\w-]{20,}"),
+        ("[sr]k_live_", r"\w{16,}"),
+        ("gh[pousr]_", r"[A-Za-z0-9]{30,}"),
+        ("github_pat_", r"\w{30,}"),
+        ("glpat-", r"[\w-]{20,}"),
+        ("A[KS]IA", r"[A-Z0-9]{16}\b"),
+        ("AIza", r"[\w-]{35}"),
+        ("xox[abeprs]-", r"[\w-]{10,}"),
+        ("(?:gsk_|npm_|xai-)", r"[A-Za-z0-9]{32,}"),
+        ("hf_", r"[A-Za-z0-9]{32,}"),
+        ("pypi-Ag", r"[\w-]{40,}"),
+        ("eyJ", r"[\w-]{8,2000}+\.eyJ[\w-]{8,}+\.[\w-]{16,}"),
+    )
+]
+_PRIVATE_KEY = re.compile(r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----)((?:(?!-----).){0,20000})", re.DOTALL)
+_KEY_LINE = re.compile(r"(?<!\\)[A-Za-z0-9+/]{40,}={0,2}|(?<=\\n)[A-Za-z0-9+/]{40,}={0,2}")
+
+
+def provider_keys(settings: Settings) -> dict[str, str]:
+    """The variables that hold a model provider's key, with their values."""
+    vendor = re.sub(r"\W", "_", (settings.llm.name or "").partition("/")[0]).upper()
+    configured = settings.llm.api_key.get_secret_value() if settings.llm.api_key else ""
+    return {
+        name: value
+        for name, value in settings.provenance.variables.items()
+        if _PROVIDER_KEY.fullmatch(name)
+        or name == f"{vendor}_API_KEY"
+        or (vendor in ("BEDROCK", "SAGEMAKER") and name in _AWS_KEYS)
+        or (value == configured and _is_distinct(value))
+    }
+
+
+def mask(text: str, settings: Settings) -> str:
+    """Text with known keys and common shapes of token replaced. The same secret always gets the same mask."""
+    for secret in _known(settings):
+        if secret in text:
+            text = text.replace(secret, _mask_for(secret))
+    for shape in _SHAPES:
+        text = shape.sub(lambda found: _mask_for(found[0]), text)
+    return _PRIVATE_KEY.sub(lambda key: key[1] + _KEY_LINE.sub(lambda line: _mask_for(line[0]), key[2]), text)
+
+
+def _known(settings: Settings) -> list[str]:
+    pairs = [*settings.provenance.variables.items()]
+    for server in settings.mcp.servers.values():
+        pairs += [*server.env.items(), *server.headers.items()]
+    values = {value.removeprefix("Bearer ").strip() for name, value in pairs if _SECRET_NAME.search(name[-16:])}
+    if settings.llm.api_key:
+        values.add(settings.llm.api_key.get_secret_value())
+    return sorted(filter(_is_distinct, values), key=len, reverse=True)
+
+
+def _is_distinct(value: str) -> bool:
+    """Whether a value is unlike ordinary text. Masking a stand-in such as `ollama` would garble source code."""
+    return len(value) >= 8 and (len(value) >= 16 or value.startswith("sk-") or any(map(str.isdigit, value)))
+
+
+def _mask_for(secret: str) -> str:
+    return f"[masked secret {hashlib.sha256(secret.encode(errors='replace')).hexdigest()[:6]}]"

@@ -1,0 +1,33 @@
+"""Keeps secrets out of what the model, the session and the log get from tools."""
+
+import json
+from dataclasses import replace
+
+from pygent.config.secrets import MASK, mask
+from pygent.core.parts import Feature, Parts, Turn
+from pygent.errors import ToolError
+from pygent.messages import ToolCall
+from pygent.tools.context import ToolResult
+
+
+class Masking(Feature):
+    """Masks results, keeps searches out of secret files, and sees to it that no mask is written back."""
+
+    def __init__(self, parts: Parts) -> None:
+        super().__init__(parts)
+        parts.workspace.searchable = parts.gate.may_search
+
+    async def before_call(self, turn: Turn, call: ToolCall) -> ToolCall:
+        """Refuse a call that could put a mask where the real value was."""
+        tool = self.parts.tools.find(call.name)
+        if tool and (found := MASK.search(json.dumps(call.arguments))) and not tool.only_reads(call.arguments):
+            raise ToolError(
+                f"{found[0]} stands for a value that you were not shown, and is not the real text. Nothing was done. "
+                "Use edit_file on the text around it, and leave that value out of old_string and new_string."
+            )
+        return call
+
+    async def after_call(self, turn: Turn, call: ToolCall, result: ToolResult) -> ToolResult:
+        """Mask the text and the diff."""
+        settings = self.parts.settings
+        return replace(result, text=mask(result.text, settings), diff=result.diff and mask(result.diff, settings))

@@ -1,0 +1,53 @@
+"""Tells the user when `auto` mode has no sandbox, and the model when the sandbox may have stopped a command."""
+
+import asyncio
+import re
+from dataclasses import replace
+
+from pygent.core.action import Action
+from pygent.core.parts import Feature, Parts, Proceed, Turn
+from pygent.events import Notice
+from pygent.tools.context import ToolResult
+
+HINT = (
+    "[This ran in a sandbox: it can write only in the project and a private temp folder; .git and .pygent are "
+    "read-only (use the git tool); credentials are hidden{network}. If that is what stopped it, call shell with "
+    "outside_sandbox=true, which asks the user.]"
+)
+_SIGNS = re.compile(
+    r"read-only file|permission denied|not permitted|resource busy|unreachable|resolve|resolution|name or service"
+    r"|dns error|connection refused|(failed to|could not|couldn't|cannot|unable to) (connect|fetch|access)"
+    r"|getaddrinfo|enotfound|econnrefused|erofs|eacces|bwrap:|/\.(ssh|aws|gnupg|kube|docker|config)|/tmp/|\.sock"
+)
+_QUIET = 200  # A failure with less output than this, such as `curl -s`, shows no sign either way.
+
+
+class Sandboxing(Feature):
+    """Speaks for the gate's sandbox, and ends it."""
+
+    def __init__(self, parts: Parts) -> None:
+        super().__init__(parts)
+        self._checked = False
+
+    async def close(self) -> None:
+        """End the sandbox."""
+        await asyncio.to_thread(self.parts.gate.close)
+
+    async def before_turn(self, turn: Turn) -> None:
+        """Say once if `auto` mode will have to ask."""
+        if self.parts.gate.mode == "auto" and not self._checked:
+            self._checked = True
+            if obstacle := await asyncio.to_thread(self.parts.gate.sandbox.start):
+                self.parts.emit(Notice(f"In auto mode commands will ask, since {obstacle}.", "warning"))
+
+    async def around_call(self, turn: Turn, action: Action, proceed: Proceed) -> ToolResult:
+        """Add the way out to a result that looks like the sandbox's doing."""
+        result = await proceed()
+        if not action.context.confine:
+            return result
+        ending = result.text[-4000:].lower()
+        failed = not result.ok and (len(ending) < _QUIET or _SIGNS.search(ending))
+        if failed or "read-only file system" in ending or "network is unreachable" in ending:
+            network = "" if self.parts.settings.sandbox.network else "; the only network is its own loopback"
+            return replace(result, text=f"{result.text}\n{HINT.format(network=network)}")
+        return result

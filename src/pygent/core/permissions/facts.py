@@ -1,0 +1,146 @@
+"""All that the decision needs to know about a call. The disk is consulted here, so that the decision need not."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from pygent.core.permissions.bash import parse
+from pygent.core.permissions.commands import Command, commands_in
+from pygent.core.permissions.places import Access, Places, Touch
+from pygent.core.permissions.words import Word
+from pygent.messages import ToolRisk
+from pygent.tools.effects import Assessment
+
+MAX_FOLDERS = 8
+MAX_NAMED = 500
+
+_STREAMS = ("/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr")
+_WRITERS = {"rm", "rmdir", "mv", "tee", "touch", "truncate", "mkdir", "chmod", "chown", "shred", "unlink"}
+_NO_FILES = {"echo", "printf", "basename", "dirname", "tr", "sleep"}
+
+
+@dataclass(frozen=True)
+class Raised(Assessment):
+    """An assessment that is HIGH for its paths. `own_risk` is what the tool itself said."""
+
+    own_risk: ToolRisk = ToolRisk.HIGH
+
+
+@dataclass(frozen=True)
+class Script:
+    """A command line, taken apart.
+
+    Attributes:
+        text: The line.
+        commands: What it starts.
+        redirects: The files that the shell itself opens.
+        named: The files that its arguments name, which the programs may well open.
+        doubt: Why no rule for its parts can allow it, if so.
+        complete: Whether `named` holds every file that its arguments could come to name.
+    """
+
+    text: str
+    commands: tuple[Command, ...]
+    redirects: tuple[Touch, ...] = ()
+    named: tuple[Touch, ...] = ()
+    doubt: str = ""
+    complete: bool = True
+
+
+@dataclass(frozen=True)
+class Call:
+    """A tool's name and assessment, with its effects examined. `risk` is the tool's own."""
+
+    name: str
+    risk: ToolRisk
+    touches: tuple[Touch, ...] = ()
+    scripts: tuple[Script, ...] = ()
+    hosts: tuple[str, ...] = ()
+    sandboxable: bool = False
+
+
+def examine(name: str, assessment: Assessment, places: Places, *, lines: bool = True) -> Call:
+    """Gather the facts. Without `lines`, command lines are left unparsed and so in doubt, which saves the parser."""
+    touches, scripts, hosts = [], [], []
+    for effect in assessment.effects:
+        if effect.kind == "shell":
+            scripts.append(_script(effect.target, places) if lines else Script(effect.target, (), doubt="not parsed"))
+        elif effect.kind == "web":
+            hosts.append(effect.target.lower().rstrip("."))
+        else:
+            touches.append(places.touch(effect.kind, effect.target))
+    risk = assessment.own_risk if isinstance(assessment, Raised) else assessment.risk
+    return Call(name, risk, tuple(touches), tuple(scripts), tuple(hosts), assessment.sandboxable)
+
+
+def _script(text: str, places: Places) -> Script:
+    line = parse(text)
+    script = Script(text, commands_in(line))
+    commands = [command for outer in script.commands for command in outer.walk()]
+    folders, sure = _folders(commands, str(places.root), loops=line.loops)
+
+    redirects, doubt = [], line.doubt
+    for access, word in line.files:
+        if word.text not in _STREAMS:
+            if word.kind != "fixed" or not (sure or word.text.startswith("/")):
+                doubt = doubt or f"it is not sure which file `{word.text}` is"
+            redirects += [places.touch(access, _resolve(folder, word.text)) for folder in folders]
+
+    found = (path for command in commands for path in _named(command, folders))
+    named = list(islice(found, MAX_NAMED + 1))
+    touches = tuple(places.touch(access, path) for access, path in dict.fromkeys(named) if path)
+    complete = sure and len(named) <= MAX_NAMED and all(path for _, path in named)
+    return replace(script, redirects=tuple(dict.fromkeys(redirects)), named=touches, doubt=doubt, complete=complete)
+
+
+def _folders(commands: list[Command], root: str, *, loops: bool) -> tuple[list[str], bool]:
+    """Every folder that a part of the line could run in, and whether that is sure. A `cd` may fail, or be skipped."""
+    folders, moves = {root}, 0
+    for command in commands:
+        if command.program in ("cd", "pushd", "popd", "source", "."):
+            target = command.words[-1]
+            plain = command.program == "cd" and len(command.words) == 2 and not target.text.startswith("-")
+            if not plain or target.kind != "fixed" or loops or 2 ** (moves := moves + 1) > MAX_FOLDERS:
+                return sorted(folders), False
+            joined = [os.path.join(folder, target.text) for folder in folders]
+            folders |= {*map(os.path.normpath, joined), *map(os.path.realpath, joined)}
+    return sorted(folders), True
+
+
+def _named(command: Command, folders: list[str]) -> Iterator[tuple[Access, str]]:
+    """The files that a command's arguments name. An empty path stands for ones that cannot be told."""
+    if command.program in _NO_FILES:
+        return
+    in_place = command.program in ("sed", "perl") and any(re.match(r"-\w*i|--in-place", w.text) for w in command.words)
+    for word in command.words[1:]:
+        last = word is command.words[-1] and command.program in ("cp", "ln", "install")
+        access: Access = "write" if command.program in _WRITERS or in_place or last else "read"
+        if word.kind != "unknown" and word.text not in _STREAMS:
+            yield from ((access, path) for folder in folders for path in _paths(word, folder, access))
+
+
+def _paths(word: Word, folder: str, access: Access) -> Iterator[str]:
+    if word.kind == "glob":
+        # Python's globs differ from bash's in brackets, and wildcards for folders can take long.
+        if "[" in word.text or re.search(r"[*?].*/", word.text):
+            yield ""
+        else:
+            names = glob.iglob(word.text, root_dir=folder)
+            yield from ("" if name.startswith("-") else _resolve(folder, name) for name in names)
+        return
+    # Also what follows in `--file=x`, `HEAD:x` and `@x`.
+    for name in dict.fromkeys([word.text, re.split("[=:@]", word.text)[-1]]):
+        if name and not name.startswith("-") and (access == "write" or os.path.lexists(os.path.join(folder, name))):
+            yield _resolve(folder, name)
+        elif name.startswith("-") and os.path.lexists(os.path.join(folder, name)):
+            yield ""
+
+
+def _resolve(folder: str, name: str) -> str:
+    try:
+        return os.path.realpath(os.path.join(folder, name))
+    except ValueError:  # No file can have this name.
+        return folder

@@ -1,0 +1,144 @@
+"""Whether a rule matches. One that restricts is read as widely as it can be, and one that allows as narrowly."""
+
+import os
+import re
+import shlex
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from itertools import takewhile
+
+from pygent.config.rules import Rule
+from pygent.core.permissions.commands import Command
+from pygent.core.permissions.facts import Call, Script
+from pygent.core.permissions.places import Touch, is_within
+
+
+def restricts(rule: Rule, call: Call, root: str) -> bool:
+    """Whether a `deny` or `ask` rule matches any part of a call."""
+    if rule.kind == "shell":
+        return any(_fits(rule.pattern, text) for script in call.scripts for text in _readings(script))
+    if rule.kind in ("read", "write"):
+        touches = [*call.touches, *(touch for script in call.scripts for touch in (*script.redirects, *script.named))]
+        return any(restricts_path(rule, touch, root) for touch in touches)
+    return names(rule, "tool", call.name) or any(names(rule, "web", host) for host in call.hosts)
+
+
+def may_restrict(rule: Rule, call: Call) -> bool:
+    """Whether a `deny` or `ask` rule could match once the unknown words of a line have their values."""
+    if rule.kind != "shell":
+        return rule.kind == "write" and any(script.doubt.startswith("it is not sure which") for script in call.scripts)
+    start = _pieces(rule.pattern)[0]
+    for command in (command for script in call.scripts for outer in script.commands for command in outer.walk()):
+        for words in (command.words, *command.aliases):
+            known = [word.text for word in takewhile(lambda word: word.kind == "fixed", words)]
+            if len(known) < len(words) and start.startswith("".join(f"{text} " for text in known)):
+                return True
+    return False
+
+
+def restricts_path(rule: Rule, touch: Touch, root: str) -> bool:
+    """Whether a `deny` or `ask` rule matches a path. `read` binds writes too: an edit or a move would tell."""
+    if rule.kind not in ("read", touch.access):
+        return False
+    base, rest = _split(rule.pattern, root)
+    if touch.access == "read" and _clue(rest) not in touch.path.lower():
+        return False  # The quick way out, since a search asks about every file.
+    if "/" not in rule.pattern.rstrip("/").removeprefix("**/") and not rule.pattern.startswith("~"):
+        base = root if is_within(touch.path, root) else "/"
+    for folder in (base, _real(base)):
+        if _covers(folder.lower(), rest.lower(), touch.path.lower()):
+            return True
+        if touch.access == "write" and is_within(folder, touch.path) and not is_within(root, touch.path):
+            return True  # Moving or deleting a folder takes all that it holds.
+    return False
+
+
+def allows_path(rule: Rule, touch: Touch, root: str) -> bool:
+    """Whether an `allow` rule matches a path."""
+    if rule.kind != touch.access:
+        return False
+    spelled = [part for part in rule.pattern.split("/") if part.strip("*")]
+    if touch.guard and not any(fnmatchcase(touch.guard, part) or part == touch.guard for part in spelled):
+        return False
+    base, rest = _split(rule.pattern, root)
+    # A link in the project could lead anywhere, so only the user's own folders are followed.
+    return _covers(base if is_within(base, root) else _real(base), rest, touch.path)
+
+
+def allows_command(rule: Rule, command: Command) -> bool:
+    """Whether an `allow` rule matches a command itself, whatever that starts."""
+    return rule.kind == "shell" and command.is_known and _fits(rule.pattern, command.text)
+
+
+def names(rule: Rule, kind: str, name: str) -> bool:
+    """Whether a rule of this kind matches a tool's name or a host."""
+    return rule.kind == kind and fnmatchcase(name.lower(), rule.pattern.lower())
+
+
+def _readings(script: Script) -> list[str]:
+    commands = [command for outer in script.commands for command in outer.walk()]
+    aliases = [" ".join(word.text for word in words) for command in commands for words in command.aliases]
+    return [script.text.strip(), *(command.text for command in commands), *aliases]
+
+
+@lru_cache(maxsize=1024)
+def _pieces(pattern: str) -> list[str]:
+    try:
+        words = shlex.split(pattern)
+    except ValueError:
+        words = pattern.split()
+    return " ".join(os.path.expanduser(word) for word in words).split("*")
+
+
+def _fits(pattern: str, text: str) -> bool:
+    """`*` stands for any text, and a last ` *` also for none. Nothing else is special."""
+    first, *rest = _pieces(pattern)
+    if not rest:
+        return text == first
+    *middle, last = rest
+    text += " " if pattern.endswith(" *") else ""
+    if not text.startswith(first):
+        return False
+    position = len(first)
+    for piece in middle:
+        if (found := text.find(piece, position)) < 0:
+            return False
+        position = found + len(piece)
+    return text[position:].endswith(last)
+
+
+@lru_cache(maxsize=1024)
+def _split(pattern: str, root: str) -> tuple[str, str]:
+    """A glob as the folder before its first wildcard, and the rest. A bare name matches at any depth."""
+    pattern = os.path.expanduser(pattern).rstrip("/") or "/"
+    if "/" not in pattern and pattern not in (".", ".."):
+        return root, f"**/{pattern}"
+    parts = pattern.split("/")
+    plain = list(takewhile(lambda part: not re.search(r"[*?]", part), parts))
+    base = "/".join(plain) or ("/" if plain else ".")
+    return os.path.normpath(os.path.join(root, base)), "/".join(parts[len(plain) :])
+
+
+@lru_cache(maxsize=1024)
+def _clue(glob: str) -> str:
+    return max(re.split(r"[*?/]", glob.lower()), key=len)
+
+
+_real = lru_cache(maxsize=1024)(os.path.realpath)
+
+
+def _covers(folder: str, glob: str, path: str) -> bool:
+    return is_within(path, folder) and _walk(glob.split("/") if glob else [], path[len(folder) :].strip("/").split("/"))
+
+
+def _walk(globs: list[str], parts: list[str]) -> bool:
+    """Whether globs match the first parts of a path. Brackets are plain, as in `app/[id]/page.tsx`."""
+    reached = {0}
+    for glob in globs:
+        if glob == "**":
+            reached = set(range(min(reached), len(parts) + 1))
+        else:
+            reached = {n + 1 for n in reached if n < len(parts) and fnmatchcase(parts[n], glob.replace("[", "[[]"))}
+        if not reached:
+            return False
+    return True

@@ -1,0 +1,95 @@
+"""Which paths need more care than the project's ordinary files."""
+
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from pygent.config.folders import config_folder, is_too_broad, project_state, state_folder
+from pygent.config.settings import Settings
+
+Access = Literal["read", "write"]
+
+_SECRET = re.compile(
+    r"/(\.ssh|\.aws|\.gnupg|\.kube)(?=/|$)"
+    r"|/(\.env(\.[^/]*)?|[^/]+\.env|\.envrc|\.netrc|\.npmrc|\.pypirc|\.pgpass|\.git-credentials"
+    r"|credentials\.(json|toml)|id_(rsa|dsa|ecdsa|ed25519)[\w-]*|[^/]*\.(pem|key|p12|pfx|jks|keystore|ppk))$",
+    re.IGNORECASE,
+)
+_HINT = re.compile(r"/\.|/id_|/credentials|pygent|\.(env|pem|key|p12|pfx|jks|keystore|ppk)$")
+_TEMPLATE = re.compile(r"[./](example|sample|template|dist)(\.env)?$", re.IGNORECASE)
+_CONTROL = re.compile(r"/(\.git|\.pygent)(?=/|$)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Touch:
+    """A path that a call reads or writes.
+
+    Attributes:
+        access: Which of the two.
+        path: Absolute, with links resolved.
+        concern: Why that is HIGH risk, if it is.
+        guard: The part of the path that a rule must name to allow it, so that `write(**)` does not reach `.git`.
+    """
+
+    access: Access
+    path: str
+    concern: str = ""
+    guard: str = ""
+
+    @property
+    def is_secret(self) -> bool:
+        """Whether the file may hold keys."""
+        return self.concern == "may hold secrets"
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Whether a path is a folder or lies in it."""
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def project_folders(settings: Settings) -> list[Path]:
+    """The folders that count as the project."""
+    added = [(settings.root / os.path.expanduser(name)).resolve() for name in settings.permissions.add_dirs]
+    return added if is_too_broad(settings.root) else [settings.root, *added]
+
+
+class Places:
+    """Tells the concern about a path."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.root, self._prefix = settings.root, f"{settings.root}/"
+        self._folders = [str(folder) for folder in project_folders(settings)]
+
+    def touch(self, access: Access, path: str) -> Touch:
+        """Classify a resolved path."""
+        folder = max((folder for folder in self._folders if is_within(path, folder)), key=len, default=None)
+        rest = path if folder is None else path[len(folder.rstrip("/")) :]
+        if access == "read" and folder is None and is_within(path, self._output):
+            return Touch(access, path)
+        # A folder called `.env` is a virtual environment.
+        if (secret := _SECRET.search(rest)) and not _TEMPLATE.search(rest) and (secret[1] or not os.path.isdir(path)):
+            return Touch(access, path, "may hold secrets", secret[1] or secret[2])
+        if access == "write" and (control := _CONTROL.search(rest)):
+            return Touch(access, path, f"is under {control[1]}, which decides what runs later", control[1])
+        if any(is_within(path, own) and not is_within(folder or "/", own) for own in self._own):
+            return Touch(access, path, "is pygent's own config or state", "pygent")
+        return Touch(access, path, "" if folder else "is outside the project")
+
+    def is_guarded(self, path: str) -> bool:
+        """Whether reading a file needs leave of its own. It is quick, since a search asks about every file."""
+        lowered = path[len(self._prefix) - 1 :].lower() if path.startswith(self._prefix) else "pygent"
+        return bool(_HINT.search(lowered) and self.touch("read", path).guard)
+
+    @cached_property
+    def _own(self) -> list[str]:
+        try:
+            return [os.path.realpath(config_folder()), os.path.realpath(state_folder())]
+        except OSError:
+            return [os.path.realpath(config_folder())]
+
+    @cached_property
+    def _output(self) -> str:
+        return os.path.realpath(project_state(self.root) / "output")

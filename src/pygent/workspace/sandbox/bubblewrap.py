@@ -1,0 +1,91 @@
+"""The sandbox on Linux.
+
+Each command gets mounts and process ids of its own from bubblewrap. That cannot join a network that exists, so an idle
+process holds one for the session, and `nsenter` starts each bubblewrap in it.
+"""
+
+import os
+import subprocess
+from pathlib import Path
+
+from pygent.workspace.process import Launch
+from pygent.workspace.sandbox.layout import Layout, NoSandboxError
+
+Mount = tuple[Path, list[str]]
+
+_TEMP = ("/tmp", "/var/tmp")
+# Root keeps its say over file owners, which a checkout of another user's needs, but cannot undo a mount.
+_ROOT_KEEPS = ("CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_CHOWN", "CAP_NET_BIND_SERVICE")
+_CAP_SYS_ADMIN = 1 << 21
+
+
+class Bubblewrap:
+    """Wraps launches in bubblewrap."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._bwrap = layout.program("bwrap", "Install the bubblewrap package")
+        self._user = [] if _is_full_root() else ["--unshare-user"]
+        self._holder: subprocess.Popen[bytes] | None = None
+        self._enter: list[str] = []
+        self._mounts = self._lasting_mounts()
+
+    def wrap(self, launch: Launch) -> tuple[list[str], dict[str, str]]:
+        """The arguments and variables that run a launch in the sandbox."""
+        if not self._layout.network and (not self._holder or self._holder.poll() is not None):
+            self._hold_network()
+        mounts = [*self._mounts, *(_bind(path, path, "--ro-bind") for path in self._layout.protected())]
+        mounts.sort(key=lambda mount: len(mount[0].parts))  # So the rule for the nearest folder wins.
+        argv = [*self._enter, self._bwrap, *self._user, "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"]
+        if os.geteuid() == 0:
+            argv += [word for capability in _ROOT_KEEPS for word in ("--cap-add", capability)]
+        argv += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys"]
+        argv += [word for _, words in mounts for word in words]
+        return [*argv, "--chdir", str(launch.cwd), "--", *launch.argv], self._layout.environment(launch.env, "/tmp")
+
+    def close(self) -> None:
+        """Let go of the network."""
+        if self._holder:
+            self._holder.communicate()
+            self._holder = None
+
+    def _hold_network(self) -> None:
+        self.close()
+        nsenter = self._layout.program("nsenter", "Install the util-linux package")
+        # It waits on a pipe from pygent, and so ends with pygent, however that ends.
+        argv = [self._bwrap, *self._user, "--unshare-net", "--ro-bind", "/", "/", "/bin/sh", "-c", "echo $$; read _"]
+        pipe = subprocess.PIPE
+        self._holder = subprocess.Popen(
+            argv, cwd="/", env={}, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+        )
+        assert self._holder.stdout
+        if not (pid := self._holder.stdout.readline().strip()).isdigit():
+            said = self._holder.communicate()[1].decode(errors="replace").strip().rstrip(".")
+            self._holder = None
+            raise NoSandboxError(f"{said or 'bwrap failed'}. This system must allow user namespaces")
+        user = ["--user", "--preserve-credentials"] if self._user else []
+        self._enter = [nsenter, "--target", pid.decode(), *user, "--net"]
+
+    def _lasting_mounts(self) -> list[Mount]:
+        layout = self._layout
+        replaced = [Path(name).resolve() for name in _TEMP if os.path.isdir(name)] + layout.caches
+        hidden = [*layout.hidden, *(Path(name).resolve() for name in ("/run", "/var/run") if os.path.isdir(name))]
+        covered = [*replaced, *hidden]
+        mounts = [_bind(layout.own(str(n)), path) for n, path in enumerate(replaced)]
+        for path in layout.needed:
+            lost = path not in covered and any(path.is_relative_to(folder) for folder in covered)
+            if lost and not layout.is_writable(path):
+                mounts.append(_bind(path, path, "--ro-bind"))
+        for path in dict.fromkeys(hidden):
+            mounts.append((path, ["--tmpfs", str(path)]) if path.is_dir() else _bind(os.devnull, path, "--dev-bind"))
+        return mounts + [_bind(path, path) for path in layout.writable]
+
+
+def _bind(source: Path | str, path: Path, option: str = "--bind") -> Mount:
+    return path, [option, str(source), str(path)]
+
+
+def _is_full_root() -> bool:
+    """Whether namespaces can be made without a user namespace, in which root could not reach other users' files."""
+    status = dict(line.partition(":")[::2] for line in Path("/proc/self/status").read_text().splitlines())
+    return bool(int(status.get("CapEff", "0"), 16) & _CAP_SYS_ADMIN)
