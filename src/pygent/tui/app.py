@@ -1,233 +1,304 @@
-"""The app: lays out the panels, sends what the user types, and shows what comes back."""
+"""The app: makes the agent, sends it what the user types, and passes on what comes back."""
 
 import asyncio
 import re
 import time
-from collections.abc import Callable
-from typing import ClassVar
+from collections.abc import Awaitable, Callable
+from importlib import import_module
+from typing import TYPE_CHECKING, ClassVar
 
 from textual import events, work
-from textual.app import App, ComposeResult
+from textual.app import App
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal
-from textual.widgets import Static
 
+from pygent import __version__
 from pygent import events as agent_events
-from pygent.core.permissions.approval import Decision
+from pygent.config.folders import project_state
 from pygent.errors import NoModelError, PygentError, did_you_mean, explain
-from pygent.runtime import Agent
-from pygent.tui.activity import Activity
-from pygent.tui.approval import ApprovalPanel
-from pygent.tui.blocks import Kind
-from pygent.tui.commands import openers, table
-from pygent.tui.composer import Composer
-from pygent.tui.dialogs import AskLine
-from pygent.tui.first_run import find_a_model
-from pygent.tui.transcript import Transcript
+from pygent.messages import UserMessage
+from pygent.tui.approval.panel import ApprovalPanel
+from pygent.tui.commands import SlashCommand, openers, table
+from pygent.tui.drawing.blocks import Block, Kind, welcome
+from pygent.tui.drawing.theme import DARK, LIGHT
+from pygent.tui.input.attachments import attach
+from pygent.tui.palette import SlashCommands
+from pygent.tui.presenter import Presenter
+from pygent.tui.screens.main import MainScreen
+from pygent.tui.widgets.composer import Composer
+from pygent.tui.widgets.status import Standing, git_branch
+
+if TYPE_CHECKING:
+    from pygent.runtime import Agent
 
 TWICE = 2.0  # Seconds within which a second Ctrl+C quits.
+LONG_TURN = 10.0  # The bell rings at the end of a turn this long,
+AWAY = 3.0  # and at a question that comes this long after the last key.
+_SLASH_COMMAND = re.compile(r"/([\w:.-]+)(?:\s+(.*))?", re.DOTALL)
 
 
 class PygentApp(App[str | PygentError]):
-    """The conversation beside the tool activity. It exits with "demo", an error to print, or nothing."""
+    """Exits with "demo", an error to print, or nothing. This module's imports delay the first paint: keep them light.
+
+    Args:
+        make_agent: Makes an agent with a new session. It is called in a thread, and again for `reload_agent`.
+        prompt: A first message.
+        resume: The id of a session to go on with, True for the latest, or "" to ask which.
+    """
 
     CSS_PATH = "app.tcss"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "interrupt", "Interrupt"),
-        Binding("ctrl+c", "cancel", "Clear, interrupt or quit", priority=True),
-        Binding("ctrl+d", "end_of_input", "Quit", priority=True),
-        Binding("pageup", "page(-1)", "Scroll up", priority=True),
-        Binding("pagedown", "page(1)", "Scroll down", priority=True),
-    ]
-    agent: Agent
+    COMMANDS: ClassVar = {SlashCommands}
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "cancel", priority=True)]
+    agent: "Agent"
 
-    def __init__(self, make_agent: Callable[[], Agent], prompt: str = "") -> None:
+    def __init__(self, make_agent: Callable[[], "Agent"], prompt: str = "", resume: str | bool = False) -> None:
         super().__init__()
-        self._make_agent, self._prompt = make_agent, prompt
-        self._has_agent = asyncio.Event()
-        self._cancelled_at = -TWICE
-        self.transcript, self.activity = Transcript(), Activity()
-        self.approval, self.composer = ApprovalPanel(), Composer()
-        self.status = Static("Starting…", id="status", markup=False)
+        self._make_agent, self._prompt, self._resume = make_agent, prompt, resume
+        self.presenter = Presenter()
+        self.main = MainScreen(self.presenter)
+        self.opened = asyncio.Event()
+        self.last_result: agent_events.Result | None = None
+        self._one_message = asyncio.Lock()
+        self._cancelled_at = self._key_at = time.monotonic() - TWICE
+        self.register_theme(DARK)
+        self.register_theme(LIGHT)
+        self.theme = DARK.name
 
-    def compose(self) -> ComposeResult:
-        """The panels."""
-        yield Horizontal(self.transcript, self.activity)
-        yield self.approval
-        yield self.composer
-        yield self.status
+    @property
+    def has_agent(self) -> bool:
+        """Whether `agent` exists yet."""
+        return hasattr(self, "agent")
 
-    def on_mount(self) -> None:
-        """Let the user type at once, while the agent is put together."""
-        self._serve()
+    def get_default_screen(self) -> MainScreen:
+        """The main screen."""
+        return self.main
+
+    def on_ready(self) -> None:
+        """The first paint is done and the user can type, so now put the agent together."""
+        self._open()
 
     async def on_unmount(self) -> None:
         """End all that the agent started."""
-        if self._has_agent.is_set():
+        if self.has_agent:
             await self.agent.close()
 
     def say(self, text: str, kind: Kind = "info") -> None:
         """Tell the user something. The kind "reply" is drawn as Markdown."""
-        self.transcript.add(kind, text)
+        self.main.transcript.add(Block(kind, text))
 
-    def send(self, text: str) -> None:
-        """Give the model a message."""
-        self.agent.send(text)
+    def send(self, message: str | UserMessage | None) -> None:
+        """Give the model a message, or with None repeat the request that failed."""
+        self.agent.send(message)
+        self.show_status()
+
+    def show(self, event: agent_events.Event) -> None:
+        """Draw an event, past or present."""
+        self.presenter.show(event)
 
     def show_session(self) -> None:
         """Draw the agent's session afresh."""
-        self.transcript.clear()
-        self.activity.reset()
-        for event in agent_events.retell(self.agent.parts.session.messages):
+        session, self.last_result = self.agent.parts.session, None
+        self.presenter.clear()
+        self.say(welcome(__version__, self.agent.parts.settings.root), "welcome")
+        for event in agent_events.retell(session.messages):
             self.show(event)
+        if plan := next((entry for entry in reversed(session.branch) if entry.type == "plan"), None):
+            self.show(agent_events.PlanUpdated(plan.data.get("steps", [])))
         self.show_status()
 
     def show_status(self) -> None:
         """Bring the status line up to date."""
-        parts, state = self.agent.parts, "working · Esc interrupts" if self.agent.busy else "ready · /help"
-        self.status.update(f"{parts.provider.model} · {parts.gate.mode} mode · {state}")
+        parts, shown = self.agent.parts, self.presenter
+        shown.progress.show_queue([message.text for message in parts.inbox if not message.automatic])
+        model, window, branch = parts.provider.model, parts.provider.context_window, git_branch(parts.settings.root)
+        self.main.status.show(Standing(model, parts.gate.mode, branch, shown.tokens, window, shown.spent))
 
-    @work
-    async def _serve(self) -> None:
-        """Make the agent, then show its events for as long as the app lives."""
-        while not self._has_agent.is_set():
-            try:
-                self.agent = await asyncio.to_thread(self._make_agent)
-                self._has_agent.set()
-            except NoModelError:
-                if (outcome := await find_a_model(self)) != "retry":
-                    return self.exit(outcome)
-            except PygentError as error:
-                return self.exit(error)
-        self._attach()
-        for opener in openers():
-            await opener(self)
-        await self.agent.open()
-        if self._prompt:
-            self._submit(self._prompt)
+    def commands(self) -> dict[str, SlashCommand]:
+        """The table of slash commands, with those that the agent's extensions add."""
+        return table(self.agent.parts.commands.values()) if self.has_agent else {}
 
     async def reload_agent(self) -> None:
         """Close the agent, and make it anew from fresh settings, in the same session."""
-        session = self.agent.parts.session
-        fresh = await asyncio.to_thread(self._make_agent)
+        fresh, old = await asyncio.to_thread(self._make_agent), self.agent.parts
         await self.agent.close()
-        fresh.switch_session(session.id if session.entries else False)
-        self.agent = fresh
-        self._attach()
-        await self.agent.open()
-
-    def _attach(self) -> None:
-        self.agent.parts.gate.callback = self.approval.ask
-        self.agent.parts.provider.warm()
-        self._apply_looks()
-        self.show_session()
-        self._listen()
-
-    @work(exclusive=True, group="events")
-    async def _listen(self) -> None:
-        while True:
-            self.show(await self.agent.parts.events.get())
-            self.show_status()
-
-    def _apply_looks(self) -> None:
-        looks = self.agent.parts.settings.tui
-        self.activity.display = looks.show_tool_panel
-        theme = {"dark": "textual-dark", "light": "textual-light"}.get(looks.theme, looks.theme)
-        if theme in self.available_themes:
-            self.theme = theme
-        else:
-            self.notify(f'No theme "{theme}".{did_you_mean(theme, self.available_themes)}', markup=False)
-
-    def show(self, event: agent_events.Event) -> None:
-        """Draw an event, past or present."""
-        match event:
-            case agent_events.MessageSent(text, automatic):
-                self.say(text, "info" if automatic else "user")
-            case agent_events.TextDelta(text):
-                self.transcript.stream(text)
-            case agent_events.ReplyFinished():
-                self.transcript.end_reply()
-            case (
-                agent_events.ToolCalled()
-                | agent_events.ToolStarted()
-                | agent_events.ToolOutput()
-                | agent_events.ToolFinished()
-            ):
-                self.activity.show(event)
-            case agent_events.Notice(text, level):
-                self.say(text, level)
-            case agent_events.Result():
-                if event.error:
-                    self.say(event.error, "info" if event.status == "interrupted" else "error")
-                if self.agent.parts.inbox:  # Sent just as the turn ended.
-                    self.agent.send()
-
-    def on_composer_submitted(self, message: Composer.Submitted) -> None:
-        """Take what the user sent."""
-        self._submit(message.text)
+        self._attach(fresh)
+        if old.session.entries:
+            fresh.switch_session(old.session.id)
+        if old.gate.mode != old.settings.permissions.mode:
+            fresh.parts.gate.set_mode(old.gate.mode)
+        self.show_status()
+        await fresh.open()
 
     @work
-    async def _submit(self, text: str) -> None:
-        await self._has_agent.wait()
-        if not (typed := re.fullmatch(r"/([\w:-]+)(?:\s+(.*))?", text, re.DOTALL)):
-            self.send(text)
-        elif not (row := table(self.agent.parts.commands.values()).get(typed[1])):
-            self.say(
-                f"There is no /{typed[1]}.{did_you_mean(typed[1], table(self.agent.parts.commands.values()))}",
-                "warning",
-            )
-        elif self.agent.busy and not row.during_turn:
-            self.say(f"/{row.name} must wait for the turn to end. Esc interrupts it.", "warning")
+    async def _open(self) -> None:
+        try:
+            while not (agent := await asyncio.to_thread(self._load)):
+                from pygent.tui.screens.first_run import find_a_model
+
+                if (outcome := await find_a_model(self)) != "retry":
+                    self.exit(outcome)
+                    return
+            self._attach(agent)
+            self.show_session()
+        except (PygentError, OSError) as error:
+            self.exit(error if isinstance(error, PygentError) else PygentError(explain(error)))
+            return
+        if self._resume == "":
+            await self._attempt(self.commands()["resume"].handler(self, ""))
+        for opener in openers():
+            await self._attempt(opener(self))
+        self.run_worker(self._attempt(self.agent.open()))
+        if self._prompt:
+            await self._take(Composer.Submitted.of(self._prompt))
+        self.opened.set()
+
+    def _load(self) -> "Agent | None":
+        """The slow part of the start, for a thread. Gives None if there is no model."""
+        try:
+            agent = self._make_agent()
+        except NoModelError:
+            return None
+        if self._resume:
+            agent.switch_session(self._resume)
+        self.main.composer.earlier.load(project_state(agent.parts.settings.root) / "history.jsonl")
+        import_module("pygent.tui.drawing.markdown")
+        table()
+        return agent
+
+    def _attach(self, agent: "Agent") -> None:
+        from pygent.workspace.listing import list_files
+
+        self.agent, parts = agent, agent.parts
+        parts.gate.callback = self.main.approval.ask
+        parts.provider.warm()
+        self.main.suggestions.commands, self.main.suggestions.files = self.commands, lambda: list_files(parts.workspace)
+        self.main.show_panel(None if parts.settings.tui.show_tool_panel else False)
+        if (theme := parts.settings.tui.theme) in self.available_themes:
+            self.theme = theme
         else:
-            try:
-                await row.handler(self, typed[2] or "")
-            except (PygentError, OSError) as error:
-                self.say(explain(error), "error")
+            hint = did_you_mean(theme, self.available_themes)
+            parts.emit(agent_events.Notice(f'tui.theme: there is no theme "{theme}".{hint}', "warning"))
+        self._listen(agent)
+
+    @work(exclusive=True, group="events")
+    async def _listen(self, agent: "Agent") -> None:
+        while True:
+            event, began = await agent.parts.events.get(), self.presenter.progress.began
+            self.show(event)
+            if isinstance(event, agent_events.Result):
+                self._after_turn(event, time.monotonic() - began if began else 0)
+            if not isinstance(event, agent_events.TextDelta | agent_events.ReasoningDelta | agent_events.ToolOutput):
+                self.show_status()
+
+    def _after_turn(self, result: agent_events.Result, seconds: float) -> None:
+        self.last_result = result
+        if self.agent.parts.inbox:  # Sent just as the turn ended.
+            self.agent.send()
+            return
+        if seconds >= LONG_TURN:
+            self.bell()
+        if result.status in ("failed", "limit"):
+            self.presenter.progress.stop("Ctrl+R tries again" if result.status == "failed" else "Ctrl+R goes on")
+        elif result.status == "finished" and self.agent.parts.gate.mode == "plan":
+            self.presenter.progress.stop("Ctrl+R starts the work on this plan, or say what to change")
+
+    def on_approval_panel_asking(self, message: ApprovalPanel.Asking) -> None:
+        """Stop the clock while a question is up, and ring for a user who may be away."""
+        self.presenter.progress.set_asking(message.asking)
+        self.main.set_class(message.asking, "asking")
+        if message.asking and time.monotonic() - self._key_at >= AWAY:
+            self.bell()
+
+    @work
+    async def on_composer_submitted(self, message: Composer.Submitted) -> None:
+        """Take what the user sent, as soon as there is an agent."""
+        await self.opened.wait()
+        await self._take(message)
+
+    async def _take(self, typed: Composer.Submitted) -> None:
+        self.main.action_jump(to_start=False)
+        if named := _SLASH_COMMAND.fullmatch(typed.text):
+            await self.run_command(named[1], named[2] or "")
+        elif typed.text.startswith("!") and typed.text[1:].strip():
+            from pygent.tui.input.own_command import run_own_command
+
+            command = run_own_command(typed.text[1:].strip(), self.agent.parts.settings, self.presenter)
+            self.run_worker(command, group="own command")
+        elif not await self._attempt(self._send_with_attachments(typed)):
+            self.main.composer.put(typed.draft)
+
+    async def _send_with_attachments(self, typed: Composer.Submitted) -> None:
+        async with self._one_message:
+            parts = self.agent.parts
+            files, images = await asyncio.to_thread(attach, typed.mentions, parts.settings.root)
+            if (images := typed.images + images) and not parts.provider.takes_images:
+                raise PygentError(f"{parts.provider.model} cannot look at images. Take the image out, or use /model.")
+            self.send(UserMessage(typed.text + files, tuple(images)))
+
+    async def run_command(self, name: str, text: str = "") -> None:
+        """Run a slash command. Call this from a worker."""
+        if not (row := self.commands().get(name)):
+            self.say(f"There is no /{name}.{did_you_mean(name, self.commands())}", "warning")
+        elif self.agent.busy and not row.during_turn:
+            self.say(f"/{name} must wait for the turn to end. Esc interrupts it.", "warning")
+        else:
+            await self._attempt(row.handler(self, text))
         self.show_status()
 
+    async def _attempt(self, job: Awaitable[None]) -> bool:
+        """Do something whose failure must not cost the user their session, and say whether it went well."""
+        try:
+            await job
+        except Exception as error:
+            self.say(explain(error), "error")
+            return False
+        return True
+
     async def on_event(self, event: events.Event) -> None:
-        """Let a key answer an approval, unless it belongs to a draft or a dialog."""
-        fresh_key = isinstance(event, events.Key) and not event.is_forwarded
-        listening = fresh_key and self.approval.listens() and not self.composer.text and len(self.screen_stack) == 1
-        match getattr(event, "key", None) if listening and self.approval.request else None:
-            case "y" | "n" as key:
-                self.approval.answer(Decision(approved=key == "y"))
-            case "a" if self.approval.request and self.approval.request.offers_edits:
-                self.approval.answer(Decision(approved=True, allow_edits=True))
-            case "r":
-                self.push_screen(AskLine("Why not? The model will be told."), self._refuse)
-            case _:
-                await super().on_event(event)
+        """Let a key answer an approval, unless it belongs to a draft, a search or a dialog."""
+        if isinstance(event, events.Key) and not event.is_forwarded:
+            self._key_at, composer = time.monotonic(), self.main.composer
+            if self.main.approval.takes(event.key, free=self.focused is composer and not composer.text):
+                return
+        await super().on_event(event)
 
-    def _refuse(self, reason: str | None) -> None:
-        if reason is not None:
-            self.approval.answer(Decision(approved=False, reason=reason))
+    @work
+    async def action_command(self, name: str) -> None:
+        """Run the slash command that a key or the palette stands for."""
+        await self.opened.wait()
+        await self.run_command(name)
 
-    def action_interrupt(self) -> None:
-        """Stop the turn."""
-        if self._has_agent.is_set():
+    def action_interrupt(self) -> bool:
+        """Stop the user's own command, or else the turn, and say whether there was one."""
+        if self.workers.cancel_group(self, "own command"):
+            return True
+        if busy := self.has_agent and self.agent.busy:
             self.agent.interrupt()
+        return busy
 
     def action_cancel(self) -> None:
-        """Interrupt the turn, else clear the draft, else quit on a second press."""
-        if self._has_agent.is_set() and self.agent.busy:
-            self.agent.interrupt()
-        elif self.composer.text:
-            self.composer.clear()
-        elif time.monotonic() - self._cancelled_at < TWICE:
+        """Ctrl+C: copy a selection, close what is open, interrupt, clear the draft, or quit on a second press."""
+        main, now = self.main, time.monotonic()
+        if selected := self.screen.get_selected_text() or getattr(self.focused, "selected_text", ""):
+            self.copy_to_clipboard(selected)
+            self.screen.clear_selection()
+        elif self.screen is not main:
+            self.screen.dismiss(None)
+        elif main.find_bar.display:
+            main.find_bar.action_close()
+        elif not (main.approval.request and main.composer.text) and self.action_interrupt():
+            pass
+        elif main.composer.text:
+            main.composer.clear()
+        elif now - self._cancelled_at < TWICE:
             self.exit()
         else:
-            self._cancelled_at = time.monotonic()
+            self._cancelled_at = now
             self.notify("Press Ctrl+C again to quit.", timeout=TWICE)
 
-    def action_end_of_input(self) -> None:
-        """Quit on an empty input; otherwise delete a character."""
-        if self.composer.text:
-            self.composer.action_delete_right()
-        else:
-            self.exit()
+    def copy_to_clipboard(self, text: str) -> None:
+        """Copy through the terminal, and through the system's program where there is one."""
+        from pygent.tui.input.desktop import copy
 
-    def action_page(self, pages: int) -> None:
-        """Scroll the approval if there is one, else the conversation."""
-        view = self.approval.query_one("VerticalScroll") if self.approval.request else self.transcript
-        view.scroll_relative(y=pages * max(view.size.height - 2, 1), animate=False)
+        super().copy_to_clipboard(text.encode(errors="replace").decode())
+        self.run_worker(lambda: copy(text), thread=True)
+        self.notify("Copied.", timeout=TWICE)

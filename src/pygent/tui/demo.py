@@ -40,6 +40,7 @@ class MedianTest(unittest.TestCase):
 
 def demo_agent(folder: Path, delay: float = 0.03) -> Agent:
     """Fill a folder with the project, and make an agent for it that reads none of the user's config."""
+    folder.mkdir(exist_ok=True)
     for name, text in FILES.items():
         (folder / name).write_text(text)
     python = "python3" if shutil.which("python3") else shlex.quote(sys.executable)

@@ -18,13 +18,15 @@ Answer = TypeVar("Answer")
 class Dialog(ModalScreen[Answer | None]):
     """A titled box with some words above its one control."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss", "Back")]
+    BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss"), ("pageup", "page(-1)"), ("pagedown", "page(1)")]
     AUTO_FOCUS = "OptionList, Input, TextArea"
     KEYS = "Enter confirms · Esc goes back"
 
     def __init__(self, title: str, control: OptionList | Input | TextArea, words: str = "") -> None:
         super().__init__()
         self._title, self._control, self._words = title, control, words
+        if not isinstance(control, OptionList):
+            control.cursor_blink = False  # Blinking would wake the app twice a second.
 
     def compose(self) -> ComposeResult:
         """The box."""
@@ -33,6 +35,11 @@ class Dialog(ModalScreen[Answer | None]):
             if self._words:
                 yield VerticalScroll(Static(printable(self._words), markup=False))
             yield self._control
+
+    def action_page(self, pages: int) -> None:
+        """Scroll the words."""
+        for words in self.query(VerticalScroll):
+            words.scroll_relative(y=pages * words.size.height, animate=False)
 
 
 class Choose(Dialog[int]):
@@ -50,7 +57,7 @@ class AskLine(Dialog[str]):
     """Asks for one line."""
 
     def __init__(self, title: str, words: str = "", *, value: str = "", secret: bool = False) -> None:
-        super().__init__(title, Input(value, password=secret), words)
+        super().__init__(title, Input(value, password=secret, select_on_focus=False), words)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         """Give the line."""
@@ -58,13 +65,18 @@ class AskLine(Dialog[str]):
 
 
 class EditText(Dialog[str]):
-    """Lets the user change a longer text."""
+    """Lets the user change a longer text, beginning at a `line`."""
 
     BINDINGS: ClassVar[list[BindingType]] = [("ctrl+s", "save", "Save")]
     KEYS = "Ctrl+S saves · Esc goes back"
 
-    def __init__(self, title: str, text: str, words: str = "") -> None:
-        super().__init__(title, TextArea(text), words)
+    def __init__(self, title: str, text: str, words: str = "", *, line: int = 0) -> None:
+        super().__init__(title, TextArea(text, show_line_numbers=True), words)
+        self._line = line
+
+    def on_mount(self) -> None:
+        """Go to the line, once the text has its size."""
+        self.call_after_refresh(self.query_one(TextArea).move_cursor, (self._line, 0), center=True)
 
     def action_save(self) -> None:
         """Give the text."""

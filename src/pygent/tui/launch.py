@@ -1,26 +1,83 @@
 """Opens the app, and deals with how it ends."""
 
+import asyncio
+import shlex
+import signal
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from pygent.config.settings import Settings
+from pygent.config.folders import find_root
 from pygent.errors import PygentError
-from pygent.runtime import Agent
+from pygent.messages import printable
 from pygent.tui.app import PygentApp
-from pygent.tui.demo import TASK, demo_agent
+
+if TYPE_CHECKING:
+    from pygent.config.settings import Settings
+    from pygent.runtime import Agent
+
+SWITCH_INTERVAL = 0.001  # Threads import while the user types; with Python's 5 ms, each key would wait many times that.
 
 
-def run_app(load_settings: Callable[[], Settings], prompt: str, resume: str | bool) -> None:
+def run_app(load_settings: Callable[[], "Settings"], prompt: str, resume: str | bool) -> None:
     """Run the app until the user leaves. Settings are loaded anew after the first-run screen."""
-    outcome = PygentApp(lambda: Agent(load_settings(), resume=resume), prompt).run()
-    if isinstance(outcome, PygentError):
-        raise outcome
+
+    def make_agent() -> "Agent":
+        from pygent.runtime import Agent
+
+        return Agent(load_settings())
+
+    app = PygentApp(make_agent, prompt, resume)
+    outcome = run_to_end(app)
+    if app.has_agent and app.agent.parts.session.messages:
+        print(f"To go on with this session: {resume_command(app.agent)}")
     if outcome == "demo":
         run_demo()
 
 
 def run_demo() -> None:
     """Run the demo in a folder that is removed afterwards."""
-    with tempfile.TemporaryDirectory(prefix="pygent-demo-") as folder:
-        PygentApp(lambda: demo_agent(Path(folder)), TASK).run()
+    from pygent.tui.demo import TASK, demo_agent
+
+    with tempfile.TemporaryDirectory(prefix="pygent-demo-") as scratch:
+        run_to_end(PygentApp(lambda: demo_agent(Path(scratch, "demo")), TASK))
+
+
+def run_to_end(app: PygentApp) -> str | None:
+    """Run an app, and give what it exits with. After a crash or a signal, the process exits with a status to match."""
+
+    async def run() -> str | PygentError | None:
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, app.call_later, _end, app, number)
+        return await app.run_async()
+
+    sys.setswitchinterval(SWITCH_INTERVAL)
+    if isinstance(outcome := asyncio.run(run()), PygentError):
+        raise outcome
+    if app.return_code:
+        sys.exit(app.return_code)
+    return outcome
+
+
+def resume_command(agent: "Agent") -> str:
+    """The command line that takes up an agent's session, with the flags without which it would not."""
+    settings, words = agent.parts.settings, ["pygent"]
+    if settings.root != find_root(Path.cwd()):
+        words += ["-C", str(settings.root)]
+    for flag, key, value in (
+        ("--model", "model", settings.llm.name),
+        ("--base-url", "base_url", settings.llm.base_url),
+    ):
+        if value and settings.provenance.origins.get(f"llm.{key}") == "command line":
+            words += [flag, value]
+    return printable(shlex.join([*words, "--resume", agent.parts.session.id]))
+
+
+async def _end(app: PygentApp, number: int) -> None:
+    """End the agent's processes first: with the terminal gone, closing the screen may fail."""
+    app.workers.cancel_all()
+    if app.has_agent:
+        await app.agent.close()
+    app.exit(return_code=128 + number)

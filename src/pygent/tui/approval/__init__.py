@@ -1,0 +1,1 @@
+"""Asks the user about a call, and lets them change it first."""

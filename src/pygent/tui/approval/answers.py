@@ -1,0 +1,96 @@
+"""The answers that take more than one key. Each gives None if the user backs out, and the question stays up."""
+
+import asyncio
+import json
+from typing import Any
+
+from textual.app import App
+
+from pygent.config.rules import Rule
+from pygent.core.permissions.approval import ApprovalRequest, Decision
+from pygent.errors import UsageError
+from pygent.messages import printable
+from pygent.tui.approval.hunks import HunkPicker
+from pygent.tui.approval.revision import Revision
+from pygent.tui.dialogs import AskLine, Choose, EditText
+
+LONGEST_EDIT = 500_000
+SAVE = "Ctrl+S approves this version. The model is told what you changed."
+
+
+async def refuse_with_reason(app: App[Any], _request: ApprovalRequest) -> Decision | None:
+    """Ask why not."""
+    reason = await app.push_screen_wait(AskLine("Why not?", "The model is told, and can try another way."))
+    return None if reason is None else Decision(approved=False, reason=reason)
+
+
+async def pick_hunks(app: App[Any], request: ApprovalRequest) -> Decision | None:
+    """Let the user accept some hunks and reject others."""
+    revisions = await asyncio.to_thread(lambda: [Revision(change) for change in request.changes])
+    if not any(revision.hunks for revision in revisions):
+        raise UsageError("No line changes, so there are no hunks to choose from. Use y or n.")
+    if (contents := await app.push_screen_wait(HunkPicker(revisions))) is None:
+        return None
+    if all(contents.get(change.name) == (change.before or b"") for change in request.changes):
+        return Decision(approved=False, reason="every hunk was rejected")
+    return Decision(approved=True, contents=contents)
+
+
+async def edit(app: App[Any], request: ApprovalRequest) -> Decision | None:
+    """Let the user change the proposed text, the command, or else the arguments."""
+    if request.changes:
+        return await _edit_file(app, request)
+    is_command = bool(request.command) and request.arguments.get("command") == request.command
+    text = printable(request.command) if is_command else json.dumps(request.arguments, indent=2)
+    title, words = "Edit the command" if is_command else "Edit the arguments", SAVE
+    while (edited := await app.push_screen_wait(EditText(title, text, words))) is not None:
+        if is_command:
+            return Decision(approved=True, arguments=request.arguments | {"command": edited})
+        try:
+            if isinstance(arguments := json.loads(text := edited), dict):
+                return Decision(approved=True, arguments=arguments)
+            words = "The arguments must be one JSON object."
+        except ValueError as error:
+            words = f"That is not JSON: {error}."
+    return None
+
+
+async def keep_rule(app: App[Any], request: ApprovalRequest) -> Decision | None:
+    """Approve, and keep rules, which the user may change, that let such calls run unasked."""
+    rules = []
+    for rule in request.rules:
+        if (checked := await _ask_rule(app, rule)) is None:
+            return None
+        rules.append(checked)
+    scopes = ("For this session", "For this project, from now on")
+    if (scope := await app.push_screen_wait(Choose("For how long?", scopes, "\n".join(rules)))) is None:
+        return None
+    return Decision(approved=True, rules=tuple(rules), scope="project" if scope else "session")
+
+
+async def _ask_rule(app: App[Any], rule: str) -> str | None:
+    words = "Calls that match this rule will run without asking. * stands for anything."
+    while typed := await app.push_screen_wait(AskLine("Always allow", words, value=printable(rule))):
+        try:
+            Rule.parse(rule := typed)
+            return rule
+        except (UsageError, ValueError) as error:
+            words = str(error)
+    return None
+
+
+async def _edit_file(app: App[Any], request: ApprovalRequest) -> Decision | None:
+    names = [change.name for change in request.changes]
+    if (chosen := await app.push_screen_wait(Choose("Edit which file?", names)) if names[1:] else 0) is None:
+        return None
+    if len(request.changes[chosen].after) > LONGEST_EDIT:
+        raise UsageError(f"{names[chosen]} is too large to edit here. Choose hunks with h, or refuse with a reason.")
+    revision = await asyncio.to_thread(Revision, request.changes[chosen])
+    text, words, line = revision.text, SAVE, revision.hunks[0][2] if revision.hunks else 0
+    while (edited := await app.push_screen_wait(EditText(names[chosen], text, words, line=line))) is not None:
+        try:
+            after = revision.edited(text := edited)
+            return Decision(approved=True, contents={} if after == revision.change.after else {names[chosen]: after})
+        except UsageError as error:
+            words = str(error)
+    return None

@@ -1,0 +1,1 @@
+"""How text, Markdown, diffs and calls become lines on the screen."""

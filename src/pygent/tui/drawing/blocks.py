@@ -1,0 +1,76 @@
+"""The pieces that a transcript is made of, and how each looks."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from rich.text import Text
+from textual.strip import Strip
+
+from pygent.messages import printable
+from pygent.tui.drawing.canvas import Canvas, count, one_line
+from pygent.tui.input.attachments import without_attachments
+
+Kind = Literal["user", "reply", "reasoning", "automatic", "record", "welcome", "info", "warning", "error"]
+
+FOLDED_LINES = 12
+FOLDED_CHARACTERS = 2_000
+LONGEST = 100_000  # Characters that are drawn even when expanded.
+PROMPT = "❯ "  # noqa: RUF001
+
+
+@dataclass(eq=False)
+class Block:
+    """One message or notice."""
+
+    kind: Kind
+    text: str
+
+    def draw(self, canvas: Canvas) -> list[Strip]:
+        """The block's lines."""
+        palette = canvas.palette
+        match self.kind:
+            case "reply":
+                from pygent.tui.drawing.markdown import draw_markdown
+
+                return draw_markdown(self.text, canvas)
+            case "user":
+                words, attached = without_attachments(self.text)
+                text = _fold(words, canvas)
+                for name in attached:
+                    text.append(f"\n+ {one_line(name)}", palette.muted)
+                return canvas.wrap(text, Text(PROMPT, f"bold {palette.primary}"), palette.raised)
+            case "reasoning" | "automatic":
+                return self._draw_aside(canvas)
+            case "welcome":
+                name, _, rest = printable(self.text).partition(" ")
+                return canvas.wrap(Text.assemble((name, f"bold {palette.primary}"), " ", (rest, palette.muted)))
+            case "info" | "record":
+                lead = Text("└ " if self.kind == "record" else "", palette.muted)
+                return canvas.wrap(Text(printable(self.text[:LONGEST]), palette.muted), lead)
+            case "warning" | "error":
+                mark, ink = ("! ", palette.warning) if self.kind == "warning" else ("✗ ", palette.error)
+                return canvas.wrap(Text(printable(self.text[:LONGEST]), ink), Text(mark, f"bold {ink}"))
+
+    def _draw_aside(self, canvas: Canvas) -> list[Strip]:
+        thought, text = self.kind == "reasoning", self.text.strip()
+        title = f"Thinking · {count(len(text.split()), 'word')}" if thought else "Note to the model"
+        if not canvas.expanded:
+            return [canvas.note(f"▸ {title} · Ctrl+T" if thought else f"▸ {title}: {text}")]
+        body = Text(printable(text[:LONGEST]), f"italic {canvas.palette.muted}")
+        return [canvas.note(f"▾ {title}"), *canvas.wrap(body, "  ")]
+
+
+def welcome(version: str, root: Path) -> str:
+    """The text of the block that a conversation starts with."""
+    folder = Path("~", root.relative_to(Path.home())) if root.is_relative_to(Path.home()) else Path(root.name or root)
+    return f"pygent {version} · {folder}\nWhat it does to your files, /undo takes back."
+
+
+def _fold(text: str, canvas: Canvas) -> Text:
+    shown = text[:LONGEST] if canvas.expanded else "\n".join(text[:FOLDED_CHARACTERS].split("\n")[:FOLDED_LINES])
+    folded = Text(printable(shown))
+    if len(shown) < len(text):
+        whole = f"{count(text.count(chr(10)) + 1, 'line')}, {count(len(text), 'character')}"
+        folded.append(f"\n… {whole} in all{'' if canvas.expanded else ' · Ctrl+T'}", canvas.palette.muted)
+    return folded

@@ -1,0 +1,140 @@
+"""Code and diffs, highlighted in the theme's colours."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from rich.style import Style
+from rich.text import Text
+from textual.strip import Strip
+
+from pygent.messages import printable
+from pygent.tui.drawing.canvas import Canvas
+from pygent.tui.drawing.theme import Palette
+
+if TYPE_CHECKING:
+    from rich.syntax import Syntax
+
+PIECE = 60  # Lines that are highlighted at a time, so that a huge text costs only what is seen of it.
+LONGEST_HIGHLIGHT = 20_000
+_HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
+
+
+def highlight(code: str, language: str, palette: Palette) -> list[Text]:
+    """The lines of some code, safe to show."""
+    code = printable(code)
+    text = _syntax(language, palette).highlight(code) if language and len(code) < LONGEST_HIGHLIGHT else Text(code)
+    text.justify, text.no_wrap = None, None
+    return list(text.split("\n", allow_blank=True))[: code.count("\n") + 1]
+
+
+@lru_cache(maxsize=64)
+def _syntax(language: str, palette: Palette) -> "Syntax":
+    from rich.syntax import ANSISyntaxTheme, Syntax
+
+    inks: dict[tuple[str, ...], str] = {
+        ("Comment",): f"italic {palette.muted}",
+        ("Keyword",): palette.accent,
+        ("Operator", "Word"): palette.accent,
+        ("Literal", "String"): palette.success,
+        ("Literal", "Number"): palette.warning,
+        ("Name", "Builtin"): palette.secondary,
+        ("Generic", "Inserted"): palette.success,
+        ("Generic", "Deleted"): palette.error,
+        **{("Name", kind): palette.primary for kind in ("Function", "Class", "Decorator", "Tag")},
+    }
+    theme = ANSISyntaxTheme({token: Style.parse(ink) for token, ink in inks.items()})
+    return Syntax("", Syntax("", language).lexer or "text", theme=theme)
+
+
+@dataclass(eq=False)
+class Code:
+    """Some lines of code or of output."""
+
+    text: str
+    language: str = ""
+    style: str = ""
+
+    def draw(self, canvas: Canvas) -> list[Strip]:
+        """The lines, wrapped so that nothing is cut off."""
+        lines = highlight(self.text, self.language, canvas.palette)
+        return [strip for line in lines for strip in canvas.wrap(line, fill=self.style)]
+
+
+def code_pieces(text: str, language: str = "") -> list[Code]:
+    """A text of any length, in pieces that are quick to draw."""
+    size = LONGEST_HIGHLIGHT
+    lines = [line[at : at + size] for line in text.split("\n") for at in range(0, len(line) or 1, size)]
+    return [Code("\n".join(lines[at : at + PIECE]), language) for at in range(0, len(lines), PIECE)]
+
+
+@dataclass(frozen=True)
+class DiffLine:
+    """A line of a diff. `sign` is "+", "-" or " ", or else "file" or "note"."""
+
+    sign: str
+    text: str
+    number: int = 0
+    language: str = ""
+
+
+@dataclass(eq=False)
+class Diff:
+    """Some lines of a diff, with their signs and numbers."""
+
+    lines: list[DiffLine]
+    indent: str = ""
+    digits: int = 3
+
+    def draw(self, canvas: Canvas) -> list[Strip]:
+        """The lines, wrapped so that nothing is cut off."""
+        palette, strips = canvas.palette, []
+        looks = {"+": (palette.success, palette.added), "-": (palette.error, palette.removed), " ": (palette.muted, "")}
+        for (sign, language), run in groupby(self.lines, lambda line: (line.sign, line.language)):
+            lines = list(run)
+            if sign not in looks:
+                style = "bold" if sign == "file" else palette.muted
+                strips += canvas.wrap(Text(printable("\n".join(line.text for line in lines)), style), self.indent)
+                continue
+            ink, fill = looks[sign]
+            for line, text in zip(lines, highlight("\n".join(x.text for x in lines), language, palette), strict=False):
+                lead = Text.assemble(self.indent, (f"{line.number:>{self.digits}} ", palette.muted), (f"{sign} ", ink))
+                strips += canvas.wrap(text, lead, fill)
+        return strips
+
+
+def diff_pieces(diff: str) -> list[Diff]:
+    """A unified diff of any length, in pieces that are quick to draw."""
+    lines = list(read_diff(diff))
+    digits = max([3, *(len(str(line.number)) for line in lines)])
+    return [Diff(lines[at : at + PIECE], digits=digits) for at in range(0, len(lines), PIECE)]
+
+
+def read_diff(diff: str) -> Iterator[DiffLine]:
+    """The lines of a unified diff. They are counted, so that no content can pass for a header."""
+    old = new = old_left = new_left = hunks = 0
+    source = language = ""
+    for line in diff.removesuffix("\n").split("\n") if diff else ():
+        sign, text = line[:1], line[1:].removesuffix("\r")
+        if (old_left > 0 or new_left > 0) and sign in ("+", "-", " "):
+            yield DiffLine(sign, printable(text), old if sign == "-" else new, language)
+            if sign != "+":
+                old, old_left = old + 1, old_left - 1
+            if sign != "-":
+                new, new_left = new + 1, new_left - 1
+        elif found := _HUNK.match(line):
+            old, old_left, new, new_left = (int(number or 1) for number in found.groups())
+            if (hunks := hunks + 1) > 1:
+                yield DiffLine("note", "  ⋮")
+        elif line.startswith("--- ") and not source:
+            source = line[4:]
+        elif line.startswith("+++ "):
+            gone = line[4:] == "/dev/null"
+            name = source.removeprefix("a/") if gone else line[4:].removeprefix("b/")
+            yield DiffLine("file", name + (" (new file)" if source == "/dev/null" else " (deleted)" * gone))
+            source, language, hunks = "", name.rpartition(".")[2], 0
+        else:
+            yield DiffLine("note", line)

@@ -1,0 +1,75 @@
+"""Files and images that go with a message."""
+
+import base64
+import codecs
+import json
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from pygent.errors import UsageError
+from pygent.messages import Image
+
+MAX_TEXT = 200_000
+MAX_IMAGE = 5_000_000
+_MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
+_OPENING = re.compile(r'\n\n<attached path=("(?:[^"\\\n]|\\.)*")>\n')
+_IMAGE_TYPES = {rb"\x89PNG": "png", rb"\xff\xd8\xff": "jpeg", rb"GIF8[79]a": "gif", rb"(?s)RIFF....WEBP": "webp"}
+
+
+def mention(name: str) -> str:
+    """How a path is written in a message."""
+    return f'@"{name}"' if " " in name else f"@{name}"
+
+
+def mentioned(text: str) -> list[str]:
+    """All that follows an "@" in a text. Not all of it need be a file."""
+    return list(dict.fromkeys(quoted or bare for quoted, bare in _MENTION.findall(text)))
+
+
+def attach(names: Iterable[str], root: Path) -> tuple[str, list[Image]]:
+    """The text to append to a message, and its images. A name that is no file, such as a decorator's, is passed over.
+
+    Raises:
+        UsageError: A file is too large, or is neither text nor an image.
+    """
+    text, images = "", []
+    for written in names:
+        for name in dict.fromkeys((written, written.rstrip(".,;:!?)"))):
+            if os.path.isfile(path := root / os.path.expanduser(name)):
+                with path.open("rb") as file:
+                    data = file.read(MAX_IMAGE + 1)
+                if image := as_image(data, name):
+                    images.append(image)
+                text += section(name, "(an image)" if image else _as_text(data, name))
+                break
+    return text, images
+
+
+def section(name: str, content: str) -> str:
+    """One attachment, as the model gets it."""
+    return f"\n\n<attached path={json.dumps(name, ensure_ascii=False)}>\n{content}\n</attached>"
+
+
+def without_attachments(text: str) -> tuple[str, list[str]]:
+    """The words of a message, and the names of what was attached to it."""
+    words, *rest = _OPENING.split(text) if text.endswith("\n</attached>") else [text]
+    return words, [name[1:-1] for name in rest[::2]]
+
+
+def as_image(data: bytes, name: str) -> Image | None:
+    """The bytes as an image, if that is what they are."""
+    kind = next((kind for start, kind in _IMAGE_TYPES.items() if re.match(start, data)), None)
+    if kind and len(data) > MAX_IMAGE:
+        raise UsageError(f"{name} is over {MAX_IMAGE // 1_000_000} MB. Scale it down, and attach it again.")
+    return Image(f"image/{kind}", base64.b64encode(data).decode()) if kind else None
+
+
+def _as_text(data: bytes, name: str) -> str:
+    if len(data) > MAX_TEXT:
+        raise UsageError(f"{name} is over {MAX_TEXT // 1000} kB. Name it without the @, and the model can read parts.")
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if b"\0" in data and not wide:
+        raise UsageError(f"{name} is neither text nor a PNG, JPEG, GIF or WebP image. Name it without the @.")
+    return data.decode("utf-16" if wide else "utf-8-sig", "replace")

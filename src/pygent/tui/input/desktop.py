@@ -1,0 +1,55 @@
+"""The user's own programs: their editor and their clipboard."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from pygent.errors import UsageError
+from pygent.messages import Image
+from pygent.tui.input.attachments import as_image
+
+_PASTE_IMAGE = (
+    ("wl-paste", "--type", "image/png"),
+    ("xclip", "-selection", "clipboard", "-target", "image/png", "-out"),
+    ("osascript", "-e", "the clipboard as «class PNGf»"),
+)
+_COPY = (("pbcopy",), ("wl-copy",), ("xclip", "-selection", "clipboard"))
+PATIENCE = 5
+
+
+def edit_in_editor(text: str) -> str:
+    """Let the user change a text in `$VISUAL` or `$EDITOR`. The caller must have let go of the terminal."""
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    with tempfile.TemporaryDirectory(prefix="pygent-") as folder:
+        path = Path(folder, "message.md")
+        path.write_bytes(text.encode(errors="replace"))
+        if status := subprocess.run(f"{editor} {shlex.quote(str(path))}", shell=True).returncode:
+            raise UsageError(f"{editor} ended with status {status}, so the draft is unchanged. $EDITOR picks another.")
+        return path.read_bytes().decode(errors="replace").rstrip("\n")
+
+
+def clipboard_image() -> Image:
+    """The image on the clipboard, or a `UsageError` that says why there is none."""
+    if not (readers := [argv for argv in _PASTE_IMAGE if shutil.which(argv[0])]):
+        raise UsageError("Pasting an image needs wl-paste or xclip. You can attach a file with @ instead.")
+    for argv in readers:
+        with suppress(OSError, ValueError, subprocess.SubprocessError):
+            data = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE).stdout
+            if argv[0] == "osascript":
+                data = bytes.fromhex(data.decode().strip().removeprefix("«data PNGf").removesuffix("»"))
+            if image := as_image(data, "The image"):
+                return image
+    raise UsageError("The clipboard holds no image. For text, use the terminal's own paste key.")
+
+
+def copy(text: str) -> None:
+    """Put text on the clipboard with the system's program, for terminals that do not take it themselves."""
+    data, quiet = text.encode(errors="replace"), subprocess.DEVNULL
+    for argv in _COPY:
+        with suppress(OSError, subprocess.SubprocessError):
+            subprocess.run(argv, input=data, stdout=quiet, stderr=quiet, timeout=PATIENCE, check=True)
+            return

@@ -1,0 +1,40 @@
+"""The command palette's view of the table of slash commands."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, cast
+
+from textual.command import DiscoveryHit, Hit, Hits, Provider
+from textual.content import Content
+
+from pygent.tui.commands import SlashCommand
+from pygent.tui.drawing.canvas import one_line
+from pygent.tui.screens.main import key_of
+
+if TYPE_CHECKING:
+    from pygent.tui.app import PygentApp
+
+
+class SlashCommands(Provider):
+    """Offers every command, and finds one by its name or its summary."""
+
+    async def discover(self) -> Hits:
+        """All commands."""
+        for row, label, run in self._rows():
+            yield DiscoveryHit(label, run, text=row.name)
+
+    async def search(self, query: str) -> Hits:
+        """The commands that match, those that do by name first."""
+        matcher = self.matcher(query)
+        for row, label, run in self._rows():
+            if score := matcher.match(f"/{row.name}") or 0.01 * (query.lower() in row.summary.lower()):
+                yield Hit(score, label, run, text=row.name)
+
+    def _rows(self) -> list[tuple[SlashCommand, Content, Callable[[], object]]]:
+        app = cast("PygentApp", self.app)
+        return [(row, _label(row), partial(app.action_command, row.name)) for row in app.commands().values()]
+
+
+def _label(row: SlashCommand) -> Content:
+    name = f"/{one_line(row.name):<13} "
+    return Content.assemble((name, "bold"), (one_line(row.summary), "not bold"), (f"  {key_of(row.name)}", "dim"))

@@ -1,0 +1,109 @@
+"""Takes each event, past or present, to the widget that shows it."""
+
+from pygent import events
+from pygent.messages import Usage
+from pygent.tui.drawing.blocks import Block
+from pygent.tui.drawing.calls import Call
+from pygent.tui.widgets.activity import Activity, PlanView
+from pygent.tui.widgets.status import Progress
+from pygent.tui.widgets.transcript import Transcript
+
+
+class Presenter:
+    """The widgets that events reach, and the session's totals.
+
+    Attributes:
+        plans: The plan in the panel, and the one-line plan that stands in when the panel is hidden.
+        spent: What the session has consumed.
+        tokens: The size of the conversation at the latest reply.
+    """
+
+    def __init__(self) -> None:
+        self.transcript, self.activity, self.progress = Transcript(), Activity(), Progress(self._tick)
+        self.plans = (PlanView(), PlanView().add_class("brief"))
+        self.spent = self._spent_before_turn = Usage()
+        self.tokens = 0
+        self._unfinished: dict[str, Call] = {}
+
+    def clear(self) -> None:
+        """Forget all that was shown."""
+        self.transcript.end_reply()
+        self.transcript.fill([])
+        self.activity.fill([])
+        self.progress.stop()
+        self.spent, self.tokens, self._unfinished = Usage(), 0, {}
+        self.show(events.PlanUpdated([]))
+
+    def show(self, event: events.Event) -> None:
+        """Draw an event."""
+        match event:
+            case events.TextDelta(text):
+                self.transcript.stream("reply", text)
+            case events.ReasoningDelta(text):
+                self.transcript.stream("reasoning", text)
+            case events.ReplyFinished(text, usage):
+                self.transcript.end_reply(text)
+                self.spent += usage
+                self.tokens = usage.input_tokens + usage.output_tokens or self.tokens
+            case events.Waiting(seconds, reason):
+                self.transcript.drop_reply()
+                self.progress.wait(seconds, reason)
+            case events.MessageSent(text, automatic):
+                self.transcript.add(Block("automatic" if automatic else "user", text))
+            case events.Notice(text, level):
+                self.transcript.add(Block(level, text))
+            case events.ToolCalled():
+                self.add_call(event)
+            case events.ToolStarted() | events.ToolOutput() | events.ToolFinished():
+                self._update_call(event)
+            case events.PlanUpdated(steps):
+                for view in self.plans:
+                    view.show(steps)
+            case events.SessionStarted():
+                self._spent_before_turn = self.spent
+                self.progress.start()
+            case events.Result():
+                self._end_turn(event)
+
+    def add_call(self, event: events.ToolCalled, *, by_user: bool = False) -> Call:
+        """Show a new call, under the one that it runs inside."""
+        parent = self._unfinished.get(event.parent or "")
+        call = self._unfinished[event.id] = Call(event, parent.depth + 1 if parent else 0, by_user)
+        for view in (self.transcript, self.activity):
+            place = len(view.blocks)
+            if parent:
+                place = next(n for n in reversed(range(place)) if view.blocks[n] is parent) + 1
+                while place < len(view.blocks) and getattr(view.blocks[place], "depth", 0) >= call.depth:
+                    place += 1
+            view.blocks.insert(place, call)
+            view.changed()
+        return call
+
+    def _tick(self) -> None:
+        """Bring the times of running calls up to date."""
+        for call in self._unfinished.values():
+            if call.state == "running":
+                self._redraw(call)
+
+    def _update_call(self, event: events.ToolStarted | events.ToolOutput | events.ToolFinished) -> None:
+        if call := self._unfinished.get(event.id):
+            call.update(event)
+            self._redraw(call)
+            if isinstance(event, events.ToolFinished):
+                del self._unfinished[event.id]
+
+    def _redraw(self, call: Call) -> None:
+        self.activity.changed(call)
+        if self.transcript.inline_calls or call.diff or call.by_user:
+            self.transcript.changed(call)
+
+    def _end_turn(self, result: events.Result) -> None:
+        self.transcript.end_reply()
+        self.progress.stop()
+        self.spent = self._spent_before_turn + result.usage  # This has what summaries and sub-agents spent too.
+        if result.status == "interrupted":
+            self.transcript.add(Block("record", f"Interrupted · {result.record}"))
+            return
+        if result.error:
+            self.transcript.add(Block("error", result.error))
+        self.transcript.add(Block("record", result.record))

@@ -1,0 +1,120 @@
+"""Where the user types."""
+
+import re
+from dataclasses import dataclass
+
+from textual import events
+from textual.message import Message
+from textual.widgets import TextArea
+
+from pygent.messages import Image, printable
+from pygent.tui.drawing.canvas import count
+from pygent.tui.input.attachments import mentioned
+from pygent.tui.input.history import History
+from pygent.tui.widgets.suggestions import Suggestions
+
+NEW_LINE_KEYS = ("ctrl+j", "shift+enter", "alt+enter")
+INLINE_LINES = 40
+INLINE_CHARACTERS = 4_000
+_TAG = re.compile(r"\[(?:Text|Image) \d+[^]\n]*]")
+
+
+class Composer(TextArea):
+    """Several lines of input. Enter sends. A long paste or an image is held aside, and a tag stands in for it."""
+
+    @dataclass
+    class Submitted(Message):
+        """The user sent something. `draft` is the input as it stood, tags and all."""
+
+        text: str
+        draft: str
+        mentions: list[str]
+        images: list[Image]
+
+        @classmethod
+        def of(cls, text: str) -> "Composer.Submitted":
+            """Plain text, as if it had been typed."""
+            return cls(text, text, mentioned(text), [])
+
+    def __init__(self, suggestions: Suggestions) -> None:
+        super().__init__(placeholder="Ask anything · @ file · / command · ! shell", highlight_cursor_line=False)
+        self.cursor_blink = False  # Blinking would wake the app twice a second.
+        self.earlier = History()
+        self._suggestions = suggestions
+        self._held: dict[str, str | Image] = {}
+
+    @property
+    def whole_text(self) -> str:
+        """The draft, with long pastes in the place of their tags."""
+        return _TAG.sub(lambda tag: held if isinstance(held := self._held.get(tag[0]), str) else tag[0], self.text)
+
+    def put(self, content: str | Image, *, alone: bool = False) -> None:
+        """Insert at the cursor or, if `alone`, in place of the draft."""
+        if isinstance(content, Image):
+            self._held[shown := f"[Image {len(self._held) + 1}]"] = content
+        else:
+            shown = content = content.replace("\r\n", "\n").replace("\r", "\n")
+            lines = content.count("\n") + 1
+            if lines > INLINE_LINES or len(content) > INLINE_CHARACTERS or printable(content) != content:
+                size = count(lines, "line") if lines > 1 else count(len(content), "character")
+                self._held[shown := f"[Text {len(self._held) + 1}: {size}]"] = content
+        start, end = ((0, 0), self.document.end) if alone else self.selection
+        self.move_cursor(self.replace(shown, start, end).end_location)
+
+    def on_paste(self, event: events.Paste) -> None:
+        """Take a paste as text, whatever it holds."""
+        event.prevent_default().stop()
+        self.put(event.text)
+
+    def on_key(self, event: events.Key) -> None:
+        """Complete, send, break the line, or go through the history."""
+        if event.key in ("enter", "tab", "up", "down", "escape"):
+            self._suggestions.follow(self._before_cursor, at_once=True)
+        if self._suggestions.display and self._suggest(event.key):
+            pass
+        elif event.key in NEW_LINE_KEYS:
+            self.put("\n")
+        elif event.key == "enter":
+            self._submit()
+        elif event.key == "up" and self.navigator.is_first_wrapped_line(self.cursor_location):
+            self._recall(1)
+        elif event.key == "down" and self.navigator.is_last_wrapped_line(self.cursor_location):
+            self._recall(-1)
+        elif event.key != "tab":
+            return
+        event.prevent_default().stop()
+
+    def on_text_area_changed(self) -> None:
+        """Offer completions for the word at the cursor."""
+        self._suggestions.follow(self._before_cursor)
+
+    @property
+    def _before_cursor(self) -> str:
+        return self.get_text_range((0, 0), self.cursor_location)
+
+    def _suggest(self, key: str) -> bool:
+        """Give a key to the list of completions, and say whether it took it."""
+        if key in ("up", "down"):
+            self._suggestions.move(-1 if key == "up" else 1)
+        elif key == "escape":
+            self._suggestions.dismiss(self._before_cursor)
+        elif key in ("tab", "enter") and (choice := self._suggestions.choice(by_enter=key == "enter")):
+            typed, whole = choice
+            row, column = self.cursor_location
+            self.move_cursor(self.replace(f"{whole} ", (row, column - len(typed)), (row, column)).end_location)
+            return key == "tab" or not whole.startswith("/")
+        else:
+            return False
+        return True
+
+    def _submit(self) -> None:
+        if text := self.whole_text.strip():
+            images = [held for tag, held in self._held.items() if isinstance(held, Image) and tag in self.text]
+            self.post_message(self.Submitted(text, self.text, mentioned(self.text), images))
+            self.earlier.add(text)
+            self.clear()
+
+    def _recall(self, back: int) -> None:
+        if (text := self.earlier.step(back, self.text)) is not None:
+            self.put(text, alone=True)
+            self._suggestions.dismiss(self._before_cursor)

@@ -1,0 +1,148 @@
+"""The two lines around the input: what is going on above it, and the state of the session below."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich.cells import cell_len
+from rich.text import Text
+from textual.widget import Widget
+
+from pygent.messages import Usage
+from pygent.tui.drawing.canvas import duration, one_line
+from pygent.tui.drawing.theme import Palette
+
+SPINNER = "◐◓◑◒"
+TICK = 0.25
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The facts of the status line. `tokens` is the size of the conversation at the latest reply."""
+
+    model: str
+    mode: str
+    branch: str
+    tokens: int
+    window: int | None
+    spent: Usage
+
+    @property
+    def context(self) -> str:
+        """How much of the window is used."""
+        if self.window and self.tokens:
+            return f"{math.ceil(100 * self.tokens / self.window)}% context"
+        size = f"{self.tokens / 1000:.1f}k" if self.tokens >= 1000 else self.tokens
+        return f"{size} tokens" if self.tokens else ""
+
+    @property
+    def cost(self) -> str:
+        """What the session has cost, if anything."""
+        cost = self.spent.cost
+        return "cost unknown" if cost is None else "" if not cost else "<$0.01" if cost < 0.005 else f"${cost:.2f}"
+
+
+class StatusLine(Widget):
+    """Mode, model and branch on the left; context and cost on the right."""
+
+    standing: Standing | None = None
+
+    def show(self, standing: Standing) -> None:
+        """Bring the line up to date."""
+        if standing != self.standing:
+            self.standing = standing
+            self.refresh()
+
+    def render(self) -> Text:
+        """The line. Where it is too long, the branch is cut first."""
+        palette = Palette.of(self.app.current_theme)
+        if not (now := self.standing):
+            return Text("Starting…", palette.muted)
+        inks = {"plan": palette.secondary, "ask": palette.primary, "unrestricted": palette.error}
+        right = " · ".join(filter(None, (now.context, now.cost)))
+        rest = "".join(f" · {one_line(fact)}" for fact in (now.model, now.branch) if fact)
+        line = Text.assemble((f"{now.mode} mode", f"bold {inks.get(now.mode, palette.warning)}"), (rest, palette.muted))
+        line.truncate(max(self.size.width - cell_len(right) - 2, 20), overflow="ellipsis", pad=True)
+        nearly_full = now.window and now.tokens > 0.8 * now.window
+        return line.append(f"  {right}", palette.warning if nearly_full else palette.muted)
+
+
+class Progress(Widget):
+    """Says what the agent is doing, or what one key would do next. Its clock runs only while there is work."""
+
+    def __init__(self, each_second: Callable[[], None]) -> None:
+        super().__init__()
+        self._each_second, self._beats = each_second, 0
+        self.began: float | None = None
+        self._queued: list[str] = []
+        self._offer = ""
+        self._wait = (0.0, "")
+        self._asking = False
+
+    def on_mount(self) -> None:
+        """Make the clock, stopped."""
+        self._clock = self.set_interval(TICK, self._beat, pause=True)
+
+    def start(self) -> None:
+        """A turn begins."""
+        self.began, self._offer = time.monotonic(), ""
+        self._set_clock()
+
+    def stop(self, offer: str = "") -> None:
+        """The turn is over."""
+        self.began, self._offer, self._wait = None, offer, (0.0, "")
+        self._set_clock()
+
+    def wait(self, seconds: float, reason: str) -> None:
+        """Count down to the next request."""
+        self._wait = (time.monotonic() + seconds, one_line(reason))
+        self.refresh()
+
+    def show_queue(self, messages: list[str]) -> None:
+        """Show the messages that wait for the model's next step."""
+        if messages != self._queued:
+            self._queued = messages
+            self.refresh()
+
+    def set_asking(self, asking: bool) -> None:
+        """Stand still while the user is being asked something."""
+        self._asking = asking
+        self._set_clock()
+
+    def render(self) -> Text:
+        """The line."""
+        palette, now = Palette.of(self.app.current_theme), time.monotonic()
+        queued = f" · {len(self._queued)} queued: {one_line(self._queued[-1])}" if self._queued else ""
+        if self.began is None or self._asking:
+            return Text.assemble((self._offer, palette.primary), (queued.removeprefix(" · "), palette.muted))
+        if (left := self._wait[0] - now) > 0:
+            waiting = f"○ Trying again in {duration(math.ceil(left))}"
+            return Text.assemble((waiting, palette.warning), (f" · Esc stops · {self._wait[1]}", palette.muted))
+        mark = SPINNER[self._beats % len(SPINNER)]
+        facts = f" {duration(int(now - self.began))} · Esc interrupts{queued}"
+        return Text.assemble((f"{mark} Working", palette.primary), (facts, palette.muted))
+
+    def _beat(self) -> None:
+        self._beats += 1
+        self.refresh()
+        if self._beats * TICK % 1 == 0:
+            self._each_second()
+
+    def _set_clock(self) -> None:
+        (self._clock.pause if self.began is None or self._asking else self._clock.resume)()
+        self.refresh()
+
+
+def git_branch(root: Path) -> str:
+    """The branch that is checked out, read from git's files, since starting git is slow."""
+    with suppress(OSError, ValueError, StopIteration):
+        git = next(folder / ".git" for folder in (root, *root.parents) if (folder / ".git").exists())
+        if git.is_file():  # A worktree or a submodule.
+            git = git.parent / git.read_text().removeprefix("gitdir:").strip()
+        if (git / "HEAD").is_file():
+            head = (git / "HEAD").read_text().strip()
+            return head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else head[:7]
+    return ""

@@ -1,0 +1,89 @@
+"""The conversation."""
+
+import re
+from collections.abc import Iterator
+
+from rich.style import Style
+from textual.strip import Strip
+
+from pygent.tui.drawing.blocks import Block, Kind
+from pygent.tui.drawing.calls import Call
+from pygent.tui.drawing.canvas import BLANK, Canvas
+from pygent.tui.widgets.block_view import BlockView, Place, restyle
+
+
+class Transcript(BlockView[Block | Call]):
+    """Messages, notices and calls. While the panel has the calls, only those that changed a file show here."""
+
+    MORE = "↓ newer below · Ctrl+End"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.inline_calls = False
+        self._coming: dict[Kind, Block] = {}
+        self._sought: re.Pattern[str] | None = None
+        self._found: Place | None = None
+
+    @property
+    def replies(self) -> list[str]:
+        """The model's replies, oldest first."""
+        return [block.text for block in self.blocks if isinstance(block, Block) and block.kind == "reply"]
+
+    def stream(self, kind: Kind, text: str) -> None:
+        """Append to the reply, or the reasoning, that is coming in."""
+        if kind not in self._coming:
+            self.add(self._coming.setdefault(kind, Block(kind, "")))
+        self._coming[kind].text += text
+        self.changed(self._coming[kind])
+
+    def end_reply(self, kept: str | None = None) -> None:
+        """Make the next streamed text a block of its own. `kept` replaces what was streamed."""
+        if kept is not None and (kept or "reply" in self._coming):
+            self.stream("reply", "")
+            self._coming["reply"].text = kept
+        self._coming = {}
+
+    def drop_reply(self) -> None:
+        """Take back what was streamed of a reply that will be asked for again."""
+        for block in self._coming.values():
+            block.text = ""
+            self.changed(block)
+        self._coming = {}
+
+    def draw_block(self, index: int, canvas: Canvas) -> list[Strip]:
+        """A block, below a blank line unless it is one of a run of calls."""
+        block = self.blocks[index]
+        if isinstance(block, Block):
+            return [BLANK, *block.draw(canvas)] if block.text.strip() else []
+        if not (self.inline_calls or block.diff or block.by_user):
+            return []
+        in_a_run = self.inline_calls and index and isinstance(self.blocks[index - 1], Call) and not block.by_user
+        return [BLANK] * (not in_a_run) + block.draw_inline(canvas)
+
+    def find(self, words: str, step: int = 0) -> bool:
+        """Go to the newest line that holds some words or, with a step of -1 or 1, to the match before or after."""
+        self._sought = re.compile(re.escape(words), re.IGNORECASE) if words else None
+        if not step:
+            self._found = None
+        start = self._found or (len(self.blocks), 0)
+        if found := next(self._matches(start, step or -1), None):
+            self._found = found
+            self.scroll_lines(-(self.size.height // 2), found)
+        self.refresh()
+        return bool(found)
+
+    def decorate(self, line: Strip, place: Place) -> Strip:
+        """Mark what is being searched for."""
+        style = Style(reverse=True, bold=True) if place == self._found else Style(underline=True, bold=True)
+        for match in self._sought.finditer(line.text) if self._sought else ():
+            line = restyle(line, *match.span(), style)
+        return line
+
+    def _matches(self, start: Place, step: int) -> Iterator[Place]:
+        last = len(self.blocks) - 1
+        for index in range(min(start[0], last), -1, -1) if step < 0 else range(start[0], last + 1):
+            if self._sought and self._sought.search(self.blocks[index].text) and (lines := self.lines_of(index)):
+                # A match that is folded away, or broken over two lines, counts as one at the top of its block.
+                rows = [row for row, line in enumerate(lines) if self._sought.search(line.text)] or [0]
+                places = [(index, row) for row in rows[::step]]
+                yield from (place for place in places if (place < start if step < 0 else place > start))
