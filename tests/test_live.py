@@ -20,7 +20,7 @@ def test_a_real_model_makes_a_file_and_the_session_resumes(project, monkeypatch)
     with Terminal(project.root) as terminal:
         terminal.expect("from Ollama")
         terminal.submit("Create a file named hello.txt containing the word hello.")
-        terminal.approve("+++ b/hello.txt", PATIENCE)
+        terminal.approve("hello.txt (new file)", PATIENCE)
         terminal.expect("✓ create_file")
         print(terminal.screen())
         terminal.press("C-d")

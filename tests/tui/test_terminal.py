@@ -8,7 +8,7 @@ def test_the_first_run_leads_to_the_demo_which_mends_the_test(project):
             terminal.press(key)
         terminal.expect("the model is scripted")
         terminal.approve("-m unittest")
-        terminal.approve("+++ b/stats.py")
+        terminal.approve("edit_file · MEDIUM")
         terminal.approve("The tests again")
         terminal.expect("both tests pass")
         terminal.press("C-d")

@@ -45,6 +45,7 @@ class PygentApp(App[str | PygentError]):
         resume: The id of a session to go on with, True for the latest, or "" to ask which.
     """
 
+    TITLE = "pygent"
     CSS_PATH = "app.tcss"
     COMMANDS: ClassVar = {SlashCommands}
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "cancel", priority=True)]

@@ -74,7 +74,7 @@ async def _ask_rule(app: App[Any], rule: str) -> str | None:
         try:
             Rule.parse(rule := typed)
             return rule
-        except (UsageError, ValueError) as error:
+        except UsageError as error:
             words = str(error)
     return None
 

@@ -35,7 +35,7 @@ async def resume(app: PygentApp, text: str) -> None:
 
 @command("mode", "[MODE]", during_turn=True)
 async def set_mode(app: PygentApp, text: str) -> None:
-    """Set the permission mode, or go to the next one."""
+    """Go to the next mode, or name one."""
     gate, name = app.agent.parts.gate, text.strip().lower()
     if name and name not in MODES:
         raise UsageError(f'There is no mode "{name}".{did_you_mean(name, MODES)}')

@@ -65,7 +65,7 @@ class MainScreen(Screen[None]):
             yield self.transcript
             with Vertical(id="panel"):
                 yield plan
-                yield Static("Tool calls [not bold dim]· Ctrl+O opens · F2 hides[/]", id="panel-title")
+                yield Static("Tool calls [not bold dim]· Ctrl+O opens[/]", id="panel-title")
                 yield self.presenter.activity
         yield self.approval
         yield self.suggestions
