@@ -1,27 +1,33 @@
 """Tools that read and change files."""
 
-from pydantic import PositiveInt
+from typing import Annotated
+
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from pygent.errors import ToolError
-from pygent.messages import ToolRisk
+from pygent.messages import Json, ToolRisk
 from pygent.tools.base import tool
-from pygent.tools.context import ToolContext
-from pygent.tools.effects import EntryPath, ReadPath, WritePath
-from pygent.workspace import files
+from pygent.tools.context import ToolContext, ToolResult
+from pygent.tools.effects import Assessment, Effect, EntryPath, ReadPath, WritePath
+from pygent.workspace import files, reading
 from pygent.workspace.changes import Proposal
+from pygent.workspace.files import Edit
 
 
 @tool(risk=ToolRisk.LOW)
-async def read_file(path: ReadPath, context: ToolContext, offset: int = 1, limit: PositiveInt = 500) -> str:
-    """Read a file as numbered lines: up to limit of them, from line offset."""
-    data = await files.read(context.workspace, path)
-    if b"\0" in data:
-        raise ToolError(f"{path} is a binary file of {len(data):,} bytes.")
-    lines, start = data.splitlines(), max(offset, 1)
-    page = [f"{n}\t{line.decode(errors='replace')}" for n, line in enumerate(lines[start - 1 :][:limit], start)]
-    if start + limit <= len(lines):
-        page.append(f"[The file has {len(lines)} lines. Go on with offset={start + limit}.]")
-    return "\n".join(page) or f"[The file has {len(lines)} lines.]"
+def read_file(
+    path: ReadPath, context: ToolContext, offset: NonNegativeInt = 1, limit: PositiveInt = 1000, column: int = 1
+) -> ToolResult:
+    """Read a text file or notebook as numbered lines, from line offset; or look at an image."""
+    workspace = context.workspace
+    target = files.regular_file(workspace, path)
+    files.note_read(workspace, target)
+    if image := reading.image(target, path):
+        if not context.takes_images:
+            raise ToolError(f"{path} is a binary image file ({image.media_type}), and this model takes no images.")
+        return ToolResult(f"[The image {path}]", images=(image,))
+    room = workspace.output_limit * 2 // 3  # With its last line and its notes, a page must fit under the cap.
+    return ToolResult(reading.page(target, path, max(offset, 1), limit, max(column, 1), room))
 
 
 @tool(risk=ToolRisk.MEDIUM)
@@ -29,8 +35,18 @@ async def edit_file(
     path: WritePath, old_string: str, new_string: str, context: ToolContext, replace_all: bool = False
 ) -> Proposal:
     """Replace text in a file. old_string must match one place, unless replace_all is set."""
-    change = await files.plan_edit(context.workspace, path, old_string, new_string, everywhere=replace_all)
-    return Proposal((change,), f"Edited {change.name}.")
+    return await _propose(context, [Edit(path, old_string, new_string, replace_all)])
+
+
+async def _assess_edits(arguments: Json, context: ToolContext) -> Assessment:
+    targets = dict.fromkeys(str(context.workspace.resolve(edit.path)) for edit in arguments["edits"])
+    return Assessment(ToolRisk.MEDIUM, tuple(Effect("write", target) for target in targets))
+
+
+@tool(risk=ToolRisk.MEDIUM, assessor=_assess_edits, deferred=True)
+async def edit_files(edits: Annotated[list[Edit], Field(min_length=1)], context: ToolContext) -> Proposal:
+    """Make several edits, in one file or many, in order and all or none. For renames and refactorings."""
+    return await _propose(context, edits)
 
 
 @tool(risk=ToolRisk.MEDIUM)
@@ -40,15 +56,24 @@ async def create_file(path: WritePath, content: str, context: ToolContext, overw
     return Proposal((change,), f"Wrote {change.name}.")
 
 
-@tool(risk=ToolRisk.MEDIUM)
-async def delete_file(path: EntryPath, context: ToolContext) -> str:
+@tool(risk=ToolRisk.MEDIUM, deferred=True)
+def delete_file(path: EntryPath, context: ToolContext) -> str:
     """Delete one file."""
-    await files.delete(context.workspace, path)
+    files.delete(context.workspace, path)
     return f"Deleted {path}."
 
 
-@tool(risk=ToolRisk.MEDIUM)
-async def move_file(source: EntryPath, destination: EntryPath, context: ToolContext) -> str:
+@tool(risk=ToolRisk.MEDIUM, deferred=True)
+def move_file(source: EntryPath, destination: EntryPath, context: ToolContext) -> str:
     """Move or rename a file."""
-    await files.move(context.workspace, source, destination)
+    files.move(context.workspace, source, destination)
     return f"Moved {source} to {destination}."
+
+
+async def _propose(context: ToolContext, edits: list[Edit]) -> Proposal:
+    planned = await files.plan_edits(context.workspace, edits)
+    changed = [(change, places) for change, places in planned if change.after != change.before]
+    if not changed:
+        raise ToolError("The text is already as new_string has it, so there is nothing to change.")
+    names = (f"{change.name} ({places} places)" if places > 1 else change.name for change, places in changed)
+    return Proposal(tuple(change for change, _ in changed), f"Edited {', '.join(names)}.")

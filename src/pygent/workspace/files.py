@@ -1,64 +1,191 @@
-"""Reading, editing, creating, deleting and moving single files."""
+"""Reading, editing, creating, deleting and moving files."""
 
 import asyncio
+import hashlib
 import os
+import shutil
+import stat
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import aiofiles
 import aiofiles.os
 
 from pygent.errors import ToolError
+from pygent.workspace import notebooks
 from pygent.workspace.changes import FileChange
+from pygent.workspace.listing import missing
+from pygent.workspace.matching import NoMatchError, substitute
+from pygent.workspace.misses import explain_miss
 from pygent.workspace.paths import Workspace
+from pygent.workspace.reading import MAX_WHOLE_BYTES
+from pygent.workspace.text import decode
+from pygent.workspace.writing import check_writable
+
+_KINDS = {stat.S_IFDIR: "a folder. Use list_files", stat.S_IFIFO: "a pipe", stat.S_IFSOCK: "a socket"}
+
+
+@dataclass(frozen=True)
+class Edit:
+    """One replacement in one file."""
+
+    path: str
+    old_string: str
+    new_string: str
+    replace_all: bool = False
+
+
+def regular_file(workspace: Workspace, path: str) -> Path:
+    """Where a path leads, or a `ToolError` that says what is there in place of a file."""
+    target = workspace.resolve(path)
+    try:
+        mode = target.stat().st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        raise missing(workspace, path) from None
+    if not stat.S_ISREG(mode):
+        raise ToolError(f"{path} is not a regular file but {_KINDS.get(stat.S_IFMT(mode), 'a device')}.")
+    return target
+
+
+def note_read(workspace: Workspace, target: Path) -> None:
+    """Remember a file as the model is about to see it, so that a later save by the user is noticed."""
+    if target.stat().st_size <= MAX_WHOLE_BYTES:
+        workspace.known[target] = {_digest(_contents(target))}
 
 
 async def read(workspace: Workspace, path: str) -> bytes:
-    """The bytes of a regular file."""
-    target = workspace.resolve(path)
-    if not await aiofiles.os.path.isfile(target):
-        raise ToolError(f"{path} is not a file. list_files shows what there is.")
+    """The bytes of a regular file that is small enough to edit."""
+    target = await asyncio.to_thread(regular_file, workspace, path)
+    if (size := await aiofiles.os.path.getsize(target)) > MAX_WHOLE_BYTES:
+        raise ToolError(f"{path} has {size:,} bytes; the most to edit is {MAX_WHOLE_BYTES:,}. Use a command.")
     async with aiofiles.open(target, "rb") as file:
         return await file.read()
 
 
-async def plan_edit(workspace: Workspace, path: str, old: str, new: str, *, everywhere: bool) -> FileChange:
-    """Work out the replacement of some text in a file."""
-    before = await read(workspace, path)
-    count = before.count(old.encode()) if old else 0
-    if count == 0:
-        raise ToolError(f"old_string is not in {path}. Read the file and copy the text exactly.")
-    if count > 1 and not everywhere:
-        raise ToolError(f"old_string matches {count} places in {path}. Add surrounding lines, or set replace_all.")
-    target = workspace.resolve(path)
-    return FileChange(target, workspace.name(target), before, before.replace(old.encode(), new.encode()))
+async def plan_edits(workspace: Workspace, edits: Sequence[Edit]) -> list[tuple[FileChange, int]]:
+    """Work out edits, each on the result of those before it: every file's change, and its number of places."""
+    planned: dict[Path, tuple[FileChange, int]] = {}
+    for number, edit in enumerate(edits, 1):
+        try:
+            target = workspace.resolve(edit.path)
+            change, places = planned.get(target) or (await _unchanged(workspace, edit.path), 0)
+            change, more = await asyncio.to_thread(_edited, change, edit, quote=workspace.searchable(change.name))
+            planned[target] = change, places + more
+        except ToolError as error:
+            which = f"No file was changed: edit {number} of {len(edits)} failed. " if len(edits) > 1 else ""
+            raise ToolError(f"{which}{error}") from None
+    if len({((status := target.stat()).st_dev, status.st_ino) for target in planned}) < len(planned):
+        raise ToolError("Two of these paths are the same file, by a hard link. Edit it under one name.")
+    return [(_noted(workspace, change), places) for change, places in planned.values()]
+
+
+async def plan_rewrite(workspace: Workspace, path: str, text: str) -> FileChange:
+    """Work out giving an existing file a whole new text, in its encoding and with its line endings."""
+    return _noted(workspace, await asyncio.to_thread((await _unchanged(workspace, path)).with_text, text))
 
 
 async def plan_create(workspace: Workspace, path: str, content: str, *, overwrite: bool) -> FileChange:
     """Work out the writing of a whole file."""
     target = workspace.resolve(path)
-    exists = await aiofiles.os.path.exists(target)
-    if exists and not overwrite:
+    if path.endswith("/") or await aiofiles.os.path.isdir(target):
+        raise ToolError(f"{path} names a folder. Give the path of a file; its folders are made as needed.")
+    if not await aiofiles.os.path.exists(target):
+        if blocking := next((folder for folder in target.parents if folder.is_file()), None):
+            raise ToolError(f"{workspace.name(blocking)} is a file, so nothing can be made under it.")
+        return _noted(workspace, FileChange(target, workspace.name(target), None, b"").with_text(content))
+    if not overwrite:
         raise ToolError(f"{path} exists. Change it with edit_file, or set overwrite.")
-    before = await read(workspace, path) if exists else None
-    return FileChange(target, workspace.name(target), before, content.encode())
+    change = await plan_rewrite(workspace, path, content)
+    _check_known(workspace, target, change.before or b"")
+    return change
 
 
-async def delete(workspace: Workspace, path: str) -> None:
+def delete(workspace: Workspace, path: str) -> None:
     """Delete a file, or a link itself."""
-    await aiofiles.os.remove(workspace.resolve(path, follow=False))
+    target = _entry(workspace, path)
+    if not target.is_symlink():
+        if target.is_dir():
+            raise ToolError(f"{path} is a folder. Delete its files one by one, or use a command.")
+        check_writable(target, path)
+        if target in workspace.known and target.is_file():
+            _check_known(workspace, target, _contents(target))
+    target.unlink()
+    workspace.known.pop(target, None)
 
 
-async def move(workspace: Workspace, source: str, destination: str) -> None:
-    """Move a file to a place that is free."""
-    origin, target = workspace.resolve(source, follow=False), workspace.resolve(destination, follow=False)
-    if not await asyncio.to_thread(os.path.lexists, origin):
-        raise ToolError(f"{source} does not exist. list_files shows what there is.")
-    if await asyncio.to_thread(os.path.lexists, target):
+def move(workspace: Workspace, source: str, destination: str) -> None:
+    """Move a file, or a link itself, to a place that is free."""
+    origin, target = _entry(workspace, source), workspace.resolve(destination, follow=False)
+    if origin.is_dir() and not origin.is_symlink():  # Rules and undo would see the folder, and not the files in it.
+        raise ToolError(f"{source} is a folder. Move its files one by one, or use a command.")
+    if destination.endswith("/"):
+        raise ToolError(f"{destination} names a folder. Give the file's whole new path.")
+    if _is_taken(target, origin):
         raise ToolError(f"{destination} exists. Delete it first, or choose another name.")
-    await aiofiles.os.makedirs(target.parent, exist_ok=True)
-    await aiofiles.os.rename(origin, target)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.move(origin, target)
+    workspace.known.pop(target, None)
+    if origin in workspace.known:
+        workspace.known[target] = workspace.known.pop(origin)
 
 
-async def plan_rewrite(workspace: Workspace, path: str, text: str) -> FileChange:
-    """Work out giving an existing file a whole new text, in its encoding and with its line endings."""
-    target = workspace.resolve(path)
-    return FileChange(target, workspace.name(target), await read(workspace, path), b"").with_text(text)
+def _is_taken(target: Path, origin: Path) -> bool:
+    """Where the file system ignores case, a change of case alone finds the file itself, which is not in the way."""
+    if not os.path.lexists(target):
+        return False
+    return target.name in os.listdir(target.parent) or not os.path.samestat(origin.lstat(), target.lstat())
+
+
+def _entry(workspace: Workspace, path: str) -> Path:
+    if not os.path.lexists(target := workspace.resolve(path, follow=False)):
+        raise missing(workspace, path)
+    return target
+
+
+async def _unchanged(workspace: Workspace, path: str) -> FileChange:
+    data, target = await read(workspace, path), workspace.resolve(path)
+    check_writable(target, path)
+    return FileChange(target, workspace.name(target), data, data)
+
+
+def _edited(change: FileChange, edit: Edit, *, quote: bool) -> tuple[FileChange, int]:
+    """A change with one more edit in it. Without `quote`, a miss shows nothing of the file."""
+    old, new = edit.old_string, edit.new_string
+    if old == new:
+        raise ToolError("old_string and new_string are the same, so there is nothing to change.")
+    if not old and change.after:
+        raise ToolError("old_string is empty. To add text, quote a line beside the place and repeat it in new_string.")
+    try:
+        decoded = decode(change.after)
+        cells = notebooks.as_text(change.after) if change.path.suffix == ".ipynb" else None
+        put = substitute if cells is None else notebooks.substitute_in_cells
+        text, places = put(decoded.text, old, new, everywhere=edit.replace_all) if old else (new, 1)
+        return replace(change, after=decoded.encode(text), encoding=decoded.encoding), places
+    except NoMatchError:
+        why = explain_miss(cells or decoded.text, old, new) if quote else ""
+        raise ToolError(f"old_string is not in {change.name}. {why}".rstrip()) from None
+    except ToolError as error:
+        raise ToolError(f"{change.name}: {error}") from None
+
+
+def _noted(workspace: Workspace, change: FileChange) -> FileChange:
+    """Count a change's result as known to the model, unless it builds on a save that the model has not seen."""
+    before = _digest(change.before or b"")
+    if change.before is None or before in workspace.known.get(change.path, {before}):
+        workspace.known[change.path] = {before, _digest(change.after)}  # Both, since it may yet be refused.
+    return change
+
+
+def _check_known(workspace: Workspace, target: Path, data: bytes) -> None:
+    if target in workspace.known and _digest(data) not in workspace.known[target]:
+        raise ToolError(f"{workspace.name(target)} has changed since you read it. Read it again, and keep that change.")
+
+
+def _contents(target: Path) -> bytes:
+    with target.open("rb") as file:
+        return file.read(min(os.fstat(file.fileno()).st_size, MAX_WHOLE_BYTES) + 1)
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()

@@ -1,22 +1,31 @@
 """Which files a project has, by git's rules for ignoring, with or without git."""
 
 import os
+import re
 import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
+from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
 from pygent.errors import ToolError
+from pygent.workspace.globs import Globs
 from pygent.workspace.paths import Workspace
 
-Rules = list[tuple[str, GitIgnoreSpec]]  # Each with the folder that it is relative to; the deepest last.
-NEVER_LISTED = (".git", "/.pygent/sessions/")
+Rules = list[tuple[str, Globs]]  # Each with the folder that it is relative to; the deepest first.
+NEVER_LISTED = ("/.pygent/sessions/",)
+MAX_GLOBS = 100
+GIT_SECONDS = 30
+
+_GIT = ("git", "-c", "core.fsmonitor=false", "ls-files", "-z", "-t", "--stage", "-cdo", "--exclude-standard")
+_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
 def list_files(workspace: Workspace, path: str = ".", pattern: str | None = None) -> list[str]:
     """The visible files at or under a path, sorted, named as they are shown.
+
+    As in git, a link is listed and never followed. A repository inside the project is listed by its own rules.
 
     Args:
         workspace: The project.
@@ -25,45 +34,121 @@ def list_files(workspace: Workspace, path: str = ".", pattern: str | None = None
     """
     start = workspace.resolve(path)
     if not start.exists():
-        raise ToolError(f"{path} does not exist. Call list_files with no path to see the project.")
+        raise missing(workspace, path)
     if not start.is_dir():
         return [workspace.name(start)]
     base = workspace.root if start.is_relative_to(workspace.root) else start
     prefix = "" if start == base else f"{start.relative_to(base)}/"
-    hidden = GitIgnoreSpec.from_lines([*NEVER_LISTED, *workspace.exclude])
-    names = [name for name in _unignored(base) if name.startswith(prefix) and not hidden.match_file(name)]
+    hidden = Globs([*workspace.exclude, *NEVER_LISTED])
+    names = [name for name in _unignored(base, prefix) if name.startswith(prefix) and not hidden.covers(name)]
     if pattern:
-        wanted = GitIgnoreSpec.from_lines([pattern])
-        names = [name for name in names if wanted.match_file(name) or wanted.match_file(name.removeprefix(prefix))]
-    return sorted(names if base == workspace.root else (str(base / name) for name in names))
+        globs, keep = _alternatives(pattern.removeprefix("!").removeprefix("./")), not pattern.startswith("!")
+        wanted = Globs([*globs, *(f"/{_escaped(prefix)}{glob.lstrip('/')}" for glob in globs if "/" in glob)])
+        names = [name for name in names if wanted.covers(name) is keep]
+    return sorted(names if base == workspace.root else (os.path.join(base, name) for name in names))
 
 
-def _unignored(base: Path) -> set[str]:
+def missing(workspace: Workspace, path: str) -> ToolError:
+    """The error for a path that does not exist. It names the closest that do."""
+    wanted = path.replace("\\", "/").strip("/ ").lower()[-200:]
+    files = list_files(workspace) if workspace.root.exists() else []
+    by_name: dict[str, list[str]] = {}
+    for name in [*files, *sorted({name.rpartition("/")[0] for name in files} - {""})]:
+        by_name.setdefault(name.rpartition("/")[2].lower(), []).append(name)
+    last = wanted.rpartition("/")[2]
+    near = [last] if last in by_name else _closest(last, list(by_name), 0.6)
+    candidates = {name.lower(): name for key in near for name in by_name[key]}
+    if closest := [candidates[key] for key in _closest(wanted, list(candidates), 0)]:
+        return ToolError(f"{path} does not exist. Closest: {', '.join(closest)}")
+    return ToolError(f"{path} does not exist. list_files shows what there is.")
+
+
+def _closest(word: str, known: list[str], cutoff: float) -> list[str]:
+    """The best three by difflib, which is slow, of those that share the most letter pairs with the word."""
+    pairs = re.compile("|".join({re.escape(word[n : n + 2]) for n in range(len(word))}))
+    likely = sorted(known, key=lambda name: len(name) - 4 * len(pairs.findall(name)))[:300]
+    return get_close_matches(word, likely, 3, cutoff)
+
+
+def _alternatives(glob: str) -> list[str]:
+    """A glob without its braces: `*.{c,h}` is `*.c` and `*.h`."""
+    globs = [glob]
+    for glob in globs:
+        if found := _BRACES.search(glob):
+            globs += [glob[: found.start()] + choice + glob[found.end() :] for choice in found[1].split(",")]
+        if len(globs) > MAX_GLOBS:
+            raise ToolError("The pattern has too many alternatives. Use a simpler one.")
+    return globs
+
+
+def _escaped(name: str) -> str:
+    return re.sub(r"[*?[\\]", r"\\\g<0>", name)
+
+
+def _unignored(base: Path, prefix: str = "") -> set[str]:
     """Ask git where there is a repository, since only it knows the tracked files and the user's own excludes."""
-    command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-    if (base / ".git").exists():
-        with suppress(OSError, subprocess.CalledProcessError):
-            listed = subprocess.run(command, cwd=base, capture_output=True, check=True).stdout
-            return {name for name in os.fsdecode(listed).split("\0") if os.path.isfile(f"{base}/{name}")}
-    return set(_walk(base, "", []))
+    if any(os.path.lexists(folder / ".git") for folder in (base, *base.parents)):
+        with suppress(OSError, subprocess.SubprocessError):
+            # With nothing listed, a repository further up may ignore the whole project, as one for dotfiles does.
+            if (names := _ask_git(base)) or os.path.lexists(base / ".git"):
+                return names
+    return set(_walk(base, "", [], prefix))
 
 
-def _walk(base: Path, folder: str, rules: Rules) -> Iterator[str]:
-    with suppress(OSError, ValueError):
-        lines = os.fsdecode((base / folder / ".gitignore").read_bytes()).splitlines()
-        rules = [*rules, (folder, GitIgnoreSpec.from_lines(lines))]
-    with suppress(OSError):
-        for entry in list(os.scandir(base / folder)):
-            name = folder + entry.name
-            if entry.is_dir(follow_symlinks=False):
-                if entry.name != ".git" and not _ignored(f"{name}/", rules):
-                    yield from _walk(base, f"{name}/", rules)
-            elif entry.is_file() and not _ignored(name, rules):
-                yield name
+def _ask_git(base: Path) -> set[str]:
+    env = {name: value for name, value in os.environ.items() if not re.match("GIT_(?!CONFIG)", name)}
+    listed = subprocess.run(
+        _GIT, cwd=base, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=GIT_SECONDS
+    )
+    tracked, gone, others, inner = set(), set(), set(), set()
+    for entry in filter(None, os.fsdecode(listed.stdout).split("\0")):
+        if entry[0] == "?":
+            (inner if entry.endswith("/") else others).add(entry[2:].removesuffix("/"))
+            continue
+        name = entry.partition("\t")[2]
+        if entry[0] == "R" or (entry[0] == "S" and not os.path.lexists(base / name)):
+            gone.add(name)
+        (inner if entry.startswith("160000", 2) else tracked).add(name)
+
+    @cache
+    def is_real(folder: str) -> bool:
+        """The index still holds the files of a folder that has been replaced by a link, perhaps to outside."""
+        return not folder or (is_real(folder.rpartition("/")[0]) and not os.path.islink(f"{base}/{folder}"))
+
+    names = {name for name in tracked - gone if is_real(name.rpartition("/")[0])} | others
+    names -= {
+        str(folder) for name in {name.rpartition("/")[0] for name in others} for folder in Path(name, "_").parents
+    }
+    for folder in filter(is_real, inner - gone):
+        if os.path.lexists(base / folder / ".git"):
+            names |= {f"{folder}/{name}" for name in _unignored(base / folder)}
+    return names
+
+
+def _walk(base: Path, folder: str, rules: Rules, prefix: str) -> Iterator[str]:
+    """The files under a folder, going only towards `prefix` and below it."""
+    try:
+        entries = {entry.name: entry for entry in os.scandir(f"{base}/{folder}")}
+    except OSError:
+        return
+    if entries.pop(".git", None):
+        rules = []
+    if (ignore := entries.get(".gitignore")) and ignore.is_file(follow_symlinks=False):
+        with suppress(OSError):
+            text = os.fsdecode(Path(ignore).read_bytes()).removeprefix("\ufeff")
+            rules = [(folder, Globs(re.split(r"\r?\n", text))), *rules]
+    for entry in entries.values():
+        name = folder + entry.name
+        if entry.is_dir(follow_symlinks=False):
+            name += "/"
+            if (name.startswith(prefix) or prefix.startswith(name)) and not _ignored(name, rules):
+                yield from _walk(base, name, rules, prefix)
+        elif (entry.is_symlink() or entry.is_file()) and not _ignored(name, rules):
+            yield name
 
 
 def _ignored(name: str, rules: Rules) -> bool:
-    for folder, spec in reversed(rules):
-        if (verdict := spec.check_file(name.removeprefix(folder)).include) is not None:
+    for folder, globs in rules:
+        if (verdict := globs.verdict(name[len(folder) :])) is not None:
             return verdict
     return False

@@ -1,20 +1,35 @@
 """The one place where a tool's output is capped."""
 
+import asyncio
 from dataclasses import replace
 
 from pygent.core.parts import Feature, Turn
 from pygent.messages import ToolCall
 from pygent.tools.context import ToolResult
+from pygent.workspace.paths import MAX_OUTPUT
+from pygent.workspace.spill import shorten
 
-MAX_CHARACTERS = 30_000
+SMALLEST_WINDOW = 8000
 
 
 class OutputCap(Feature):
-    """Keeps the head and tail of a long result."""
+    """Keeps the head and tail of a long result, and the whole in a file. It must come after any masking."""
+
+    @property
+    def limit(self) -> int:
+        """The most characters of one result: about an eighth of the window, at four characters a token."""
+        window = self.parts.provider.context_window
+        return min(max(window, SMALLEST_WINDOW) // 2, MAX_OUTPUT) if window else MAX_OUTPUT
+
+    async def before_call(self, turn: Turn, call: ToolCall) -> ToolCall:
+        """Tell the tools, so that those that can page do so and need no cut."""
+        self.parts.workspace.output_limit = self.limit
+        return call
 
     async def after_call(self, turn: Turn, call: ToolCall, result: ToolResult) -> ToolResult:
-        """Cut out the middle, and say so."""
-        text, half = result.text, MAX_CHARACTERS // 2
-        if len(text) <= MAX_CHARACTERS:
+        """Cut out the middle, and say where it is."""
+        if len(result.text) <= self.limit:
             return result
-        return replace(result, text=f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out.]\n{text[-half:]}")
+        return replace(
+            result, text=await asyncio.to_thread(shorten, result.text, self.limit, self.parts.workspace.root)
+        )

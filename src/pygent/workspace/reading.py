@@ -1,0 +1,115 @@
+"""Shows the model a page of a file, however large the file is."""
+
+import base64
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from pygent.errors import ToolError
+from pygent.messages import Image
+from pygent.workspace import notebooks, text
+
+MAX_LINE = 2000
+MAX_WHOLE_BYTES = 32 << 20  # A larger file is never held in memory, and its lines are not counted.
+MAX_IMAGE_BYTES = 3_750_000  # 5 MB in base64.
+
+_IMAGES = {b"\x89PNG\r\n\x1a\n": "png", b"\xff\xd8\xff": "jpeg", b"GIF87a": "gif", b"GIF89a": "gif"}
+_KINDS = {
+    b"%PDF-": "a PDF document",
+    b"PK\x03\x04": "a zip archive",
+    b"\x1f\x8b": "gzip data",
+    b"\x7fELF": "a compiled program or library",
+    b"SQLite format 3\0": "an SQLite database",
+}
+
+
+def image(path: Path, name: str) -> Image | None:
+    """The picture that a file holds, if it is of a kind that models take."""
+    head = _head(path)
+    webp = "webp" if head.startswith(b"RIFF") and head[8:12] == b"WEBP" else None
+    if not (kind := next((kind for magic, kind in _IMAGES.items() if head.startswith(magic)), webp)):
+        return None
+    if (size := path.stat().st_size) > MAX_IMAGE_BYTES:
+        raise ToolError(f"{name} is an image of {size:,} bytes; the most is {MAX_IMAGE_BYTES:,}. Make a smaller copy.")
+    return Image(f"image/{kind}", base64.b64encode(path.read_bytes()).decode())
+
+
+def page(path: Path, name: str, offset: int, limit: int, column: int, room: int) -> str:
+    """Numbered lines of a regular file, in about `room` characters at most, and a word on what is left out."""
+    size, head = path.stat().st_size, _head(path)
+    cells = notebooks.as_text(path.read_bytes()) if path.suffix == ".ipynb" and size <= MAX_WHOLE_BYTES else None
+    try:
+        if head.startswith(b"%PDF-"):
+            raise text.BinaryError
+        lines = _Lines(text.stream(path) if cells is None else [cells])
+        shown = list(_numbered(lines, offset, limit, column, room))
+    except text.BinaryError:
+        kind = next((f" ({kind})" for magic, kind in _KINDS.items() if head.startswith(magic)), "")
+        raise ToolError(f"{name} is a binary file{kind} of {size:,} bytes. Look into it with a command.") from None
+    if not shown:
+        total = lines.skip()
+        return f"[The file has {total:,} lines, so none is at offset {offset}.]" if total else "[The file is empty.]"
+    if not lines.at_end():
+        extent = f"{lines.skip():,} lines" if size <= MAX_WHOLE_BYTES else f"{size:,} bytes"
+        shown.append(f"[The file has {extent}. Go on with offset={offset + len(shown)}.]")
+    return "\n".join(shown)
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(16)
+
+
+def _numbered(lines: "_Lines", offset: int, limit: int, column: int, room: int) -> Iterator[str]:
+    lines.skip(offset - 1)
+    width = room if limit == 1 else min(MAX_LINE, room // 2)
+    for number in range(offset, offset + limit):
+        if room <= 0 or lines.at_end():
+            return
+        line, more = lines.take(column - 1, width)
+        if more:
+            line += f" [The line goes on: offset={number}, limit=1, column={column + width}.]"
+        yield (line := f"{number}\t{line}")
+        room -= len(line) + 1
+
+
+class _Lines:
+    """A cursor over text that comes in pieces. It never holds more than one piece."""
+
+    def __init__(self, pieces: Iterable[str]) -> None:
+        self._pieces = iter(pieces)
+        self._piece, self._at = "", 0
+        self._passed = 0
+        self._in_line = False
+
+    def skip(self, count: float = float("inf")) -> int:
+        """Pass so many lines, or all, and return how many lines lie behind."""
+        goal = self._passed + count
+        while self._passed < goal and not self.at_end():
+            if self._passed + (endings := self._piece.count("\n", self._at)) < goal:
+                self._passed, self._at = self._passed + endings, len(self._piece)
+            while self._passed < goal and self._at < len(self._piece):
+                self._passed, self._at = self._passed + 1, self._piece.index("\n", self._at) + 1
+            self._in_line = self._piece[self._at - 1] != "\n"
+        return self._passed + self._in_line
+
+    def take(self, start: int, width: int) -> tuple[str, bool]:
+        """Pass one line, and return `width` characters of it from `start`, and whether it goes on after them."""
+        kept, length = "", 0
+        while not self.at_end():
+            end = self._piece.find("\n", self._at)
+            part = self._piece[self._at : end if end >= 0 else None]
+            kept += part[max(start - length, 0) : max(start + width - length, 0)]
+            length += len(part)
+            self._at += len(part) + (end >= 0)
+            if end >= 0:
+                break
+        self._passed += 1
+        return kept, length > start + width
+
+    def at_end(self) -> bool:
+        """Whether no text is left."""
+        while self._at == len(self._piece):
+            if (piece := next(self._pieces, None)) is None:
+                return True
+            self._piece, self._at = piece, 0
+        return False
