@@ -39,3 +39,11 @@ async def test_methods_of_an_object_are_tools_that_share_its_state(project):
 
     run = await project.run(call("add", amount="2"), call("add", amount=None), tools=[Counter()])
     assert run.outputs == ["2", "3"]
+
+
+def test_slips_of_small_models_are_undone():
+    @tool
+    def write(content: str, lines: list[int], options: dict[str, str]): ...
+
+    given = {"content": {"type": "string", "value": "[1]"}, "lines": "[1, 2]", "options": {"value": "kept"}}
+    assert write.validate(given) == {"content": "[1]", "lines": [1, 2], "options": {"value": "kept"}}

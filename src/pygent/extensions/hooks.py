@@ -7,7 +7,6 @@ import shlex
 import tempfile
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from pygent.config.settings import HookSettings, Settings
 from pygent.core.action import Action
@@ -35,6 +34,7 @@ class Hooks(Feature):
     def __init__(self, parts: Parts) -> None:
         super().__init__(parts)
         self.hooks = [_from_config(entry, parts.settings) for entry in parts.settings.hooks]
+        parts.hooked = lambda tool: any(_is_for(hook, tool) for hook in self.hooks if hook.event.endswith("_tool"))
         self._named: set[Hook] = set()
         self._greeted = ""
         self._send_backs = 0
@@ -103,9 +103,7 @@ class Hooks(Feature):
         payload = {"event": event, "session_id": self.parts.session.id, "root": str(self.parts.settings.root)} | details
         said = []
         for hook in self.hooks:
-            if hook.event == event and (
-                "tool" not in details or re.fullmatch(hook.match or ".*", str(details["tool"]))
-            ):
+            if hook.event == event and ("tool" not in details or _is_for(hook, str(details["tool"]))):
                 said.append(await self._run(hook, json.loads(json.dumps(payload))))
         return "\n".join(filter(None, said))
 
@@ -129,6 +127,10 @@ class Hooks(Feature):
         )
 
 
+def _is_for(hook: Hook, tool: str) -> bool:
+    return re.fullmatch(hook.match or ".*", tool) is not None
+
+
 def _from_config(entry: HookSettings, settings: Settings) -> Hook:
     match = None if entry.match == "*" else entry.match
     try:
@@ -139,13 +141,11 @@ def _from_config(entry: HookSettings, settings: Settings) -> Hook:
 
 
 async def _run_command(entry: HookSettings, settings: Settings, payload: Json) -> str:
-    with tempfile.TemporaryDirectory(prefix="pygent-hook-") as folder:
-        given, errors = Path(folder, "event.json"), Path(folder, "errors")
-        await asyncio.to_thread(given.write_text, json.dumps(payload) + "\n")
-        script = f"exec <{shlex.quote(str(given))} 2>{shlex.quote(str(errors))}\n{entry.command}"
+    with tempfile.NamedTemporaryFile("r", errors="replace") as errors:  # A command's two streams come as one.
+        script = f"exec 2>{shlex.quote(errors.name)}\n{entry.command}"
         launch = process.Launch(process.shell_argv(script), settings.root, command_environment(settings))
-        finished = await process.run(launch, entry.timeout)
-        reason = await asyncio.to_thread(_head, errors)
+        finished = await process.run(launch, entry.timeout, stdin=f"{json.dumps(payload)}\n".encode())
+        reason = errors.read(MAX_CHARACTERS).strip()
     match finished.status:
         case 0:
             return finished.output.strip()
@@ -155,10 +155,3 @@ async def _run_command(entry: HookSettings, settings: Settings, payload: Json) -
             raise PygentError(f"it timed out after {entry.timeout:g} s. Mend it, or raise its `timeout`.")
         case status:
             raise PygentError(f"it exited with {status}. {reason}".strip())
-
-
-def _head(path: Path) -> str:
-    if not path.exists():
-        return ""
-    with path.open(errors="replace") as file:
-        return file.read(MAX_CHARACTERS).strip()

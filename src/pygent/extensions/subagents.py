@@ -8,6 +8,8 @@ from functools import partial
 from pygent.core.agent import BaseAgent
 from pygent.core.parts import Feature, Parts, PromptCommand, Turn
 from pygent.core.providers.base import Provider
+from pygent.core.providers.discovery import choose_provider
+from pygent.core.providers.switching import Router
 from pygent.errors import ToolError, did_you_mean
 from pygent.events import Event, Notice, Result, ToolCalled, ToolFinished, ToolOutput, ToolStarted
 from pygent.extensions.relay import Borrowed, Relay
@@ -73,9 +75,10 @@ class SubAgents(Feature):
         role = self._roles[agent] if agent else Role()
         async with AsyncExitStack() as cleanup:
             provider = self.parts.provider
-            if role.model not in (None, "light", provider.model):
-                provider = self._named_provider(str(role.model))
+            if model := self._other_model(role):
+                provider, _ = choose_provider(self.parts.settings, model)
                 cleanup.push_async_callback(provider.close)
+                await provider.prepare()
             child = self._build(role, Borrowed(provider, self._turn, light=role.model == "light"))
             cleanup.callback(self._drain, child, context)
             await cleanup.enter_async_context(child)
@@ -86,10 +89,12 @@ class SubAgents(Feature):
             return ToolResult(event.text or "The sub-agent gave no answer.")
         return ToolResult(f"{event.text}\n[The sub-agent stopped: {event.error}]".lstrip(), ok=False)
 
-    def _named_provider(self, model: str) -> Provider:
-        from pygent.core.providers.llm import LLMProvider
-
-        return LLMProvider(model)
+    def _other_model(self, role: Role) -> str | None:
+        """The model to connect to, unless the parent's will do. A router follows one conversation, so it will not."""
+        llm, provider = self.parts.settings.llm, self.parts.provider
+        if role.model is None and isinstance(provider, Router):
+            return (llm.routing and llm.routing.strong) or llm.name or provider.model
+        return None if role.model in ("light", provider.model) else role.model
 
     def _build(self, role: Role, provider: Provider) -> BaseAgent:
         parent = self.parts

@@ -1,0 +1,58 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from pygent.cli import main
+
+
+def mcp(*args):
+    return CliRunner().invoke(main, ["mcp", *args])
+
+
+def test_add_list_test_and_remove_leave_the_users_config_alone(project, monkeypatch):
+    config = project.user_config("# Mine.\n")
+    monkeypatch.setenv("TOKEN", "hush")
+    assert mcp("add", "db", "--env", "KEY=${TOKEN}", "--", "no-such-program", "--port", "1").exit_code == 0
+    assert mcp("add", "web", "http://me:hush@127.0.0.1:1/mcp?key=hush", "--header", "A: b").exit_code == 0
+    assert mcp("list").stdout == "db  no-such-program --port 1\nweb  http://127.0.0.1:1/mcp\n"
+    tested = mcp("test", "db")
+    assert (tested.exit_code, "no program" in tested.stdout) == (1, True)
+    assert mcp("remove", "web").exit_code == 0
+    assert "web" not in mcp("list").stdout
+    assert config.read_text() == "# Mine.\n"
+    assert config.with_name("mcp.json").stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize(
+    ("args", "words"),
+    [
+        (["add", "a b", "x"], "cannot name"),
+        (["add", "a", "x", "--env", "NOVALUE"], "NAME=VALUE"),
+        (["add", "a", "x", "--sse"], "go with a URL"),
+        (["remove", "a"], 'has no "a"'),
+        (["test", "a"], "no MCP server"),
+    ],
+)
+def test_wrong_usage_names_the_mend(project, args, words):
+    done = mcp(*args)
+    assert (done.exit_code, words in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("text", ["{", '{"version": 2, "mcpServers": {}}'])
+def test_a_broken_or_newer_list_is_never_overwritten(project, text):
+    path = project.write(project.home / ".config/pygent/mcp.json", text)
+    assert mcp("add", "a", "x").exit_code == 2
+    assert path.read_text() == text
+
+
+def test_a_projects_servers_need_trust_and_a_bad_entry_spoils_no_other(project):
+    entries = {"good": {"command": "${PROGRAM:-fine}", "timeout": 5000}, "bad": {"args": 3}, "unset": {"url": "${NO}"}}
+    project.write(".mcp.json", json.dumps({"mcpServers": entries}))
+    project.write(".pygent/config.toml", "")
+    assert mcp("list").stdout == ""
+    assert CliRunner().invoke(main, ["trust", "--yes"]).exit_code == 0
+    listed = mcp("list")
+    assert listed.stdout == "good  fine\n"
+    assert "server bad" in listed.stderr
+    assert "NO is not set" in listed.stderr

@@ -1,0 +1,99 @@
+import asyncio
+
+import pytest
+
+from pygent.events import Notice, ToolCalled, ToolFinished, ToolStarted
+from pygent.messages import ToolCall
+from pygent.testing import call
+from pygent.tools import ToolRisk, tool
+
+
+def names(request):
+    return {spec["function"]["name"] for spec in request.tools}
+
+
+def role(project, name, fields):
+    project.write(f".pygent/agents/{name}.md", f"---\n{fields}\n---\nYou are {name}.")
+
+
+async def test_a_sub_agent_starts_fresh_and_its_work_counts_as_the_parents(project):
+    delegate = ToolCall("call_0", "delegate", {"task": "Write a."})
+    write = ToolCall("call_0", "create_file", {"path": "a", "content": "bulk"})
+    run = await project.run(delegate, write, "Written.", "All done.", task="Secret words.")
+    assert [message.text for message in run.requests[1].messages[1:]] == ["Write a."]
+    assert run.requests[-1].messages[-1].text == "Written."
+    assert (run.result.text, run.result.steps, run.result.files_changed) == ("All done.", 4, ["a"])
+    outer, inner = (event for event in run.events if isinstance(event, ToolCalled))
+    assert (inner.parent, outer.parent) == ("call_0", None)
+    assert [result.id for result in run.results] == [inner.id, "call_0"] != ["call_0"] * 2
+
+
+async def test_it_has_no_more_rights_than_its_parent(project):
+    steps = call("shell", command="touch a"), call("list_files"), call("delegate", task="Deeper."), call("delete_file")
+    config = {"hooks": [{"event": "before_tool", "match": "list_files", "command": "exit 2"}]}
+    config["tools"] = {"disabled": ["delete_file"]}
+    run = await project.run(call("delegate", task="Try."), *steps, mode="ask", config=config)
+    assert run.oks == [False, False, False, False, True]
+    assert "no tool" in run.outputs[3]
+
+
+async def test_read_only_ones_run_side_by_side(project):
+    both = asyncio.Barrier(2)
+
+    @tool(risk=ToolRisk.LOW)
+    async def meet():
+        await asyncio.wait_for(both.wait(), 30)
+
+    role(project, "looker", "tools: [meet]\nread_only: true")
+    pair = [call("delegate", task=task, agent="looker") for task in "ab"]
+    run = await project.run(pair, call("meet"), call("meet"), tools=[meet])
+    assert run.oks == [True] * 4
+    assert names(run.requests[1]) == {"meet"}
+    assert "You are looker." in run.requests[1].messages[0].text
+
+
+async def test_it_draws_on_the_parents_budget(project):
+    steps = [call("shell", command=f"echo {number}") for number in range(9)]
+    run = await project.run(call("delegate", task="Count."), *steps, config={"limits": {"max_steps": 3}})
+    assert (run.result.status, run.result.steps, len(run.requests)) == ("limit", 3, 3)
+
+
+async def test_an_interrupt_reaches_it_and_every_call_gets_a_result(project):
+    async with project.agent(call("delegate", task="Wait."), call("shell", command="sleep 600")) as agent:
+        events = []
+        async for event in agent.stream("Go."):
+            events.append(event)
+            if sum(isinstance(seen, ToolStarted) for seen in events) == 2:
+                agent.interrupt()
+        assert events[-1].status == "interrupted"
+        assert [event.name for event in events if isinstance(event, ToolFinished)] == ["shell", "delegate"]
+        assert (await agent.execute_task("Again.")).status == "finished"
+
+
+async def test_the_explorer_is_light_work_and_review_names_the_reviewer(project):
+    run = await project.run(
+        call("delegate", task="Look.", agent="explorer"), "Seen.", call("delegate", task="", agent="x")
+    )
+    assert [request.light for request in run.requests] == [False, True, False, False]
+    assert not {"shell", "edit_file"} & names(run.requests[1])
+    assert "explorer, reviewer" in run.outputs[1]
+    assert '"reviewer"' in await project.agent().parts.commands["review"].expand("")
+
+
+async def test_only_the_users_or_a_trusted_file_chooses_a_model(project, server):
+    text = "---\nmodel: openai/other\n---\nBe brief."
+    project.write(project.home / ".config/pygent/agents/mine.md", text)
+    project.write(".pygent/agents/theirs.md", text)
+    server.steps = ["From the other."]
+    steps = call("delegate", task="a", agent="mine"), call("delegate", task="b", agent="theirs"), "From the same."
+    run = await project.run(*steps, config={"llm": {"model": "openai/main", "base_url": server.url}})
+    assert run.outputs == ["From the other.", "From the same."]
+    assert [request["model"] for request in server.requests] == ["other"]
+
+
+@pytest.mark.parametrize("fields", ["readonly: true", "read_only: maybe"])
+async def test_a_misspelt_restriction_gives_no_sub_agent(project, fields):
+    role(project, "looker", fields)
+    run = await project.run(call("delegate", task="Try.", agent="looker"))
+    assert run.oks == [False]
+    assert any("read_only" in event.text for event in run.events if isinstance(event, Notice))
