@@ -8,6 +8,7 @@ from pygent.context.prompt import system_prompt
 from pygent.core.agent import BaseAgent
 from pygent.core.features.background import BackgroundCommands
 from pygent.core.features.compaction import Compaction
+from pygent.core.features.folder_instructions import FolderInstructions
 from pygent.core.features.limits import Limits, StuckLoop
 from pygent.core.features.memory import Memory
 from pygent.core.features.output_cap import OutputCap
@@ -47,6 +48,7 @@ FEATURES: tuple[type[Feature], ...] = (
     StuckLoop,
     OutputCap,
     BackgroundCommands,
+    FolderInstructions,
     ToolFinder,
     Planning,
     Memory,
@@ -59,7 +61,7 @@ FEATURES: tuple[type[Feature], ...] = (
     Compaction,
 )
 # A sub-agent has its own of these, which belong to one conversation. Its calls pass all the others of its parent's.
-PER_CONVERSATION: tuple[type[Feature], ...] = (ToolFinder, StuckLoop, Compaction)
+PER_CONVERSATION: tuple[type[Feature], ...] = (ToolFinder, FolderInstructions, StuckLoop, Compaction)
 # Its requests pass these of its parent's.
 ON_EVERY_REQUEST: tuple[type[Feature], ...] = (Limits,)
 
