@@ -58,7 +58,7 @@ def look_up(model: str) -> Facts:
     spec = find_spec("litellm")
     path = Path(spec.origin).with_name(TABLE) if spec and spec.origin else None
     table = path.read_bytes() if path and path.is_file() else b""
-    row = _row(table, model) or _row(table, name)
+    row = _row(table, model) or _row(table, name.removeprefix("responses/"))
     if not row or not row["litellm_provider"].startswith(vendor):
         return Facts(vendor)
     return Facts(

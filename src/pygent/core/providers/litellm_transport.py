@@ -6,6 +6,7 @@ import json
 import logging
 import os
 import threading
+import warnings
 from collections.abc import AsyncGenerator, Callable, Iterator
 from functools import cache
 from typing import Any
@@ -120,6 +121,7 @@ def _background_loop() -> asyncio.AbstractEventLoop:
 def _litellm() -> Any:
     # Without these two, the import calls out to the network and loads stray .env files.
     os.environ.update(LITELLM_OFFLINE_MODE="true", LITELLM_MODE="PRODUCTION")
+    warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier")  # Its types make pydantic print dozens of these.
     gc.disable()  # Collections during the import stall every thread.
     try:
         import litellm

@@ -6,6 +6,7 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from pygent.config.settings import LLMSettings
@@ -154,10 +155,7 @@ class LLMProvider(Provider):
         if self._is_ollama:  # By default it takes a small window, and silently cuts the prompt to fit.
             options |= {"num_ctx": self.context_window, "extra_body": {"truncate": False}}
         elif "claude" in self.model and facts.vendor != "openai" and request.tools:
-            options["cache_control_injection_points"] = [
-                {"location": "message", "role": "system"},
-                {"location": "message", "index": -1},
-            ]
+            options["cache_control_injection_points"] = _breakpoints(request)
         return {key: value for key, value in options.items() if value is not None}
 
 
@@ -166,11 +164,23 @@ def _transport(model: str, base_url: str | None, api_key: str | None, kind: str)
         raise UsageError(f"The base URL of {model} is not a web address. Write it as http://localhost:8000/v1.")
     if api_key and not (api_key.isascii() and api_key.isprintable()):
         raise UsageError(f"The API key for {model} holds a character that no key has. Copy it again.")
-    if kind != "litellm" and model.startswith("openai/") and base_url:
+    # OpenAI's own newer models take tools only through its Responses API, which litellm speaks.
+    plain = re.match("openai/(?!responses/)", model) and (kind == "direct" or "api.openai.com" not in (base_url or ""))
+    if kind != "litellm" and plain and base_url:
         return DirectTransport(model, base_url, api_key)
     if kind == "direct":
         raise UsageError('The direct transport needs an openai/ model and a base_url. Set llm.transport = "auto".')
     return LiteLLMTransport(model, base_url, api_key)
+
+
+def _breakpoints(request: Request) -> list[Json]:
+    """Where Anthropic should cache: after the system prompt, at the end, and where the request before this ended.
+
+    It looks only twenty blocks back from a breakpoint, which one step with many calls can exceed.
+    """
+    ages = (age for age, message in enumerate(reversed(request.messages), 1) if message.role == "assistant")
+    ends = [-1, *(-age - 1 for age in islice(ages, 1))]
+    return [{"location": "message", "role": "system"}, *({"location": "message", "index": end} for end in ends)]
 
 
 def _given_up(error: OutageError, retried: int) -> ProviderError:

@@ -16,6 +16,7 @@ The tools:"""
 _EXAMPLE = re.compile(
     r"\b(for (example|instance)|an example|example:|e\.g\.|like this|(would|could) (write|look))", re.I
 )
+_BETWEEN = re.compile(rf'{CLOSE}\s*{OPEN}(?=[\s\[]*{{\s*"\w|\s*<function=)')  # Never inside a JSON string.
 _FENCED = re.compile(r"```\w*\n(.*)```", re.DOTALL)
 
 
@@ -54,7 +55,7 @@ def read_text_calls(text: str, tools: Sequence[Json]) -> tuple[str, list[ToolCal
     if not opened or words.count("`") % 2 or _EXAMPLE.search(words.rstrip().rpartition("\n")[2]):
         return text, []
     calls = []
-    for block in re.split(rf"{CLOSE}\s*{OPEN}", rest.removesuffix(CLOSE)):
+    for block in _BETWEEN.split(rest.removesuffix(CLOSE)):
         read = _from_json(block) or _from_xml(block.strip(), schemas)
         if not read and CLOSE not in block and (named := re.match(r'[\s\[]*\{\s*"name":\s*"([\w.-]+)"', block)):
             fault = "The call is not valid JSON with a name and arguments, or was cut short. Make it again."

@@ -6,8 +6,6 @@ import re
 from pygent.errors import UsageError
 from pygent.messages import AssistantMessage, Image, Json, Message, SystemMessage, ToolCall, ToolMessage, UserMessage
 
-__all__ = ["from_openai", "to_openai"]
-
 
 def to_openai(message: Message) -> Json:
     """A message as OpenAI's API takes it. With images, its content is a list of parts."""

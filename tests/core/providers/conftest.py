@@ -1,0 +1,32 @@
+import warnings
+
+import pytest
+
+from pygent.core.providers import LLMProvider
+from tests.support.wire_server import QUICK, WireServer
+
+
+@pytest.fixture(autouse=True)
+def _quiet():
+    """pytest drops the filter that the litellm transport sets."""
+    warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier")
+
+
+@pytest.fixture
+def wire():
+    with WireServer() as server:
+        yield server
+
+
+@pytest.fixture
+async def connect(wire):
+    """Makes providers that talk to `wire`."""
+    made = []
+
+    def connect(model="openai/scripted", **options):
+        made.append(LLMProvider(model, "sk-dummy", **{"base_url": wire.url, "patience": QUICK} | options))
+        return made[-1]
+
+    yield connect
+    for provider in made:
+        await provider.close()

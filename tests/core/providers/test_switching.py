@@ -1,0 +1,127 @@
+import subprocess
+import sys
+
+import pytest
+
+from pygent import Agent, Settings
+from pygent.core.providers import ProviderError, Request, switching
+from pygent.core.providers.catalog import look_up
+from pygent.core.providers.discovery import VENDORS, choose_provider
+from pygent.core.providers.switching import Router, complexity
+from pygent.errors import UsageError
+from pygent.events import Notice
+from pygent.messages import UserMessage
+from pygent.testing import ScriptedProvider, call
+from tests.support.wire_server import WireServer, chat, refusal
+
+DOWN = refusal(503, "Down.", Retry_After="0")
+HELLO = [UserMessage("hello")]
+
+
+def settings(wire, **llm):
+    return Settings.load(llm={"model": "openai/main", "base_url": wire.url, "api_key": "sk-main", **llm})
+
+
+async def notices(agent, task):
+    return [event.text async for event in agent.stream(task) if isinstance(event, Notice)]
+
+
+def models(wire):
+    return [request["model"] for request in wire.requests]
+
+
+async def test_a_fallback_takes_over_stays_a_while_and_gives_way_again(project, wire, monkeypatch):
+    wire.answers = [DOWN] * 3 + [refusal(404, "Unknown.")]
+    async with Agent(settings(wire, fallbacks=["openai/typo", "openai/gpt-4o"], context_window=9000)) as agent:
+        first, _ = await notices(agent, "One.")
+        assert first.startswith("Switching to openai/typo. The request to openai/main failed with HTTP 503")
+        assert (agent.parts.provider.model, agent.parts.provider.context_window) == ("openai/gpt-4o", 128_000)
+        assert await notices(agent, "Two.") == []
+        monkeypatch.setattr(switching, "RETURN_SECONDS", 0)
+        assert "back to openai/main" in (await notices(agent, "Three."))[0]
+    assert models(wire) == ["main"] * 3 + ["typo", "gpt-4o", "gpt-4o", "main"]
+
+
+@pytest.mark.parametrize(("answer", "asked"), [(refusal(401, "Wrong."), {"main"}), (DOWN, {"main", "spare"})])
+async def test_fallbacks_hide_neither_a_wrong_key_nor_that_all_are_down(project, wire, answer, asked):
+    wire.otherwise = lambda _: answer
+    async with Agent(settings(wire, fallbacks=["openai/spare"])) as agent:
+        assert (await agent.execute_task("Go.")).status == "failed"
+    assert set(models(wire)) == asked
+
+
+async def test_another_vendor_gets_neither_the_key_nor_the_address(project, wire, monkeypatch):
+    with WireServer() as other:
+        monkeypatch.setenv("OPENAI_BASE_URL", other.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "sk-other")
+        provider, _ = choose_provider(settings(wire, model="anthropic/main", context_window=9000), "openai/spare")
+        await provider.complete(HELLO)
+        await provider.close()
+    assert (wire.requests, other.headers[0]["Authorization"], provider.context_window) == ([], "Bearer sk-other", None)
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("Fix the typo in README.md", ""),
+        ("Refactor the parser", 'the request says "Refactor"'),
+        ("word " * 61, "the request is long"),
+        ("Why?\n```\nboom\n```", "the request holds code"),
+        ("Merge one.py, two.py and src/three.py", "the request names several files"),
+    ],
+)
+def test_the_rule_for_a_complex_request(text, reason):
+    assert complexity(UserMessage(text)) == reason
+
+
+async def test_routing_follows_the_request_and_gives_its_reason(project, wire):
+    async with Agent(settings(wire, routing={"light": "openai/small"})) as agent:
+        assert await notices(agent, "Say hi.") == ["Switching to openai/small: the request is simple."]
+        assert await notices(agent, "Design a cache.") == ['Switching to openai/main: the request says "Design".']
+        assert await notices(agent, "Yes, go ahead.") == []
+        items = [item async for item in agent.parts.provider.stream(Request(HELLO, light=True))]
+        assert "light work" in items[0].text
+        assert agent.parts.provider.model == "openai/main"
+        wire.answers = [DOWN] * 3
+        assert "the light model failed" in (await notices(agent, "Say bye."))[-1]
+    assert models(wire) == ["small", "main", "main", "small", "small", "small", "small", "main"]
+
+
+async def test_the_strong_model_takes_a_task_at_which_the_light_one_keeps_failing(project):
+    strong = ScriptedProvider(call("list_files"), "Solved.")
+    light = ScriptedProvider(*(call("read_file", path=f"missing{n}") for n in range(9)))
+    async with Agent(Settings.load(), provider=Router(strong, light)) as agent:
+        assert "3 steps of the light model failed" in (await notices(agent, "Find it."))[-1]
+    assert (len(light.requests), len(strong.requests)) == (3, 2)
+
+
+@pytest.mark.parametrize("vendor", VENDORS, ids=lambda vendor: vendor.name)
+def test_each_default_model_is_in_litellms_table_with_tools_and_a_price(vendor):
+    facts = look_up(vendor.model)
+    assert facts.takes_tools
+    assert facts.window > 100_000
+    assert facts.cost(1000, 1000) > 0
+
+
+def test_a_long_prompt_is_priced_at_its_tier():
+    facts = look_up("gemini/gemini-pro-latest")
+    assert facts.cost(300_000, 0) == pytest.approx(6 * facts.cost(100_000, 0))
+
+
+async def test_an_unknown_model_says_how_to_name_one(project):
+    with pytest.raises(UsageError, match="PROVIDER/NAME"):
+        choose_provider(Settings.load(llm={"model": "nonesuch"}))
+    with pytest.raises(ProviderError, match="PROVIDER/NAME"):
+        await choose_provider(Settings.load(llm={"model": "nobody/nonesuch"}))[0].complete(HELLO)
+
+
+def test_the_direct_transport_imports_nothing_heavy(project, wire):
+    wire.answers = [chat("Hi.")]
+    script = f"""
+import asyncio, sys
+from pygent.core.providers import LLMProvider
+provider = LLMProvider("openai/gpt-4o", "sk-dummy", base_url={wire.url!r})
+print(asyncio.run(provider.complete([{{"role": "user", "content": "hello"}}])).text)
+print(sorted({{"litellm", "rich", "pygments"}} & sys.modules.keys()))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["Hi.", "[]"]
