@@ -8,7 +8,8 @@ from tests.support.wire_server import QUICK, WireServer
 
 @pytest.fixture(autouse=True)
 def _quiet():
-    """pytest drops the filter that the litellm transport sets."""
+    """Warnings about the inside of litellm, which users do not see. pytest drops the filters that hide them."""
+    warnings.filterwarnings("ignore", category=DeprecationWarning, module="litellm")
     warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier")
 
 
