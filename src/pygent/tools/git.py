@@ -1,0 +1,77 @@
+"""The tool that runs git."""
+
+import shlex
+import shutil
+from itertools import dropwhile
+from pathlib import Path
+
+from pygent.errors import ToolError
+from pygent.messages import Json, ToolRisk
+from pygent.tools.base import tool
+from pygent.tools.context import ToolContext, ToolResult
+from pygent.tools.effects import Assessment, Effect
+from pygent.workspace import git as repository
+from pygent.workspace import process
+from pygent.workspace.git_forms import classify
+
+TIMEOUT = 300
+_ADVICE = {
+    "not a git repository": 'This project is not a git repository. Use the file tools, or git ["init"] if asked to.',
+    "CONFLICT (": "Edit the files with conflicts, add them, then commit or --continue; or give up with --abort.",
+    "empty commit message": "No editor opens here. Give the message with -m.",
+    "terminal prompts disabled": "No password can be typed here. Ask the user to sign in or to run this.",
+}
+
+
+def _words(args: list[str]) -> list[str]:
+    words = list(dropwhile(lambda word: word in ("git", "--no-pager"), args))
+    if not words or any("\0" in word for word in words):
+        raise ToolError('Give git\'s arguments as a list of words, such as ["log", "-5", "--oneline"].')
+    if " " in words[0] and not words[0].startswith("-"):
+        raise ToolError(f"Give each argument as an item of its own, such as {words[0].split()[:3]}.")
+    return words
+
+
+def _paths(words: list[str], context: ToolContext) -> list[Path]:
+    workspace = context.workspace
+    return [workspace.resolve(name) for name in repository.named_paths(workspace.root, classify(words)[1])]
+
+
+def _only_reads(arguments: Json) -> bool:
+    args = arguments.get("args")
+    return isinstance(args, list) and classify([str(word) for word in args])[0] is ToolRisk.LOW
+
+
+async def _assess(arguments: Json, context: ToolContext) -> Assessment:
+    words = _words(arguments["args"])
+    if not shutil.which("git"):
+        raise ToolError("git is not installed. Ask the user to install it.")
+    risk, _ = classify(words)
+    if risk is not ToolRisk.HIGH and await repository.runs_programs(context.launch(["git"]), words[0], risk):
+        risk = ToolRisk.HIGH
+    reads = (Effect("read", str(path)) for path in _paths(words, context))
+    return Assessment(risk, (Effect("shell", shlex.join(["git", *words])), *reads))
+
+
+@tool(assessor=_assess, reads_only=_only_reads)
+async def git(args: list[str], context: ToolContext) -> ToolResult:
+    """Run git, with no shell or editor. args is such as ["log", "-5"]."""
+    words, workspace = _words(args), context.workspace
+    reading = classify(words)[0] is ToolRisk.LOW
+    launch = repository.command(context.launch(["git"]), words, reading=reading)
+    finished = await process.run(launch, TIMEOUT, None if reading else context.show)
+    output = finished.output.rstrip()
+    if reading:
+        cleared = _paths(words, context)  # The gate has judged these by name.
+
+        def may_show(name: str) -> bool:
+            return workspace.root / name in cleared or workspace.searchable(name)
+
+        output = repository.withhold(output, words[0], may_show)
+    if finished.status == 0:
+        return ToolResult(output or "[No output.]")
+    if "not a git repository" in output[:200].lower():
+        output = "fatal: not a git repository"  # `git diff` would add pages of usage.
+    ending = f"Timed out after {TIMEOUT} s." if finished.status is None else f"Exit status {finished.status}."
+    advice = [text for sign, text in _ADVICE.items() if sign in output]
+    return ToolResult(f"{output}\n[{' '.join([ending, *advice])}]".lstrip(), ok=False)

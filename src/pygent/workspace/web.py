@@ -1,0 +1,127 @@
+"""One HTTP request, within limits, and its answer as text. Slow to import."""
+
+import asyncio
+import codecs
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import urljoin
+
+import httpx
+from bs4 import BeautifulSoup
+from markdownify import MarkdownConverter
+
+from pygent import __version__
+from pygent.errors import ToolError
+
+MAX_BYTES = 2_000_000
+MAX_REDIRECTS = 5
+TIMEOUT = 30
+_NOISE = ["script", "style", "noscript", "template", "svg", "iframe", "nav"]
+_BINARY = re.compile(r"(image|audio|video|font)/(?!svg)|application/(pdf|zip|gzip|x-tar|wasm)")
+_BOMS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+
+
+@dataclass(frozen=True)
+class Page:
+    """What a server answered. `ok` is false for an error, and for a redirect that was not followed."""
+
+    text: str
+    ok: bool
+
+
+def address(url: str) -> httpx.URL:
+    """The URL as it would be requested, or a `ToolError` if it is not one for the web."""
+    with suppress(httpx.InvalidURL, ValueError):
+        parsed = httpx.URL(url.strip())
+        if parsed.scheme in ("http", "https") and parsed.host and (parsed.port or 0) < 2**16:
+            return parsed
+    raise ToolError(f"{url[:200]!r} is not a URL that can be fetched. Give a whole http:// or https:// one.")
+
+
+async def fetch(url: str, method: str, headers: Mapping[str, str], body: object) -> Page:
+    """Make a request, following redirects for as long as they stay on the server. A body that is not text is JSON."""
+    start = address(url)
+    own = {"User-Agent": f"pygent/{__version__}", "Accept-Encoding": "gzip"}
+    content = body if body is None or isinstance(body, str) else json.dumps(body)
+    with suppress(ValueError):
+        if content and isinstance(json.loads(content), dict | list):
+            own["Content-Type"] = "application/json"
+    try:
+        client = await asyncio.to_thread(httpx.AsyncClient, headers=own, timeout=None)  # Loads certificates.
+        async with client, asyncio.timeout(TIMEOUT):
+            return await _follow(client, client.build_request(method, start, headers=headers, content=content))
+    except TimeoutError:
+        raise ToolError(f"{start.host} did not finish answering in {TIMEOUT} s. Try later, or another URL.") from None
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        reason = str(error).rstrip(".") or type(error).__name__
+        raise ToolError(f"The request to {start.host} failed: {reason}. Check the URL and the headers.") from None
+
+
+async def _follow(client: httpx.AsyncClient, request: httpx.Request) -> Page:
+    for _ in range(MAX_REDIRECTS + 1):
+        response = await client.send(request, stream=True)
+        try:
+            if not (onward := response.next_request):
+                return await _read(response)
+        finally:
+            await response.aclose()
+        same_scheme = onward.url.scheme in (request.url.scheme, "https")
+        if not same_scheme or (onward.url.host, onward.url.port) != (request.url.host, request.url.port):
+            return Page(f"Redirected to another server: {onward.url}\nFetch that URL if you want it.", ok=False)
+        request = onward
+    raise ToolError(f"Gave up after {MAX_REDIRECTS} redirects, at {request.url}.")
+
+
+async def _read(response: httpx.Response) -> Page:
+    kind = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+    binary = ToolError(f"{response.url} is binary ({kind or 'no type'}). To keep it, download it with the shell.")
+    if _BINARY.match(kind):
+        raise binary
+    data = bytearray()
+    async for piece in response.aiter_bytes():
+        data += piece
+        if len(data) > MAX_BYTES:
+            raise ToolError(f"{response.url} is too large: over {MAX_BYTES:,} bytes. Download it with the shell.")
+    text = _decode(bytes(data), response.charset_encoding)
+    if "\0" in text:
+        raise binary
+    if "html" in kind or (not kind and re.match(r"\s*<(!doctype )?html", text, re.IGNORECASE)):
+        text = await asyncio.to_thread(_markdown, text, str(response.url))
+    status = f"[HTTP {response.status_code} {response.reason_phrase}]"
+    if not response.is_success:
+        return Page(f"{status}\n{text[:2000]}".strip(), ok=False)
+    if response.request.method == "HEAD":
+        text = "\n".join(f"{name}: {value}" for name, value in response.headers.items())
+    return Page(text if text and response.status_code == 200 else f"{status}\n{text}".strip(), ok=True)
+
+
+def _decode(data: bytes, charset: str | None) -> str:
+    """Go by the byte order mark, then the header, then the page's own word, as browsers do."""
+    marked = next((name for mark, name in _BOMS.items() if data.startswith(mark)), None)
+    declared = re.search(rb"""<(?:meta|\?xml)[^>]*?(?:charset|encoding)=["']?([\w-]+)""", data[:4096], re.IGNORECASE)
+    for name in filter(None, (marked, charset, declared and declared[1].decode())):
+        with suppress(LookupError, UnicodeError):
+            return data.decode("cp1252" if codecs.lookup(name).name in ("iso8859-1", "ascii") else name, "replace")
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data.decode("cp1252", "replace")
+
+
+def _markdown(html: str, url: str) -> str:
+    soup = BeautifulSoup(html, "html.parser")
+    for tag in soup(_NOISE):
+        tag.extract()
+    for tag in soup("img"):
+        tag.replace_with(str(tag.get("alt") or ""))
+    for tag in soup("a", href=True):
+        with suppress(ValueError):
+            tag["href"] = urljoin(url, str(tag["href"]))
+    try:
+        text: str = MarkdownConverter(heading_style="atx", escape_underscores=False).convert_soup(soup)
+    except RecursionError:
+        text = soup.get_text(" ")
+    return re.sub(r"\n{3,}", "\n\n", text).strip()
