@@ -1,14 +1,28 @@
-"""Reads a project's name, type and test command from its manifest."""
+"""Reads what a project's manifests say: its name, type, test command, entry points and dependencies."""
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from pygent.config.reading import parse_toml, read_text
 from pygent.config.settings import ProjectSettings, Settings
 from pygent.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """The facts in one manifest. `commands` are those besides the test command."""
+
+    type: str
+    name: str | None = None
+    test_command: str | None = None
+    dependencies: list[str] = field(default_factory=list)
+    entry_points: list[str] = field(default_factory=list)
+    commands: list[str] = field(default_factory=list)
 
 
 def project_facts(settings: Settings) -> ProjectSettings:
@@ -17,44 +31,100 @@ def project_facts(settings: Settings) -> ProjectSettings:
 
 
 def detect(root: Path) -> ProjectSettings:
-    """What the first readable manifest says. A broken one is passed over: mending it may be the task."""
-    for manifest, reader in _READERS.items():
-        if (root / manifest).is_file():
-            with suppress(UsageError, ValueError, AttributeError, TypeError):
-                facts = reader(read_text(root / manifest), root)
-                return facts.model_copy(update={"name": facts.name or root.name})
+    """What the first readable manifest says or, with none, what the test files show."""
+    for found in manifests(root):
+        name = found.name if isinstance(found.name, str) else None
+        return ProjectSettings(name=name or root.name, type=found.type, test_command=found.test_command)
+    if _test_files(root):
+        return ProjectSettings(name=root.name, type="python", test_command=_python_tests(root, ""))
     return ProjectSettings(name=root.name)
 
 
-def _python(text: str, root: Path) -> ProjectSettings:
+def manifests(root: Path) -> Iterator[Manifest]:
+    """Each manifest in a folder. A broken one is passed over, since mending it may be the task."""
+    for name, reader in _READERS.items():
+        if (root / name).is_file() and (root / name).resolve().is_relative_to(root.resolve()):
+            with suppress(UsageError, ValueError, AttributeError, TypeError, RecursionError):
+                yield reader(read_text(root / name), root)
+
+
+def _python(text: str, root: Path) -> Manifest:
     manifest = parse_toml(text, "pyproject.toml")
-    name = manifest.get("project", {}).get("name") or manifest.get("tool", {}).get("poetry", {}).get("name")
+    project, tools = manifest.get("project", {}), manifest.get("tool", {})
+    poetry = tools.get("poetry", {})
     runner = next((f"{tool} run " for tool in ("uv", "poetry", "pdm") if (root / f"{tool}.lock").exists()), "")
-    return ProjectSettings(name=name, type="python", test_command=f"{runner}pytest")
+    checkers = {"ruff": "ruff check", "mypy": "mypy", "black": "black --check .", "pyright": "pyright"}
+    return Manifest(
+        "python",
+        project.get("name") or poetry.get("name"),
+        runner + _python_tests(root, text),
+        [*project.get("dependencies", []), *poetry.get("dependencies", {})],
+        [f"{name} = {target}" for name, target in (project.get("scripts") or poetry.get("scripts", {})).items()],
+        [runner + command for tool, command in checkers.items() if tool in tools],
+    )
 
 
-def _node(text: str, root: Path) -> ProjectSettings:
+def _requirements(text: str, root: Path) -> Manifest:
+    return Manifest("python", None, _python_tests(root, text), re.findall(r"^[\w.\[\]-]+(?=[\s<>=!~;]|$)", text, re.M))
+
+
+def _test_files(root: Path) -> list[Path]:
+    """A few of a Python project's test files, from the first usual place that has any."""
+    for folder in (root / "tests", root / "test", root):
+        if found := list(islice((path for path in folder.glob("test*.py") if path.is_file()), 5)):
+            return found
+    return []
+
+
+def _python_tests(root: Path, manifest: str) -> str:
+    """The command for pytest, unless the project knows only unittest."""
+    files = [] if "pytest" in manifest or (root / "pytest.ini").exists() else _test_files(root)
+    with suppress(UsageError):
+        if files and all("TestCase" in (text := read_text(path)) and "pytest" not in text for path in files):
+            folder = files[0].parent
+            found_from_root = folder == root or (folder / "__init__.py").exists()
+            return "python3 -m unittest" + ("" if found_from_root else f" discover -s {folder.name}")
+    return "pytest"
+
+
+def _node(text: str, root: Path) -> Manifest:
     manifest = json.loads(text)
     locks = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn"}
     client = next((client for lock, client in locks.items() if (root / lock).exists()), "npm")
-    script = manifest.get("scripts", {}).get("test")
-    has_tests = script and "no test specified" not in script  # The placeholder that `npm init` writes.
-    return ProjectSettings(name=manifest.get("name"), type="node", test_command=f"{client} test" if has_tests else None)
+    scripts, programs = manifest.get("scripts", {}), manifest.get("bin", {})
+    has_tests = scripts.get("test") and "no test specified" not in scripts["test"]  # What `npm init` writes.
+    entries = [
+        manifest.get("main"),
+        manifest.get("exports"),
+        *(programs.values() if isinstance(programs, dict) else [programs]),
+    ]
+    return Manifest(
+        "node",
+        manifest.get("name"),
+        f"{client} test" if has_tests else None,
+        [*manifest.get("dependencies", {}), *(f"{name} (dev)" for name in manifest.get("devDependencies", {}))],
+        [entry for entry in entries if isinstance(entry, str)],
+        [f"{client} run {name}" for name in scripts if name != "test"],
+    )
 
 
-def _rust(text: str, _root: Path) -> ProjectSettings:
-    name = parse_toml(text, "Cargo.toml").get("package", {}).get("name")
-    return ProjectSettings(name=name, type="rust", test_command="cargo test")
+def _rust(text: str, _root: Path) -> Manifest:
+    manifest = parse_toml(text, "Cargo.toml")
+    name, needs = manifest.get("package", {}).get("name"), list(manifest.get("dependencies", {}))
+    return Manifest("rust", name, "cargo test", needs, commands=["cargo build"])
 
 
-def _go(text: str, _root: Path) -> ProjectSettings:
+def _go(text: str, _root: Path) -> Manifest:
     module = re.search(r'^module\s+"?([^\s"]+)', text, re.MULTILINE)
-    return ProjectSettings(name=module[1] if module else None, type="go", test_command="go test ./...")
+    needs = re.findall(r"^(?:require)?[ \t]+(\S+) v\S+$", text, re.MULTILINE)
+    return Manifest("go", module[1] if module else None, "go test ./...", needs, commands=["go build ./..."])
 
 
-_READERS: dict[str, Callable[[str, Path], ProjectSettings]] = {
+_READERS: dict[str, Callable[[str, Path], Manifest]] = {
     "pyproject.toml": _python,
     "package.json": _node,
     "Cargo.toml": _rust,
     "go.mod": _go,
+    "requirements.txt": _requirements,
+    "setup.py": lambda text, root: Manifest("python", None, _python_tests(root, text)),
 }

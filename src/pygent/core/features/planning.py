@@ -65,4 +65,4 @@ class Planning(Feature):
         planning = self.parts.gate.mode == "plan"
         if planning != self._told_planning:
             self._told_planning = planning
-            self.parts.inbox.append(UserMessage(PLAN_MODE if planning else WORK_MODE, automatic=True))
+            self.parts.inbox.append(UserMessage(PLAN_MODE if planning else WORK_MODE, automatic=True, lasting=True))

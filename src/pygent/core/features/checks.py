@@ -1,0 +1,102 @@
+"""Backs "done" with the record: runs the tests, notes what they showed, and reminds the model of them."""
+
+from pygent.core.action import Action
+from pygent.core.parts import Feature, Parts, Proceed, Turn
+from pygent.core.permissions.policy import Allow
+from pygent.errors import ToolError
+from pygent.events import Checks
+from pygent.messages import Json, ToolCall, ToolRisk, UserMessage
+from pygent.tools.base import tool
+from pygent.tools.context import ToolContext, ToolResult
+from pygent.tools.effects import Assessment, Effect
+from pygent.tools.shell import run_shown
+from pygent.workspace.checks.report import summarise
+from pygent.workspace.checks.runner import HOW_TO_SET, Runner
+from pygent.workspace.environment import command_environment
+from pygent.workspace.process import shell_argv
+
+TIMEOUT = 900
+NOT_FOUND = 127  # The shell's status for a program that is missing.
+NO_TESTS = ("no tests ran", "0 ran:")
+REMINDER = (
+    "Files have changed since the whole test suite last ran. Call run_tests and mend what fails, "
+    "or say why it does not apply. Then give your report."
+)
+
+
+async def _assess(arguments: Json, context: ToolContext) -> Assessment:
+    line = Runner.of(context.settings).line(arguments["target"])
+    return Assessment(ToolRisk.HIGH, (Effect("shell", line),), sandboxable=True)
+
+
+class DoneChecks(Feature):
+    """Keeps `turn.checks` true to the files as they are now."""
+
+    def __init__(self, parts: Parts) -> None:
+        super().__init__(parts)
+        self._verdicts: dict[str, Checks] = {}
+        self._revision = 0
+        self._may_remind = True
+
+    @tool(assessor=_assess)
+    async def run_tests(self, context: ToolContext, target: str | None = None) -> ToolResult:
+        """Run the project's tests, or only target (a file or test id). Gives counts and failures."""
+        runner = Runner.of(context.settings)
+        line = runner.line(target)
+        # Set by `env`, inside any sandbox: the project's PATH must not choose the program that confines it.
+        variables = map("=".join, runner.variables(command_environment(context.settings)).items())
+        finished = await run_shown(context, ["env", *variables, *shell_argv(line)], TIMEOUT)
+        passed = finished.status == 0
+        report = summarise(finished.output, runner.root, passed=passed)
+        if finished.status == NOT_FOUND or report.startswith(NO_TESTS):
+            raise ToolError(f"`{line}` ran no tests.\n{report}\n{HOW_TO_SET}")
+        if not passed or runner.is_full_run(line):
+            self._verdicts[context.call_id] = "passed" if passed else "failed"
+        failure = f"timed out after {TIMEOUT} s" if finished.status is None else f"failed with status {finished.status}"
+        return ToolResult(f"`{line}` {'passed' if passed else failure}.\n{report}".rstrip(), ok=passed)
+
+    async def before_turn(self, turn: Turn) -> None:
+        """Start afresh."""
+        self._revision, self._may_remind = turn.revision, True
+
+    async def around_call(self, turn: Turn, action: Action, proceed: Proceed) -> ToolResult:
+        """Count a run of the test command through the shell."""
+        result = await proceed()
+        if action.tool.name == "shell" and not action.arguments.get("background"):
+            try:
+                is_tests = Runner.of(self.parts.settings).is_full_run(action.arguments["command"])
+            except ToolError:
+                return result
+            if is_tests:
+                self._verdicts[action.call.id] = "passed" if result.ok else "failed"
+        return result
+
+    async def after_call(self, turn: Turn, call: ToolCall, result: ToolResult) -> ToolResult:
+        """Take a run's verdict now that its own writes are counted, or drop one that a change has outdated."""
+        if verdict := self._verdicts.pop(call.id, None):
+            turn.checks = verdict
+        elif turn.revision != self._revision:
+            turn.checks = "not_run"
+        self._revision = turn.revision
+        if call.name == "run_tests" and not (verdict or result.ok or call.arguments.get("target")):
+            self._may_remind = False  # They were refused, or cannot run.
+        return result
+
+    async def after_step(self, turn: Turn) -> None:
+        """Remind a model that stops with its changes untested, once."""
+        stops = not (turn.reply.tool_calls or self.parts.inbox)
+        if stops and turn.files_changed and turn.checks == "not_run" and self._may_remind and await self._could_run():
+            self._may_remind = False
+            self.parts.inbox.append(UserMessage(REMINDER, automatic=True))
+
+    async def _could_run(self) -> bool:
+        parts, arguments = self.parts, {"target": None}
+        context = ToolContext(parts.workspace, parts.settings, "", parts.emit)
+        try:
+            run_tests = parts.tools.get("run_tests")
+            Runner.of(parts.settings).variables(command_environment(parts.settings))
+            assessment = parts.gate.weigh(await run_tests.assess(arguments, context))
+            verdict = parts.gate.judge(Action(ToolCall("", "run_tests"), run_tests, arguments, context, assessment))
+        except ToolError:
+            return False
+        return isinstance(verdict, Allow) or parts.gate.callback is not None

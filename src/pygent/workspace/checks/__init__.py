@@ -1,0 +1,1 @@
+"""Running a project's tests, and reading what they print."""

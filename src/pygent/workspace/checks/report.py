@@ -1,0 +1,126 @@
+"""Boils a test run's log down to its counts and each failure's place and message."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+MAX_FAILURES = 15
+MESSAGE_LINES = 10
+TAIL_LINES = 40
+
+
+@dataclass(frozen=True)
+class Failure:
+    """One test that failed."""
+
+    name: str
+    place: str
+    message: list[str]
+
+
+Reading = tuple[str, list[Failure]] | None  # The counts in words and the failures, if the log is of this runner.
+
+
+def summarise(log: str, root: Path, *, passed: bool) -> str:
+    """The report for the model. Where a failure cannot be read from the log, the log's end stands in."""
+    log = log.replace(f"file://{root}/", "").replace(f"{root}/", "")
+    counts, failures = next(filter(None, (read(log) for read in _READERS)), ("", []))
+    lines = [counts] if counts else []
+    for failure in [] if passed else failures[:MAX_FAILURES]:
+        message = [line for line in failure.message if line.strip()][:MESSAGE_LINES]
+        lines += [f"FAILED {failure.name}" + f" at {failure.place}" * bool(failure.place)]
+        lines += [f"  {line}" for line in message]
+    if len(failures) > MAX_FAILURES:
+        lines.append(f"[{len(failures) - MAX_FAILURES} more failures.]")
+    if not (counts if passed else failures):
+        lines += log.strip().splitlines()[-TAIL_LINES:]
+    return "\n".join(line[:400] for line in lines)
+
+
+def _sections(heading: str, log: str) -> Iterator[tuple[str, str]]:
+    """The one group of each heading, with the text up to the next."""
+    pieces = re.split(heading, log, flags=re.MULTILINE)
+    return zip(pieces[1::2], pieces[2::2], strict=True)
+
+
+def _all(pattern: str, text: str) -> list[str]:
+    return re.findall(pattern, text, re.MULTILINE)
+
+
+def _own(places: list[str]) -> list[str]:
+    """The places in the project's own code, if there are any."""
+    foreign = re.compile(r"^(/|\.\./|node:|<)|site-packages|node_modules")
+    return [place for place in places if not foreign.search(place)] or places or [""]
+
+
+def _pytest(log: str) -> Reading:
+    if not (counts := _all(r"^=* ?((?:\d+ \w+(?:, )?)+|no tests ran) in [\d.]+s", log)):
+        return None
+    failures = []
+    for name, body in _sections(r"^_+ (?!_ )(.+?) _+$", log):
+        body = re.split(r"^(?:-+ Captured |={3,} )", body, maxsplit=1, flags=re.MULTILINE)[0]
+        places = _own(_all(r"^(\S+:\d+):(?: |$)", body))
+        place = " < ".join(dict.fromkeys([places[-1], places[0]]))
+        failures.append(Failure(name, place, _all(r"^E {1,3}(.*)", body) or body.splitlines()))
+    return counts[-1], failures
+
+
+def _unittest(log: str) -> Reading:
+    if not (end := re.search(r"^Ran (\d+) tests? in .*\n\n(.+)", log, re.MULTILINE)):
+        return None
+    failures = []
+    for name, body in _sections(r"^={70}\n(?:FAIL|ERROR): (.+)", log[: end.start()]):
+        places = [f"{file}:{line}" for file, line in re.findall(r'File "(.+)", line (\d+)', body)]
+        failures.append(Failure(name, _own(places)[-1], _all(r"^(?!Traceback|-{70})\S.*", body)))
+    return f"{end[1]} ran: {end[2]}", failures
+
+
+def _cargo(log: str) -> Reading:
+    if not (results := re.findall(r"^test result: \w+\. (\d+) passed; (\d+) failed", log, re.MULTILINE)):
+        return None
+    failures = []
+    for name, body in _sections(r"^---- (.+) stdout ----$", log):
+        panic = body.partition("\nfailures:")[0].partition("\nnote: ")[0].rpartition("panicked at ")[2]
+        failures.append(Failure(name, _own(_all(r"(\S+\.rs:\d+)", panic))[0], _all(r"^(?!\S+\.rs:).+", panic)))
+    return f"{sum(int(ok) for ok, _ in results)} passed, {sum(int(bad) for _, bad in results)} failed", failures
+
+
+def _go(log: str) -> Reading:
+    if not (packages := _all(r"^(ok|FAIL) *\t\S+", log)):
+        return None
+    failures = [
+        Failure(name, _own(_all(r"(\S+\.go:\d+)", body))[0], _all(r"^(?: {4}|(?=panic))(.+)", body))
+        for name, body in _sections(r"^ *--- FAIL: (\S+).*", log)
+    ]
+    return f"packages: {packages.count('ok')} passed, {packages.count('FAIL')} failed", failures
+
+
+def _javascript(name: str, body: str, message: str) -> Failure:
+    place = _own(_all(r"([^\s(']+\.[cm]?[jt]sx?:\d+):\d+", body))[0]
+    return Failure(name, place, _all(r"^ *(?! |at |\|-$|>? *\d* \|)(.+)", message))
+
+
+def _node(log: str) -> Reading:
+    """Node's own runner, which prints TAP up to version 22 and a list of its own after."""
+    if not (counts := re.search(r"^(?:#|\u2139) pass (\d+)\n. fail (\d+)", log, re.MULTILINE)):
+        return None
+    failures = [
+        _javascript(name, body.partition("stack:")[2] + body, body.partition("error:")[2].partition("  code:")[0])
+        for name, rest in _sections(r"^ *not ok \d+ - (.+)", log)
+        if "subtestsFailed" not in (body := rest.partition("  ...\n")[0])
+    ]
+    listed = _sections(r"^\u2716 (.+?) \([\d.]+ms\)$", log.partition("failing tests:")[2])
+    failures += [_javascript(name, body, body.partition("\n      at ")[0]) for name, body in listed]
+    return f"{counts[1]} passed, {counts[2]} failed", failures
+
+
+def _jest(log: str) -> Reading:
+    """Jest and Vitest."""
+    if not (counts := re.search(r"^ *Tests:? +(\d+ \w+.*)", log, re.MULTILINE)):
+        return None
+    sections = _sections(r"^(?:  \u25cf (?!Console)| FAIL  (?=.* > ))(.+)", log[: counts.start()])
+    return counts[1], [_javascript(name, body, body.partition("\nTest Suites:")[0]) for name, body in sections]
+
+
+_READERS: tuple[Callable[[str], Reading], ...] = (_pytest, _unittest, _cargo, _go, _node, _jest)
