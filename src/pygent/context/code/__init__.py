@@ -1,0 +1,1 @@
+"""What pygent knows of the code: symbols, imports, syntax errors and a map."""
