@@ -1,0 +1,118 @@
+"""One language server's view of the project. A file is open only while a question about it is."""
+
+import asyncio
+import itertools
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from pygent.context.code.index import source_files
+from pygent.context.lsp.connection import Connection
+from pygent.context.lsp.places import path_of
+from pygent.context.lsp.servers import Server
+from pygent.errors import ToolError
+from pygent.messages import Json
+from pygent.workspace.paths import Workspace
+from pygent.workspace.process import Launch
+
+CREATED, CHANGED, DELETED = 1, 2, 3
+ERROR = 1
+SETTLE = 0.2  # Some servers publish twice: for syntax at once, and for types a moment later.
+_LANGUAGE_IDS = {
+    "py": "python", "pyi": "python", "rs": "rust", "h": "c", "cc": "cpp", "hpp": "cpp",
+    "js": "javascript", "mjs": "javascript", "cjs": "javascript", "jsx": "javascriptreact",
+    "ts": "typescript", "mts": "typescript", "cts": "typescript", "tsx": "typescriptreact",
+}  # fmt: skip
+_CAPABILITIES = {
+    "textDocument": {"diagnostic": {}, "publishDiagnostics": {}, "definition": {}, "references": {}, "rename": {}},
+    "workspace": {"didChangeWatchedFiles": {"dynamicRegistration": True}},
+}
+
+
+class Client:
+    """Starts a server in the background, and puts one question to it at a time."""
+
+    def __init__(self, server: Server, workspace: Workspace, env: dict[str, str]) -> None:
+        self._server, self._workspace = server, workspace
+        self._connection: Connection | None = None
+        self._capabilities: Json = {}
+        self._stamps: dict[str, tuple[int, int]] = {}
+        self._published: dict[Path | None, list[Json]] = {}
+        self._news = asyncio.Event()
+        self._versions = itertools.count(1)
+        self._one_question = asyncio.Lock()
+        self._starting = asyncio.create_task(self._start(Launch(server.command, workspace.root, env)))
+
+    async def close(self) -> None:
+        """End the server."""
+        self._starting.cancel()
+        await asyncio.gather(self._starting, return_exceptions=True)
+        if self._connection:
+            await self._connection.close()
+
+    async def errors(self, path: Path, text: str) -> list[Json]:
+        """The errors that a file would have with this text."""
+        async with self._opened(path, text) as (connection, document):
+            if self._capabilities.get("diagnosticProvider") is not None:
+                found = (await connection.request("textDocument/diagnostic", document) or {}).get("items", [])
+            else:
+                while path not in self._published:
+                    self._news.clear()
+                    await self._news.wait()
+                await asyncio.sleep(SETTLE)
+                found = self._published[path]
+        return [item for item in found if item.get("severity", ERROR) == ERROR]
+
+    async def ask(self, question: str, path: Path, text: str, params: Json) -> Any:
+        """Put a question about a file: `definition`, `references` or `rename`."""
+        async with self._opened(path, text) as (connection, document):
+            if self._capabilities.get(f"{question}Provider") in (None, False):
+                raise ToolError(f"{self._server.name} does not offer {question}. Use find_symbol or find_references.")
+            return await connection.request(f"textDocument/{question}", document | params)
+
+    async def _start(self, launch: Launch) -> Connection:
+        self._stamps = await asyncio.to_thread(self._scan)
+        self._connection = connection = await Connection.start(launch, self._hear)
+        root = self._workspace.root
+        folders = [{"uri": root.as_uri(), "name": root.name}]
+        opening = {"processId": os.getpid(), "rootUri": root.as_uri(), "workspaceFolders": folders}
+        answer = await connection.request("initialize", opening | {"capabilities": _CAPABILITIES})
+        self._capabilities = answer["capabilities"]
+        connection.notify("initialized", {})
+        return connection
+
+    @asynccontextmanager
+    async def _opened(self, path: Path, text: str) -> AsyncIterator[tuple[Connection, Json]]:
+        connection = await asyncio.shield(self._starting)
+        async with self._one_question:
+            await self._report_changes(connection)
+            document, ending = {"uri": path.as_uri()}, path.suffix[1:]
+            details = {"languageId": _LANGUAGE_IDS.get(ending, ending), "version": next(self._versions), "text": text}
+            if path in self._published:  # Closing a file makes a server publish too; let that pass.
+                await asyncio.sleep(SETTLE)
+            self._published.clear()
+            connection.notify("textDocument/didOpen", {"textDocument": document | details})
+            try:
+                yield connection, {"textDocument": document}
+            finally:
+                connection.notify("textDocument/didClose", {"textDocument": document})
+
+    async def _report_changes(self, connection: Connection) -> None:
+        """Tell the server what changed on disk, whoever changed it, so that a rename never works from old text."""
+        old, new = self._stamps, await asyncio.to_thread(self._scan)
+        kinds = dict.fromkeys(old.keys() - new.keys(), DELETED)
+        kinds |= {name: CHANGED if name in old else CREATED for name, stamp in new.items() if old.get(name) != stamp}
+        self._stamps = new
+        if changes := [{"uri": (self._workspace.root / name).as_uri(), "type": kind} for name, kind in kinds.items()]:
+            connection.notify("workspace/didChangeWatchedFiles", {"changes": changes})
+
+    def _scan(self) -> dict[str, tuple[int, int]]:
+        files = source_files(self._workspace, lambda name: name.endswith(self._server.extensions))
+        return {name: (status.st_ctime_ns, status.st_size) for name, status in files.items()}
+
+    def _hear(self, method: str, params: Json) -> None:
+        if method == "textDocument/publishDiagnostics":
+            self._published[path_of(params["uri"])] = params["diagnostics"]
+            self._news.set()
