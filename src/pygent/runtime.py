@@ -7,12 +7,16 @@ from pygent.config.settings import Settings
 from pygent.context.prompt import system_prompt
 from pygent.core.agent import BaseAgent
 from pygent.core.features.background import BackgroundCommands
+from pygent.core.features.checks import DoneChecks
 from pygent.core.features.compaction import Compaction
 from pygent.core.features.folder_instructions import FolderInstructions
+from pygent.core.features.language_servers import LanguageServers
 from pygent.core.features.limits import Limits, StuckLoop
 from pygent.core.features.memory import Memory
+from pygent.core.features.onboarding import Onboarding
 from pygent.core.features.output_cap import OutputCap
 from pygent.core.features.planning import Planning
+from pygent.core.features.syntax_check import SyntaxCheck
 from pygent.core.features.tool_finder import ToolFinder
 from pygent.core.features.undo import Undo
 from pygent.core.parts import Feature, Parts
@@ -33,7 +37,7 @@ from pygent.extensions.tool_counts import ToolCounts
 from pygent.messages import Json
 from pygent.session.models import Session
 from pygent.session.storage import SessionStore
-from pygent.tools import filesystem, search, shell
+from pygent.tools import code, filesystem, git, scaffold, search, shell, web
 from pygent.tools.registry import Registry, tools_in
 from pygent.workspace.paths import Workspace
 
@@ -41,6 +45,10 @@ TOOL_MODULES = (
     filesystem,
     search,
     shell,
+    git,
+    code,
+    web,
+    scaffold,
 )
 FEATURES: tuple[type[Feature], ...] = (
     Undo,
@@ -49,6 +57,10 @@ FEATURES: tuple[type[Feature], ...] = (
     OutputCap,
     BackgroundCommands,
     FolderInstructions,
+    DoneChecks,
+    LanguageServers,
+    SyntaxCheck,
+    Onboarding,
     ToolFinder,
     Planning,
     Memory,
