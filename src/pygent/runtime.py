@@ -12,10 +12,12 @@ from pygent.core.features.compaction import Compaction
 from pygent.core.features.folder_instructions import FolderInstructions
 from pygent.core.features.language_servers import LanguageServers
 from pygent.core.features.limits import Limits, StuckLoop
+from pygent.core.features.masking import Masking
 from pygent.core.features.memory import Memory
 from pygent.core.features.onboarding import Onboarding
 from pygent.core.features.output_cap import OutputCap
 from pygent.core.features.planning import Planning
+from pygent.core.features.sandboxing import Sandboxing
 from pygent.core.features.syntax_check import SyntaxCheck
 from pygent.core.features.tool_finder import ToolFinder
 from pygent.core.features.undo import Undo
@@ -51,10 +53,10 @@ TOOL_MODULES = (
     scaffold,
 )
 FEATURES: tuple[type[Feature], ...] = (
-    Undo,
+    Undo,  # Outermost, so that whatever the others change during a call can be taken back.
     Limits,
     StuckLoop,
-    OutputCap,
+    Sandboxing,
     BackgroundCommands,
     FolderInstructions,
     DoneChecks,
@@ -68,8 +70,10 @@ FEATURES: tuple[type[Feature], ...] = (
     Plugins,
     MCP,
     SubAgents,
-    Hooks,  # After undo, so that what a hook changes can be taken back.
+    Hooks,
     ToolCounts,
+    Masking,  # After all that add to a result, and before the cap, which stores what it cuts.
+    OutputCap,
     Compaction,
 )
 # A sub-agent has its own of these, which belong to one conversation. Its calls pass all the others of its parent's.

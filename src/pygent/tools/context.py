@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from pygent.config.secrets import mask
 from pygent.config.settings import Settings
 from pygent.events import Event, ToolOutput
 from pygent.messages import Image
@@ -45,7 +46,7 @@ class ToolContext:
 
     def show(self, text: str) -> None:
         """Show the user some live output."""
-        self.emit(ToolOutput(self.call_id, text))
+        self.emit(ToolOutput(self.call_id, mask(text, self.settings)))
 
     def launch(self, argv: Sequence[str]) -> Launch:
         """How this call must start a program."""
