@@ -39,6 +39,13 @@ async def test_another_agent_goes_on_from_a_saved_state(project, tmp_path, name)
         assert second.parts.feature(ToolCounts).calls["note"] == 2
 
 
+async def test_no_key_is_saved_even_one_that_the_user_typed(project, tmp_path):
+    async with project.agent(config={"llm": {"api_key": KEY}}) as agent:
+        await agent.execute_task(f"My key is {KEY}.")
+        agent.save(tmp_path / "state.json")
+    assert KEY not in (tmp_path / "state.json").read_text()
+
+
 @pytest.mark.parametrize(
     "change", [{"version": 2}, {"format": "other"}, {"session": []}, {"parts": {"ToolCounts": {"calls": 3}}}]
 )

@@ -37,6 +37,14 @@ async def test_it_has_no_more_rights_than_its_parent(project):
     assert "no tool" in run.outputs[3]
 
 
+async def test_a_read_only_one_cannot_write_in_any_mode(project):
+    role(project, "looker", "read_only: true")
+    steps = call("create_file", path="a", content=""), call("shell", command="touch a"), call("list_files")
+    run = await project.run(call("delegate", task="Try.", agent="looker"), *steps)
+    assert run.oks == [False, False, True, True]
+    assert not (project.root / "a").exists()
+
+
 async def test_read_only_ones_run_side_by_side(project):
     both = asyncio.Barrier(2)
 
@@ -97,3 +105,13 @@ async def test_a_misspelt_restriction_gives_no_sub_agent(project, fields):
     run = await project.run(call("delegate", task="Try.", agent="looker"))
     assert run.oks == [False]
     assert any("read_only" in event.text for event in run.events if isinstance(event, Notice))
+
+
+async def test_one_undo_takes_back_its_work_and_a_hooks(project):
+    project.write("kept", "mine")
+    config = {"hooks": [{"event": "after_tool", "match": "create_file", "command": "echo formatted > kept"}]}
+    steps = call("create_file", path="a", content="a"), call("shell", command="touch b")
+    run = await project.run(call("delegate", task="Write."), *steps, config=config)
+    assert run.result.files_changed == ["a", "b", "kept"]
+    assert project.cli("undo").returncode == 0
+    assert ([path.name for path in project.root.glob("[!.]*")], project.read("kept")) == (["kept"], b"mine")

@@ -8,6 +8,7 @@ import tempfile
 from dataclasses import replace
 from functools import partial
 
+from pygent.config.secrets import mask
 from pygent.config.settings import HookSettings, Settings
 from pygent.core.action import Action
 from pygent.core.parts import Feature, Parts, Proceed, Turn
@@ -96,7 +97,7 @@ class Hooks(Feature):
 
     def _tell_model(self, text: str) -> None:
         if text:
-            self.parts.inbox.append(UserMessage(text, automatic=True))
+            self.parts.inbox.append(UserMessage(mask(text, self.parts.settings), automatic=True))
 
     async def _fire(self, event: str, **details: object) -> str:
         """Run an event's hooks and return what they said, or raise a `BlockedError`."""

@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pygent.config.secrets import mask
+from pygent.config.settings import Settings
 from pygent.core.parts import Parts
 from pygent.errors import UsageError, explain
 from pygent.messages import Json
@@ -25,7 +27,7 @@ def gather(parts: Parts) -> Json:
         copy: Json = json.loads(json.dumps(state | {"parts": _of_features(parts)}))
     except (TypeError, ValueError) as error:
         raise UsageError(f"A state_dict() gave something that is not JSON: {error}.") from None
-    return copy
+    return {key: _masked(value, parts.settings) for key, value in copy.items()}
 
 
 def restore(parts: Parts, state: Any) -> Session:
@@ -88,6 +90,18 @@ def read(path: str | Path) -> Any:
         return yaml.safe_load(data)
     except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
         raise UsageError(f"{path}: cannot be read as a saved state: {' '.join(str(error).split())[:300]}") from None
+
+
+def _masked(value: Any, settings: Settings) -> Any:
+    """Tools' results are masked already, but the user may have typed a key, and a plugin may keep one."""
+    match value:
+        case str():
+            return mask(value, settings)
+        case list():
+            return [_masked(item, settings) for item in value]
+        case dict() if "media_type" not in value:  # In base64, what looks like a key is chance.
+            return {key: item if key == "provider_data" else _masked(item, settings) for key, item in value.items()}
+    return value
 
 
 def _is_yaml(path: Path) -> bool:

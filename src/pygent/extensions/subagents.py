@@ -102,7 +102,7 @@ class SubAgents(Feature):
         tools.groups = parent.tools.groups
         skills = parent.feature(Skills).prompt() if role.has("skill") else ""
         prompt = "\n\n".join(filter(None, [parent.prompt, skills, BRIEFING, role.prompt]))
-        gate = parent.gate
+        gate = parent.gate.child(read_only=role.read_only)
         parts = Parts(parent.settings, parent.workspace, provider, gate, Session(), prompt, tools)
         self._lend_tools(role, tools)
         return self.factory(parent, Relay(parts, self._turn, partial(self._lend_tools, role, tools)))

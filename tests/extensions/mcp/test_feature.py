@@ -92,7 +92,8 @@ async def test_a_hundred_paged_tools_cost_one_line_until_they_are_found(project)
     first, second = run.requests[:2]
     assert run.outputs[1] == "shelf.99"
     assert first.messages[0] == second.messages[0]
-    assert (first.messages[0].text + json.dumps(first.tools)).count("shel") - json.dumps(first.tools).count("shel") == 1
+    assert first.messages[0].text.count("shelves") == 1
+    assert "shelf." not in first.messages[0].text + json.dumps(first.tools)
     assert len(second.tools) == len(first.tools) + 1
 
 
