@@ -15,3 +15,92 @@ async def test_listing_and_search_honour_gitignore_and_exclude(project, with_git
     run = await project.run(*steps, config={"context": {"exclude": ["**/vendor/**"]}})
     assert run.outputs[0].split() == ["src/a.py", "src/deep/local.py"]
     assert run.outputs[1].split() == ["src/a.py:1:needle", "src/deep/local.py:1:needle", "src/kept.log:1:needle"]
+
+
+async def test_listing_follows_git_through_inner_repositories_and_links(project, tmp_path):
+    (tmp_path / "old.txt").write_text("needle outside\n")
+    project.git("init", "-q")
+    project.write(".gitignore", "*.log\n")
+    for name in ("forced.log", "gone.txt", "swapped/old.txt", "now_folder", "module/m.txt", "inner/own.log"):
+        project.write(name, "needle\n")
+    project.git("-C", "module", "init", "-q")
+    project.git("-C", "module", "add", ".")
+    project.git("-C", "module", "commit", "-qm", "First")
+    project.git("add", "-f", "--no-warn-embedded-repo", "forced.log", "gone.txt", "swapped", "now_folder", "module")
+    project.git("-C", "inner", "init", "-q")
+    for name in ("gone.txt", "swapped/old.txt", "now_folder"):
+        (project.root / name).unlink()
+    (project.root / "swapped").rmdir()
+    project.write("now_folder/new.txt", "")
+    for name, target in (("swapped", tmp_path), ("broken", "nowhere"), ("out.txt", tmp_path / "old.txt")):
+        (project.root / name).symlink_to(target)
+    run = await project.run(call("list_files"), call("search", pattern="needle"))
+    listed = [name for name in run.outputs[0].split() if not name.startswith(".")]
+    assert listed == [
+        "broken",
+        "forced.log",
+        "inner/own.log",
+        "module/m.txt",
+        "now_folder/new.txt",
+        "out.txt",
+        "swapped",
+    ]
+    assert run.outputs[1].split() == ["forced.log:1:needle", "inner/own.log:1:needle", "module/m.txt:1:needle"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ({"pattern": "*.{py,ts}"}, "a.py src/b.ts src/deep/c.py"),
+        ({"pattern": "./src/*.ts"}, "src/b.ts"),
+        ({"path": "src", "pattern": "deep/*.py"}, "src/deep/c.py"),
+        ({"path": "src", "pattern": "!*.py"}, "src/b.ts"),
+    ],
+)
+async def test_globs(project, arguments, expected):
+    for name in ("a.py", "src/b.ts", "src/deep/c.py", "d.md"):
+        project.write(name, "")
+    assert (await project.run(call("list_files", **arguments))).outputs[0].split() == expected.split()
+
+
+async def test_a_long_listing_shows_the_top_and_the_sizes_of_folders(project):
+    for number in range(400):
+        project.write(f"a/{number}.txt", "x\n")
+    project.write("z.txt", "")
+    run = await project.run(call("list_files", pattern="*.txt"), call("search", pattern="x"))
+    assert run.outputs[0].endswith("z.txt\n[101 more. Narrow the path or the pattern. Files by folder: a/ 400]")
+    assert run.outputs[1].count(":1:x") == 100
+    assert "There are more" in run.outputs[1]
+
+
+async def test_search_passes_over_files_that_may_not_be_quoted(project):
+    project.write("open.txt", "needle\n")
+    project.write("closed.txt", "needle\n")
+    steps = call("search", pattern="needle"), call("search", pattern="needle", path="closed.txt")
+    async with project.agent(*steps) as agent:
+        agent.parts.workspace.searchable = lambda name: name != "closed.txt"
+        await agent.execute_task("Search.")
+        folder, named = (message.text for message in agent.parts.session.messages if message.role == "tool")
+    assert folder == "open.txt:1:needle\n[Passed over 1 secret or protected file.]"
+    assert named == "closed.txt:1:needle"
+
+
+async def test_a_catastrophic_pattern_is_stopped_and_keeps_what_was_found(project, monkeypatch):
+    monkeypatch.setattr("pygent.workspace.search.MAX_LINE_SECONDS", 0.2)
+    project.write("a.txt", "aa\n" + "a" * 5000 + "!\n")
+    run = await project.run(call("search", pattern="^(a|aa|a?)+$"))
+    assert run.oks == [False]
+    assert run.outputs[0].startswith("a.txt:1:aa\n[The search took too long")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "words"), [("(", "not a valid"), ("a\nb", "line break"), ("((a{999}){999}){999}", "too large")]
+)
+async def test_a_bad_pattern_is_explained(project, pattern, words):
+    assert words in (await project.run(call("search", pattern=pattern))).outputs[0]
+
+
+async def test_a_match_far_into_a_large_file_is_shown_with_its_surroundings(project):
+    project.write("big.js", "line\r\n" * 300_000 + "x" * 3_000_000 + "needle" + "y" * 1000)
+    [output] = (await project.run(call("search", pattern="needle"))).outputs
+    assert output == f"big.js:300001:[...]{'x' * 100}needle{'y' * 194}[...]"

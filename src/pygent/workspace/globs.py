@@ -1,25 +1,16 @@
-"""Patterns as `.gitignore` has them, compiled into one expression so that large trees stay quick."""
+"""Patterns as `.gitignore` has them, compiled into one expression so that large trees stay quick.
+
+pathspec translates the wildcards. The parts of a path are joined here, since its whole-line expressions also match all
+below a folder, and so `!folder/` would take back files that git still ignores.
+"""
 
 import re
-import string
 from collections.abc import Iterable
 
-_TOKEN = re.compile(r"\\.|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]])*+\]|\*+|.", re.DOTALL)
-_MEMBER = re.compile(r"\[:(\w+):\]|(\\.|.)(?:-(\\.|.))?", re.DOTALL)
-_CLASSES = {
-    "alnum": "a-zA-Z0-9",
-    "alpha": "a-zA-Z",
-    "blank": r" \t",
-    "cntrl": r"\x00-\x1f\x7f",
-    "digit": "0-9",
-    "graph": "!-~",
-    "lower": "a-z",
-    "print": " -~",
-    "punct": re.escape(string.punctuation),
-    "space": r" \t\r\n",
-    "upper": "A-Z",
-    "xdigit": "0-9a-fA-F",
-}
+from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
+_STAR = re.compile(r"(\\.|\[[!^]?+\]?+[^\]]*+\])|\*+")
+_CLASSES = {"alnum": "a-zA-Z0-9", "alpha": "a-zA-Z", "digit": "0-9", "lower": "a-z", "upper": "A-Z", "space": " \t"}
 _NEVER = "(?!)"
 
 
@@ -61,7 +52,7 @@ def _either(patterns: list[tuple[int, str]]) -> re.Pattern[str]:
 def _rule(line: str) -> tuple[bool, bool, str] | None:
     """Whether a line matches or takes back, whether it is tied to the top folder, and its regular expression."""
     body = line.rstrip(" ")
-    if (len(body) - len(body.rstrip("\\"))) % 2:
+    if _ends_in_escape(body):
         body = line[: len(body) + 1]
     glob = body.removeprefix("!").removesuffix("/")
     if not glob or body.startswith("#"):
@@ -77,29 +68,30 @@ def _rule(line: str) -> tuple[bool, bool, str] | None:
     return not body.startswith("!"), "/" in glob, pattern + ("/" if body.endswith("/") else "/?")
 
 
+def _ends_in_escape(text: str) -> bool:
+    return (len(text) - len(text.rstrip("\\"))) % 2 == 1
+
+
 def _is_any_depth(part: str) -> bool:
     return len(part) > 1 and not part.strip("*")
 
 
 def _part(glob: str) -> str:
-    runs = [""]
-    for token in _TOKEN.findall(glob):
-        if token[0] == "*":
-            runs.append("")
-        elif token in ("[", "\\"):  # Left open: git then matches nothing.
-            return _NEVER
-        else:
-            runs[-1] += "[^/]" if token == "?" else _set(token) if token[0] == "[" else re.escape(token[-1])
+    glob = re.sub(r"\[:(\w+):\]", lambda found: _CLASSES.get(found[1], found[0]), glob)
+    first, *rest = map(_run, _STAR.sub(lambda found: found[1] or "/", glob).split("/"))
     # Each inner run takes its first place and never backtracks, so that `*a*a*a*a*b` stays quick.
-    return runs[0] + "".join(f"(?>[^/]*?{run})" for run in runs[1:-1]) + (f"[^/]*{runs[-1]}" if runs[1:] else "")
+    return first + "".join(f"(?>[^/]*?{run})" for run in rest[:-1]) + "".join(f"[^/]*{run}" for run in rest[-1:])
 
 
-def _set(token: str) -> str:
-    negated, members = token[1] in "!^", ""
-    for name, low, high in _MEMBER.findall(token[1 + negated : -1]):
-        if name and name not in _CLASSES:
-            return _NEVER
-        members += _CLASSES[name] if name else re.escape(low[-1])
-        if high and high[-1] > low[-1]:
-            members += f"-{re.escape(high[-1])}"
-    return f"(?!/)[{'^' * negated}{members}]"
+def _run(glob: str) -> str:
+    """The expression for what lies between stars. As in git, a faulty one matches nothing."""
+    whole = GitIgnoreSpecPattern.pattern_to_regex(f"/@{glob}@")[0]
+    if not whole or _ends_in_escape(glob):
+        return _NEVER
+    pattern = whole[whole.index("@") + 1 : whole.rindex("@")]
+    if "[" in glob:  # No set matches a slash, and Python warns of one that begins with a bracket.
+        pattern = re.sub(r"(?<!\\)\[(\^?)(\[?)", lambda found: f"(?!/)[{found[1]}{re.escape(found[2])}", pattern)
+    try:
+        return re.compile(pattern).pattern if "[" in glob else pattern
+    except re.error:
+        return _NEVER
