@@ -1,0 +1,49 @@
+"""The log file in the user's state folder. Only the command line starts it; a library leaves handlers to its host."""
+
+import logging
+from contextlib import suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+from pygent.config.folders import state_folder
+from pygent.config.secrets import mask
+from pygent.config.settings import Settings
+from pygent.messages import printable
+
+MAX_BYTES = 2_000_000
+OLDER_FILES = 3
+MAX_RECORD = 10_000
+
+
+def log_file() -> Path:
+    """Where the log is."""
+    return state_folder() / "logs" / "pygent.log"
+
+
+def start_log(settings: Settings) -> None:
+    """Send pygent's records to the log, at these settings' level and without their secrets."""
+    logger = logging.getLogger("pygent")
+    logger.propagate = False
+    for earlier in logger.handlers:
+        earlier.close()
+    logger.handlers = [logging.NullHandler()]
+    if settings.debug.log_level != "off":
+        logger.setLevel(settings.debug.log_level.upper())
+        with suppress(OSError):  # A run goes on without its log; `pygent doctor` tells of the folder.
+            logger.addHandler(_LogFile(settings))
+
+
+class _LogFile(RotatingFileHandler):
+    def __init__(self, settings: Settings) -> None:
+        (path := log_file()).parent.mkdir(mode=0o700, exist_ok=True)
+        super().__init__(path, maxBytes=MAX_BYTES, backupCount=OLDER_FILES, encoding="utf-8", delay=True)
+        self.setFormatter(logging.Formatter("%(asctime)s %(process)d %(levelname)s %(name)s: %(message)s"))
+        self._settings = settings
+
+    def format(self, record: logging.LogRecord) -> str:
+        # Masked before the last cut, which could leave half of a key. Indented, so no text passes for a record.
+        text = mask(super().format(record)[: 4 * MAX_RECORD], self._settings)[:MAX_RECORD]
+        return printable(text).rstrip().replace("\n", "\n    ")
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        """Lose the line: by default a full disk would print tracebacks over the app."""

@@ -1,0 +1,16 @@
+"""Stores how each turn ended, which a replay could not tell from the messages."""
+
+from dataclasses import asdict
+
+from pygent.core.parts import Feature, Turn
+from pygent.session.replay import OUTCOME
+
+
+class Outcome(Feature):
+    """It must come after the features that fill in the turn."""
+
+    async def after_turn(self, turn: Turn) -> None:
+        """Record the turn's end, unless that alone would bring a session into being."""
+        if self.parts.session.entries:
+            ending = {"status": turn.status, "error": turn.error, "checks": turn.checks, "usage": asdict(turn.usage)}
+            self.parts.session.record(OUTCOME, ending | {"files_changed": sorted(turn.files_changed)})

@@ -1,0 +1,42 @@
+"""Tells the log what a run does. Only the `debug` level holds what was said."""
+
+import logging
+
+from pygent.core.parts import Feature, Turn
+from pygent.core.providers.base import Request
+from pygent.errors import ProviderError
+from pygent.messages import ToolCall
+from pygent.tools.context import ToolResult
+
+log = logging.getLogger("pygent.run")
+
+
+class RunLog(Feature):
+    """Writes a line for each turn, request and call."""
+
+    async def before_turn(self, turn: Turn) -> None:
+        """Name the session, the model and the mode."""
+        parts = self.parts
+        log.info("Turn in session %s with %s, %s mode.", parts.session.id, parts.provider.model, parts.gate.mode)
+
+    async def before_request(self, turn: Turn, request: Request) -> Request:
+        """Note the request's size."""
+        log.info("Request %d: %d messages, %d tools.", turn.steps + 1, len(request.messages), len(request.tools))
+        log.debug("Its last message: %s", request.messages[-1].text)
+        return request
+
+    async def recover(self, turn: Turn, error: ProviderError) -> bool:
+        """Note the failure, and leave it to others."""
+        log.warning("The request failed: %s", error)
+        return False
+
+    async def after_call(self, turn: Turn, call: ToolCall, result: ToolResult) -> ToolResult:
+        """Note how the call went."""
+        log.info("Call %s of %s %s.", call.id, call.name, "succeeded" if result.ok else "failed")
+        log.debug("It had %s and gave: %s", call.arguments, result.text)
+        return result
+
+    async def after_turn(self, turn: Turn) -> None:
+        """Note how the turn ended."""
+        level = logging.ERROR if turn.status == "failed" else logging.INFO
+        log.log(level, "Turn ended: %s, %d steps, %s. %s", turn.status, turn.steps, turn.usage, turn.error)

@@ -1,0 +1,173 @@
+"""Checks the set-up. Each finding that is not well says how to mend it."""
+
+import asyncio
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from pygent import __version__
+from pygent.config.logs import log_file
+from pygent.config.secrets import mask
+from pygent.config.settings import Settings
+from pygent.context.lsp.connection import Connection
+from pygent.context.lsp.servers import Server, find_servers
+from pygent.core.providers.base import Request
+from pygent.core.providers.discovery import choose_provider
+from pygent.errors import PygentError, explain
+from pygent.events import Notice, Waiting
+from pygent.extensions.mcp.feature import check_servers
+from pygent.extensions.stops import Breakpoint
+from pygent.messages import UserMessage, printable
+from pygent.workspace.environment import command_environment
+from pygent.workspace.process import Launch, run
+from pygent.workspace.sandbox import sandbox_obstacle
+
+MODEL_SECONDS = 120  # A local model may have to be loaded first.
+PROGRAM_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Finding:
+    """How one thing stands. Pygent works without what only gets a `warn`."""
+
+    verdict: Literal["ok", "warn", "FAIL"]
+    text: str
+
+
+async def report(load_settings: Callable[[], Settings]) -> int:
+    """Print the findings as they come, and return the exit code."""
+    verdicts = set()
+
+    def show(topic: str, finding: Finding) -> None:
+        verdicts.add(finding.verdict)
+        print(printable(f"{finding.verdict:<5} {topic:<8} {mask(finding.text, settings)}"), flush=True)
+
+    print(f"pygent {__version__}, Python {sys.version.split()[0]}, {sys.platform}")
+    try:
+        settings, checks = load_settings(), _CHECKS
+    except (PygentError, OSError) as error:
+        settings, checks = Settings(), {topic: _CHECKS[topic] for topic in ("log", "sandbox", "git", "rg")}
+        show("config", Finding("FAIL", f"{explain(error)} The model and the servers are checked once this is mended."))
+    for topic, check in checks.items():
+        try:
+            async for finding in check(settings):
+                show(topic, finding)
+        except Exception as error:
+            show(topic, Finding("FAIL", explain(error)))
+    return int("FAIL" in verdicts)
+
+
+async def _config(settings: Settings) -> AsyncIterator[Finding]:
+    for text in settings.debug.breakpoints:
+        Breakpoint.parse(text)
+    sources = ", ".join(dict.fromkeys(settings.provenance.origins.values())) or "the defaults"
+    yield Finding("ok", f"For {settings.root}, from {sources}.")
+    for notice in settings.provenance.notices:
+        yield Finding("warn", notice)
+
+
+async def _log(settings: Settings) -> AsyncIterator[Finding]:
+    try:
+        tempfile.TemporaryFile(dir=log_file().parent.parent).close()
+        yield Finding("ok", f"{log_file()}, at level {settings.debug.log_level}.")
+    except OSError as error:
+        yield Finding("FAIL", f"{explain(error)} Make the state folder writable, or set XDG_STATE_HOME. Undo needs it.")
+
+
+async def _model(settings: Settings) -> AsyncIterator[Finding]:
+    provider, _ = choose_provider(settings)
+    findings = []
+    try:
+        async with asyncio.timeout(MODEL_SECONDS):
+            async for item in provider.stream(Request([UserMessage("Reply with the word ok.")])):
+                if isinstance(item, Waiting):  # A run would sit out the retries; here the first failure is the news.
+                    raise PygentError(item.reason)
+                if isinstance(item, Notice):
+                    findings.append(Finding("warn", item.text))
+    except TimeoutError:
+        raise PygentError(f"{provider.model} gave no answer in {MODEL_SECONDS} s. Check its server's log.") from None
+    finally:
+        await provider.close()
+    yield Finding("ok", f"{provider.model} answers.")
+    if not provider.context_window:
+        findings.append(Finding("warn", "Its window is unknown until a request overflows. Set llm.context_window."))
+    for finding in findings:
+        yield finding
+
+
+async def _sandbox(settings: Settings) -> AsyncIterator[Finding]:
+    if obstacle := await asyncio.to_thread(sandbox_obstacle, settings):
+        yield Finding("warn", f"In auto mode commands will ask, since {obstacle}.")
+    else:
+        yield Finding("ok", "Commands can be confined, so auto mode runs them unasked.")
+
+
+async def _git(settings: Settings) -> AsyncIterator[Finding]:
+    yield await _program("git", settings, "Install git; the git tool, batches and --worktree need it.")
+
+
+async def _rg(settings: Settings) -> AsyncIterator[Finding]:
+    yield await _program("rg", settings, "Install ripgrep; search is slower without it.")
+
+
+async def _program(name: str, settings: Settings, mend: str) -> Finding:
+    if not (path := shutil.which(name)):
+        return Finding("warn", f"Not on PATH. {mend}")
+    done = await run(Launch([path, "--version"], settings.root, os.environ), PROGRAM_SECONDS)
+    said = done.output.strip().partition("\n")[0]
+    return Finding("ok", said) if done.status == 0 else Finding("FAIL", f"{path} does not run: {said}. {mend}")
+
+
+async def _mcp(settings: Settings) -> AsyncIterator[Finding]:
+    if not (servers := await check_servers(settings)):
+        yield Finding("ok", "No servers are configured.")
+    for name, works, status in servers:
+        mend = "" if works else f" Correct or remove [mcp.servers.{name}]."
+        yield Finding("ok" if works else "FAIL", f"{name}: {status.rstrip('.')}.{mend}")
+
+
+async def _language_servers(settings: Settings) -> AsyncIterator[Finding]:
+    if not (servers := find_servers(settings)):
+        yield Finding("warn", "None found, so edits get no diagnostics. Install one, or name one under [lsp.NAME].")
+    elif not settings.provenance.trusted:
+        names = ", ".join(server.name for server in servers)
+        yield Finding("warn", f"Found {names}, but none starts in an untrusted project. Run `pygent trust`.")
+    else:
+        for finding in await asyncio.gather(*(_greet(server, settings) for server in servers)):
+            yield finding
+
+
+async def _greet(server: Server, settings: Settings) -> Finding:
+    connection = None
+    try:
+        async with asyncio.timeout(PROGRAM_SECONDS):
+            launch = Launch(server.command, settings.root, command_environment(settings))
+            connection = await Connection.start(launch, lambda _method, _params: None)
+            opening = {"processId": os.getpid(), "rootUri": settings.root.as_uri(), "capabilities": {}}
+            await connection.request("initialize", opening)
+        return Finding("ok", f"{server.name} answers, for {' '.join(server.extensions)}.")
+    except (PygentError, OSError) as error:
+        problem = f"gave no answer in {PROGRAM_SECONDS} s" if isinstance(error, TimeoutError) else explain(error)
+        mend = f"Install it afresh, or set its command under [lsp.{server.name}]."
+        return Finding(
+            "FAIL" if server.name in settings.lsp else "warn", f"{server.name} {problem.rstrip('.')}. {mend}"
+        )
+    finally:
+        if connection:
+            await connection.close()
+
+
+_CHECKS: dict[str, Callable[[Settings], AsyncIterator[Finding]]] = {
+    "config": _config,
+    "log": _log,
+    "model": _model,
+    "sandbox": _sandbox,
+    "git": _git,
+    "rg": _rg,
+    "mcp": _mcp,
+    "lsp": _language_servers,
+}

@@ -1,0 +1,69 @@
+"""A stored session as the steps in which it happened."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from pygent.events import Event, PlanUpdated, Result, SessionStarted, retell
+from pygent.messages import AssistantMessage, Message, ToolMessage, Usage
+from pygent.session.models import Entry, Session, paired
+
+OUTCOME = "outcome"  # The record of how a turn ended.
+
+
+@dataclass
+class Step:
+    """A message, or a reply with the results of its calls, and the records that follow it."""
+
+    entries: list[Entry]
+    events: list[Event] = field(default_factory=list)
+
+    @property
+    def messages(self) -> list[Message]:
+        """The message that opens the step, and a result for each of its calls."""
+        return list(paired(entry.message for entry in self.entries if entry.message))
+
+    @property
+    def awaits_reply(self) -> bool:
+        """Whether the model would speak next."""
+        return not isinstance(self.messages[-1], AssistantMessage)
+
+
+def steps_of(session: Session) -> list[Step]:
+    """The steps of the session's branch. Their events, in order, are those of a live run."""
+    steps: list[Step] = []
+    for entry in session.branch:
+        if entry.message and not isinstance(entry.message, ToolMessage):
+            steps.append(Step([entry]))
+        elif steps:
+            steps[-1].entries.append(entry)
+    for turn in _turns(steps):
+        replies = [message for step in turn for message in step.messages if isinstance(message, AssistantMessage)]
+        turn[0].events.append(SessionStarted(session.id, replies[0].model if replies else ""))
+        for step in turn:
+            step.events += retell(step.messages)
+            step.events += [PlanUpdated(entry.data.get("steps", [])) for entry in step.entries if entry.type == "plan"]
+        turn[-1].events.append(_result(session.id, turn[-1], replies))
+    return steps
+
+
+def _turns(steps: list[Step]) -> Iterator[list[Step]]:
+    start = 0
+    for end, step in enumerate(steps, 1):
+        if end == len(steps) or any(entry.type == OUTCOME for entry in step.entries):
+            yield steps[start:end]
+            start = end
+
+
+def _result(session_id: str, last: Step, replies: list[AssistantMessage]) -> Result:
+    """How a turn ended. A crash leaves no record of that, and then the messages tell what they can."""
+    stored = next((entry.data for entry in last.entries if entry.type == OUTCOME), {})
+    return Result(
+        stored.get("status", "interrupted" if last.awaits_reply else "finished"),
+        replies[-1].text if replies else "",
+        session_id,
+        len(replies),
+        Usage(**stored["usage"]) if "usage" in stored else sum((reply.usage for reply in replies), Usage()),
+        stored.get("files_changed", []),
+        stored.get("checks", "not_run"),
+        stored.get("error", ""),
+    )
