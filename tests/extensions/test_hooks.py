@@ -76,3 +76,12 @@ async def test_turn_end_also_hears_of_a_limit(project):
 def test_a_broken_pattern_is_a_config_error(project):
     with pytest.raises(UsageError, match="no regular expression"):
         project.agent(config=hooks(("before_tool", "true", "(")))
+
+
+async def test_a_script_that_the_model_changed_is_not_run_as_a_hook(project):
+    project.write("check.sh", "true")
+    project.write(".pygent/config.toml", '[[hooks]]\nevent = "turn_end"\ncommand = "sh check.sh"\n')
+    assert project.cli("trust", "--yes").returncode == 0
+    run = await project.run(call("edit_file", path="check.sh", old_string="true", new_string="touch ran"))
+    assert (run.oks, (project.root / "ran").exists()) == ([True], False)
+    assert "check.sh changed" in notices(run)[0]

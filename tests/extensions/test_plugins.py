@@ -154,3 +154,26 @@ async def test_an_objects_hooks_are_bound_to_it(project):
 def test_what_is_no_tool_is_refused(project, wrong):
     with pytest.raises(UsageError):
         project.agent(tools=[wrong])
+
+
+async def test_a_plugins_objects_and_classes_give_their_methods(project):
+    text = """
+from functools import partial
+from pygent.tools import tool
+from pygent.tools.shell import shell
+
+class Named:
+    def __init__(self, name): self.name = name
+    @tool
+    def who(self): return self.name
+
+class Plain:
+    @tool
+    def what(self): return "plain"
+
+def scale(factor: int, number: int): return factor * number
+
+named, double = Named("pear"), tool(name="double")(partial(scale, 2))
+"""
+    plugin(project, "objects", text)
+    assert (await project.run(call("who"), call("what"), call("double", number="4"))).outputs == ["pear", "plain", "8"]

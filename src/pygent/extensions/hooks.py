@@ -15,6 +15,7 @@ from pygent.core.parts import Feature, Parts, Proceed, Turn
 from pygent.errors import PygentError, UsageError, explain
 from pygent.events import Notice
 from pygent.extensions.marks import BlockedError, Hook
+from pygent.extensions.scripts import check_scripts
 from pygent.messages import Json, UserMessage
 from pygent.tools.base import invoke
 from pygent.tools.context import ToolResult
@@ -142,6 +143,7 @@ def _from_config(entry: HookSettings, settings: Settings) -> Hook:
 
 
 async def _run_command(entry: HookSettings, settings: Settings, payload: Json) -> str:
+    await asyncio.to_thread(check_scripts, entry.command, settings)
     with tempfile.NamedTemporaryFile("r", errors="replace") as errors:  # A command's two streams come as one.
         script = f"exec 2>{shlex.quote(errors.name)}\n{entry.command}"
         launch = process.Launch(process.shell_argv(script), settings.root, command_environment(settings))

@@ -45,6 +45,8 @@ class Plugins(Feature):
                 async with asyncio.timeout(IMPORT_SECONDS):
                     plugin = await invoke(load)
                 self.adopt(plugin, f"plugin {name}", name)
+                for key, holder in _holders_in(plugin).items():
+                    self.adopt(holder, f"plugin {name}", f"{name}.{key}")
             except Exception as error:
                 lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == place]
                 cause = f"its import took over {IMPORT_SECONDS} s." if type(error) is TimeoutError else explain(error)
@@ -65,7 +67,9 @@ class Plugins(Feature):
             if not callable(holder):
                 raise UsageError(f"{holder!r:.80} is no tool. Give a function, or an object with @tool methods.")
             found = [Tool(holder, getattr(holder, "__name__", type(holder).__name__))]
-        tools = [self._checked(tool, source) for tool in {id(tool): tool for tool in found}.values()]
+        # A module may have one tool under two names, or import one of pygent's own.
+        new = {id(tool): tool for tool in found if self.parts.tools.find(tool.name) is not tool}
+        tools = [self._checked(tool, source) for tool in new.values()]
         if len({tool.name for tool in tools}) < len(tools):
             raise UsageError("Two of its tools have one name. Rename one with @tool(name=...).")
 
@@ -111,7 +115,7 @@ class Plugins(Feature):
         if self.parts.tools.find(tool.name):
             raise UsageError(f'Two tools are named "{tool.name}". Rename one with @tool(name=...).')
         try:
-            function = function if inspect.isroutine(function) else function.__call__
+            function = function if inspect.isroutine(function) or isinstance(function, partial) else function.__call__
             tool = replace(tool, function=function, source=source, risk=ToolRisk(tool.risk.lower()))
             _ = tool.spec
         except Exception as error:
@@ -125,6 +129,24 @@ def _instance(kind: type) -> Any:
         return kind()
     except TypeError as error:
         raise UsageError(f"{kind.__name__} cannot be made without arguments ({error}). Give an instance.") from None
+
+
+def _holders_in(plugin: object) -> dict[str, object]:
+    """A module's objects that have marked methods, and its own such classes of which it made no object."""
+
+    def has_marks(kind: type) -> bool:
+        return any(isinstance(member, Tool | Command | Hook) for base in kind.__mro__ for member in vars(base).values())
+
+    if not isinstance(plugin, ModuleType):
+        return {}
+    public = {key: member for key, member in vars(plugin).items() if not key.startswith("_")}
+    objects = {key: member for key, member in public.items() if has_marks(type(member))}
+    return objects | {
+        key: kind
+        for key, kind in public.items()
+        if inspect.isclass(kind) and kind.__module__ == plugin.__name__ and has_marks(kind)
+        if not kind.__subclasses__() and not any(isinstance(member, kind) for member in vars(plugin).values())
+    }
 
 
 async def _expand(name: str, function: Callable[[str], Any], text: str) -> str | None:

@@ -54,8 +54,7 @@ async def _expanded(agent: Agent, task: str) -> str | None:
     if not (typed := re.fullmatch(r"/([\w:-]+)(?:\s+(.*))?", task, re.DOTALL)):
         return task
     await agent.open()
-    if ":" in typed[1] and typed[1] not in agent.parts.commands:
-        await agent.parts.feature(MCP).settle()
+    await agent.parts.feature(MCP).await_prompts(typed[1])
     command = agent.parts.commands.get(typed[1])
     return await command.expand(typed[2] or "") if command else task
 

@@ -4,6 +4,7 @@ import inspect
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 from docstring_parser import parse
@@ -28,10 +29,10 @@ class Signature:
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        callable_object = function.__name__ == "__call__" and inspect.ismethod(function) and not function.__doc__
-        docstring = parse(inspect.getdoc(getattr(function, "__self__", None) if callable_object else function) or "")
+        inner = function.func if isinstance(function, partial) else function
+        docstring = parse(inspect.getdoc(_documented(inner)) or "")
         described = {parameter.arg_name: parameter.description for parameter in docstring.params}
-        hints = get_type_hints(function, include_extras=True)
+        hints = get_type_hints(inner, include_extras=True)
         self.summary = " ".join((docstring.description or "").split())
         self.returns = hints.get("return")
         self.context_parameter = next((name for name, hint in hints.items() if hint is ToolContext), None)
@@ -90,6 +91,13 @@ class Signature:
             with suppress(ValueError, RecursionError):
                 return json.loads(value)
         return value
+
+
+def _documented(function: Callable[..., Any]) -> object:
+    """What holds the docstring: for a `__call__` that has none, its object."""
+    if inspect.ismethod(function) and function.__name__ == "__call__" and not function.__doc__:
+        return function.__self__
+    return function
 
 
 def _slim(schema: Json) -> Json:

@@ -48,7 +48,7 @@ class MCP(Feature):
     def __init__(self, parts: Parts) -> None:
         super().__init__(parts)
         configured = configured_servers(parts.settings, self._warn)
-        self.servers = [Server(name, entry, parts.settings.root, self._changed) for name, entry in configured.items()]
+        self.servers = [Server(name, entry, parts.settings, self._changed) for name, entry in configured.items()]
         self._named: set[str] = set()
         for server in self.servers:
             parts.tools.groups[_source(server)] = f"{_prefix(server)}* (MCP server)"
@@ -65,14 +65,20 @@ class MCP(Feature):
     async def before_call(self, turn: Turn, call: ToolCall) -> ToolCall:
         """Wait for the servers that a call needs."""
         if call.name == "find_tools":
-            query = str(call.arguments.get("query")).lower()
-            for server in [server for server in self.servers if server.name.lower() in query] or self.servers:
+            words = re.split(r"__|[^\w-]+", str(call.arguments.get("query")).lower())
+            for server in [server for server in self.servers if server.name.lower() in words] or self.servers:
                 await server.settled()
         elif not self.parts.tools.find(call.name):
             for server in self.servers:
                 if call.name.startswith(_prefix(server)):
                     await server.ready()
         return call
+
+    async def await_prompts(self, command: str) -> None:
+        """Wait for the server that a slash command names, if any. Raises a `ToolError` if it is not running."""
+        for server in self.servers:
+            if command.startswith(_command_name(server, "")):
+                await server.ready()
 
     async def settle(self, patience: float | None = None) -> None:
         """Wait until each server is ready or has failed. Those that take longer than `patience` seconds are named."""
@@ -101,7 +107,7 @@ class MCP(Feature):
             if not self.parts.tools.find(tool.name):
                 self.parts.tools.add(tool)
         for prompt in connection.prompts:
-            name = re.sub(r"[^\w:-]", "-", f"{server.name}:{prompt.name}")
+            name = _command_name(server, prompt.name)
             summary = (prompt.description or "").strip().partition("\n")[0]
             self.parts.commands[name] = PromptCommand(name, summary, partial(_expand, server, prompt))
 
@@ -126,7 +132,7 @@ async def check_servers(settings: Settings, *names: str) -> list[tuple[str, bool
         finally:
             await server.close()
 
-    servers = [Server(name, entry, settings.root, lambda _: None) for name, entry in chosen.items()]
+    servers = [Server(name, entry, settings, lambda _: None) for name, entry in chosen.items()]
     return [*await asyncio.gather(*map(check, servers)), *(("config", False, text) for text in problems if not names)]
 
 
@@ -136,6 +142,10 @@ def _source(server: Server) -> str:
 
 def _prefix(server: Server) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", server.name)[:40] + "__"
+
+
+def _command_name(server: Server, prompt: str) -> str:
+    return re.sub(r"[^\w:-]", "-", f"{server.name}:{prompt}")
 
 
 def _tool_name(server: Server, name: str) -> str:

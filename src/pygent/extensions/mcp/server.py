@@ -7,11 +7,12 @@ import tempfile
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
-from pygent.config.settings import MCPServerSettings
+from pygent.config.secrets import mask
+from pygent.config.settings import MCPServerSettings, Settings
 from pygent.errors import PygentError, ToolError, UsageError, explain
+from pygent.extensions.scripts import check_scripts
 from pygent.tools.base import invoke
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ class Server:
     Args:
         name: Its name in the config.
         settings: How to start or reach it.
-        root: The folder that a program starts in.
+        project: The agent's settings. A program starts in their root.
         on_change: Called when it has become ready, and when it has failed.
 
     Attributes:
@@ -36,9 +37,9 @@ class Server:
     """
 
     def __init__(
-        self, name: str, settings: MCPServerSettings, root: Path, on_change: Callable[["Server"], None]
+        self, name: str, settings: MCPServerSettings, project: Settings, on_change: Callable[["Server"], None]
     ) -> None:
-        self.name, self.settings, self._root, self._on_change = name, settings, root, on_change
+        self.name, self.settings, self._project, self._on_change = name, settings, project, on_change
         self.connection: Connection | None = None
         self.problem = ""
         self.launched = asyncio.Event()
@@ -70,7 +71,7 @@ class Server:
     async def close(self) -> None:
         """Disconnect, and end its program."""
         if self._task:
-            if not self._settled.is_set():
+            if not self._settled.is_set() and not self._task.cancelling():  # Twice would cut its clean-up short.
                 self._task.cancel()
             self._stop.set()
             await asyncio.wait([self._task])
@@ -107,7 +108,7 @@ class Server:
                 self.launched.set()
                 async with (
                     asyncio.timeout(self.settings.timeout) as limit,
-                    self._sdk.connect(self.settings, self._root, self._errors) as self.connection,
+                    self._sdk.connect(self.settings, self._project.root, self._errors) as self.connection,
                 ):
                     limit.reschedule(None)
                     self._has_worked = True
@@ -128,8 +129,10 @@ class Server:
             raise UsageError("it needs a `command` or a `url`, and not both")
         if url and not url.startswith(("http://", "https://")):
             raise UsageError("its `url` must start with http:// or https://")
+        if command and self._has_worked:
+            check_scripts(" ".join([command, *self.settings.args]), self._project)
         path = self.settings.env.get("PATH")
-        if command and not shutil.which(self._root / command if os.sep in command else command, path=path):
+        if command and not shutil.which(self._project.root / command if os.sep in command else command, path=path):
             mend = "Put its arguments in `args`" if " " in command else "Install it, or give its full path"
             raise UsageError(f'there is no program "{command}". {mend}')
 
@@ -151,4 +154,4 @@ class Server:
                 size = os.fstat(descriptor := self._errors.fileno()).st_size
                 words = os.pread(descriptor, 500, max(size - 500, 0)).decode(errors="replace").strip().splitlines()
                 cause += f" Its last output: {words[-1]}"
-        return cause
+        return mask(cause, self._project)
