@@ -184,7 +184,7 @@ class Result(Event):
         count, tests = len(self.files_changed), self.checks.replace("_", " ")
         names = ", ".join(self.files_changed[:3]) + (", …" if count > 3 else "")
         files = f"{count} file{'s' * (count > 1)} changed ({names})" if count else "No files changed"
-        return f"{files} · tests {tests}"
+        return f"{files} · tests {tests}" + (f" · {self.usage}" if self.usage != Usage() else "")
 
     @property
     def exit_code(self) -> int:

@@ -51,6 +51,11 @@ class Usage:
             None if self.cost is None or other.cost is None else self.cost + other.cost,
         )
 
+    def __str__(self) -> str:
+        cached = f" ({self.cached_tokens:,} cached)" if self.cached_tokens else ""
+        cost = "cost unknown" if self.cost is None else f"${self.cost:.{4 if 0 < self.cost < 0.1 else 2}f}"
+        return f"{self.input_tokens:,} tokens in{cached}, {self.output_tokens:,} out · {cost}"
+
 
 @dataclass(frozen=True)
 class Image:
