@@ -25,7 +25,8 @@ def command() -> None:
 @click.pass_obj
 def list_sessions(options: Options) -> None:
     """List the sessions, newest first."""
-    _print_summaries(_store(options).summaries(), "This project has no sessions yet.")
+    store = _store(options)
+    _print_summaries(store.summaries(), store.notices, "This project has no sessions yet.")
 
 
 @command.command()
@@ -44,7 +45,8 @@ def show(options: Options, prefix: str) -> None:
 @click.pass_obj
 def search(options: Options, words: tuple[str, ...]) -> None:
     """List the sessions that hold some text, in any case."""
-    _print_summaries(_store(options).search(" ".join(words)), "No session holds that text.")
+    store = _store(options)
+    _print_summaries(store.search(" ".join(words)), store.notices, "No session holds that text.")
 
 
 @command.command()
@@ -73,20 +75,21 @@ def import_session(options: Options, file: BinaryIO) -> None:
     from pygent.session.format import from_document
 
     if len(data := file.read(MAX_IMPORT_MB * 2**20 + 1)) > MAX_IMPORT_MB * 2**20:
-        raise UsageError(f"{file.name} is larger than {MAX_IMPORT_MB} MB, the most that can be imported.")
+        raise UsageError(f"The file is larger than {MAX_IMPORT_MB} MB, the most that can be imported.")
     try:
         document = json.loads(data)
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{file.name} is not one JSON document ({error}). `sessions export` writes one.") from None
+        raise UsageError(f"The file is not one JSON document ({error}). `sessions export` writes one.") from None
     click.echo(_store(options).add(from_document(document)))
 
 
 @command.command()
 @_ID
+@click.option("--at", metavar="ENTRY", help="Copy up to this entry, which may be one that was rewound.")
 @click.pass_obj
-def fork(options: Options, prefix: str) -> None:
+def fork(options: Options, prefix: str, at: str | None) -> None:
     """Copy a session to a new one, and print its id."""
-    click.echo(_store(options).fork(prefix))
+    click.echo(_store(options).fork(prefix, at))
 
 
 @command.command()
@@ -110,9 +113,11 @@ def _read(options: Options, prefix: str) -> "Session":
     return session
 
 
-def _print_summaries(summaries: "list[Summary]", if_none: str) -> None:
+def _print_summaries(summaries: "list[Summary]", notices: list[str], if_none: str) -> None:
     from pygent.messages import printable
 
+    for notice in notices:
+        click.echo(notice, err=True)
     rows = [
         f"{one.id}  {datetime.fromtimestamp(one.updated):%F %R}  {one.title[:70]}"
         + (f"\n    {one.excerpt}" if one.excerpt else "")

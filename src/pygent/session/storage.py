@@ -10,7 +10,7 @@ from typing import BinaryIO, Protocol
 
 from pygent.config.folders import project_state
 from pygent.config.settings import Settings
-from pygent.errors import UsageError
+from pygent.errors import PygentError, UsageError
 from pygent.messages import AssistantMessage, Message
 from pygent.session.format import decode, from_lines
 from pygent.session.jsonl import JsonSessions
@@ -50,9 +50,13 @@ class SessionStore:
     """The sessions of one project. New ones go to the configured backend; those of either can be used.
 
     A method that takes an id takes any unique prefix of it, and raises a `UsageError` if there is no such session.
+
+    Attributes:
+        notices: Why the last look could not see all sessions, if it could not.
     """
 
     def __init__(self, settings: Settings) -> None:
+        self.notices: list[str] = []
         self._state = project_state(settings.root)
         self._json = JsonSessions(settings.root, self._state)
         self._database = self._state / "sessions.sqlite"
@@ -76,6 +80,7 @@ class SessionStore:
             lock.close()
             raise
         session.log = _Hold(backend, session.header, self._lock_file(session_id), lock)
+        session.notices += self.notices
         return session
 
     def latest(self) -> Session:
@@ -147,7 +152,8 @@ class SessionStore:
         if prefix in found:
             return found[prefix], prefix
         if not found or not prefix:
-            raise UsageError(f'No session "{prefix}" in this project. `pygent sessions list` shows those there are.')
+            hint = " ".join(self.notices) or "`pygent sessions list` shows those there are."
+            raise UsageError(f'No session "{prefix}" in this project. {hint}')
         if len(found) > 1:
             some = ", ".join(sorted(found)[:5])
             raise UsageError(f'{len(found)} sessions start with "{prefix}" ({some}). Give more of the id.')
@@ -155,7 +161,15 @@ class SessionStore:
         return backend, session_id
 
     def _backends(self) -> list[Backend]:
-        return [self._json, self._sqlite()] if self._database.exists() else [self._json]
+        """Those that can be read. A database that cannot must not hide the JSON sessions."""
+        self.notices = []
+        if self._database.exists():
+            try:
+                (database := self._sqlite()).title("")
+                return [self._json, database]
+            except PygentError as error:
+                self.notices = [str(error)]
+        return [self._json]
 
     def _sqlite(self) -> Backend:
         from pygent.session.sqlite import SqliteSessions

@@ -65,13 +65,10 @@ class Undo(Feature):
 
     async def around_call(self, turn: Turn, action: Action, proceed: Proceed) -> ToolResult:
         """Store the before state, run the call, and record the changes, also after an error or an interrupt."""
-        paths, built_in = [Path(target) for target in action.targets("write")], action.tool.source == "built-in"
-        runs_programs = action.assessment.sandboxable or bool(action.targets("shell"))
-        harmless = action.assessment.risk is ToolRisk.LOW or not runs_programs
-        if built_in and not paths and harmless and action.tool.only_reads(action.call.arguments):
+        paths = [Path(target) for target in action.targets("write")]
+        scan = self._needs_scan(action, paths)
+        if not (scan or paths):
             return await proceed()
-        names_all = built_in and paths and not runs_programs and not self.parts.settings.hooks
-        scan = not names_all or any(path.is_dir() for path in paths)
         if scan:
             await self._await_baseline()
 
@@ -88,6 +85,17 @@ class Undo(Feature):
                 await self._record(bracket.close)
             finally:
                 self._account(turn, [change for one in recorded for change in one.changes])
+
+    def _needs_scan(self, action: Action, paths: list[Path]) -> bool:
+        """Whether a call may change more than the files that it names. Only built-in tools are believed."""
+        tool, assessment = action.tool, action.assessment
+        # Not around a sub-agent, hook or not: all that the user saves while it works would count as its own.
+        if tool.source != "built-in" or (self.parts.hooked(tool.name) and tool.name != "delegate"):
+            return True
+        runs_programs = assessment.sandboxable or bool(action.targets("shell"))
+        if paths:
+            return runs_programs or any(path.is_dir() for path in paths)
+        return assessment.risk is not ToolRisk.LOW and (runs_programs or not tool.only_reads(action.call.arguments))
 
     def _begin(self, bracket: ExitStack, recorded: list[Call], call: Call, paths: list[Path], *, scan: bool) -> None:
         try:

@@ -4,9 +4,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
 from pygent.config.folders import config_folder
+from pygent.workspace.globs import Globs
 
 CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis")
 _DEFAULTS = (*CACHES, "node_modules", ".venv", ".tox", ".hg", ".svn", ".jj")
@@ -18,7 +17,7 @@ class IgnoredFolders:
     def __init__(self, root: Path) -> None:
         self._root = root
         standing = [*_lines(config_folder().parent / "git" / "ignore"), *_lines(root / ".git" / "info" / "exclude")]
-        self._specs = {"": _spec([*_DEFAULTS, *standing, *_lines(root / ".gitignore")])}
+        self._globs = {"": Globs([*_DEFAULTS, *standing, *_lines(root / ".gitignore")])}
 
     def __contains__(self, name: str) -> bool:
         if _lines(self._root / name / ".gitignore") == ["*"]:  # How virtual environments and caches hide themselves.
@@ -26,9 +25,9 @@ class IgnoredFolders:
         folder = name
         while folder:
             folder = folder.rpartition("/")[0]
-            if folder not in self._specs:
-                self._specs[folder] = _spec(_lines(self._root / folder / ".gitignore"))
-            verdict = self._specs[folder].check_file(f"{name[len(folder) :].lstrip('/')}/").include
+            if folder not in self._globs:
+                self._globs[folder] = Globs(_lines(self._root / folder / ".gitignore"))
+            verdict = self._globs[folder].verdict(f"{name[len(folder) :].lstrip('/')}/")
             if verdict is not None:
                 return verdict
         return False
@@ -40,12 +39,3 @@ def _lines(path: Path) -> list[str]:
             lines = os.fsdecode(path.read_bytes()).removeprefix("\ufeff").splitlines()
             return [line for line in lines if line.strip() and not line.startswith("#")]
     return []
-
-
-def _spec(lines: list[str]) -> GitIgnoreSpec:
-    patterns = []
-    for line in lines:
-        # "x/**" ignores what is in x and not x itself, as "x/*" does. Git passes over a pattern that is not valid.
-        with suppress(ValueError):
-            patterns += GitIgnoreSpec.from_lines([line[:-1] if line.endswith("/**") else line]).patterns
-    return GitIgnoreSpec(patterns)

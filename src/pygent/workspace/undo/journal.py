@@ -117,4 +117,5 @@ def load_record(stored: Json) -> Record:
     fields["changes"] = [Change(name, load_state(old), load_state(new)) for name, old, new in stored["changes"]]
     if stored["type"] == "restoration":
         return Restoration(**fields)
-    return Call(**fields | {"head": stored["head"] and Head(*stored["head"])})
+    fields["head"] = stored["head"] and Head(*stored["head"])
+    return Call(**fields)

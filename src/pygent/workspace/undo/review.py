@@ -1,0 +1,65 @@
+"""Recorded changes as diffs, file by file."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from pygent.workspace.diff import unified
+from pygent.workspace.text import BinaryError, decode
+from pygent.workspace.undo.contents import Contents
+from pygent.workspace.undo.history import Piece
+from pygent.workspace.undo.restore import DAMAGED
+from pygent.workspace.undo.states import Change, State
+
+
+def by_file(pieces: Iterable[Piece]) -> dict[str, list[Piece]]:
+    """The pieces of each path that they left changed, by its name, without plain folders."""
+    files: dict[str, list[Piece]] = {}
+    for piece in pieces:
+        if piece.change.gap or not piece.change.of_folder:
+            files.setdefault(piece.change.name, []).append(piece)
+    return {name: own for name, own in sorted(files.items()) if _joined(own)}
+
+
+def letter(pieces: Sequence[Piece]) -> str:
+    """A, D or M, as git marks a file that was added, deleted or modified."""
+    return "A" if pieces[0].change.before is None else "D" if pieces[-1].change.after is None else "M"
+
+
+def diff_of(contents: Contents, pieces: Sequence[Piece]) -> str:
+    """One path's diff. What the user changed between calls is not in it: a new diff begins there."""
+    return "".join(part for change in _joined(pieces) for part in _diff(contents, change))
+
+
+def _joined(pieces: Sequence[Piece]) -> list[Change]:
+    runs: list[Change] = []
+    for _, change in pieces:
+        if runs and runs[-1].after == change.before:
+            runs[-1] = runs[-1]._replace(after=change.after)
+        else:
+            runs.append(change)
+    return [run for run in runs if run.before != run.after]
+
+
+def _diff(contents: Contents, change: Change) -> Iterator[str]:
+    name, before, after = change
+    if change.gap:
+        yield f"{change.shown} changed, and undo does not cover it: {change.gap}.\n"
+        return
+    if before and after and (before.kind, before.mode) != (after.kind, after.mode):
+        yield f"{before.kind} {before.mode:o} became {after.kind} {after.mode:o}\n"
+    old, new = _data(contents, before), _data(contents, after)
+    if old is None or new is None:
+        yield f"{name}: {DAMAGED}.\n"
+    elif old != new:
+        names = f"a/{name}" if before else "/dev/null", f"b/{name}" if after else "/dev/null"
+        try:
+            yield unified(decode(old).text, decode(new).text, *names) or "Only the encoding changed.\n"
+        except BinaryError:
+            yield f"A binary file, from {len(old):,} to {len(new):,} bytes.\n"
+    elif not (before and after):
+        yield "An empty file.\n"
+
+
+def _data(contents: Contents, state: State | None) -> bytes | None:
+    if state and state.kind == "link":
+        return f"a link to {state.content}\n".encode(errors="backslashreplace")
+    return contents.read(state.content) if state and state.kind == "file" else b""

@@ -1,0 +1,85 @@
+"""A real pygent is killed, and the session and undo must both hold."""
+
+import asyncio
+import os
+import random
+import subprocess
+
+import pytest
+
+from pygent.messages import AssistantMessage, ToolMessage
+from pygent.session.models import LOST_RESULT
+from pygent.testing import call
+from tests.support.project import PYGENT, until
+from tests.support.undo import history, sh, tree
+
+STEPS = [
+    call("edit_file", path="a.txt", old_string="mine", new_string="edited"),
+    sh("rm -r notes; echo x > new.txt"),
+    call("create_file", path="deep/er/b.txt", content="b"),
+    sh("rm -r .pygent"),
+    call("move_file", source="a.txt", destination="moved.txt"),
+    sh("for n in 1 2 3 4 5; do echo $n >> moved.txt; sleep 0.005; done"),
+    call("delete_file", path="new.txt"),
+]
+
+
+def start(project, server, *steps):
+    project.write("a.txt", "mine\n").chmod(0o640)
+    project.write("notes/n.txt", "notes\n")
+    server.steps.extend(steps)
+    command = [*PYGENT, "-p", "Remember quince.", "--mode", "unrestricted", *server.flags]
+    quiet = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
+    return tree(project.root), subprocess.Popen(command, **quiet)
+
+
+async def kill(child, commands_ended):
+    """Commands outlive a killed pygent, so wait until no other process works in the project."""
+    child.kill()
+    child.wait()
+    await until(commands_ended)
+
+
+@pytest.fixture
+def commands_ended(project):
+    def ended():
+        folders = [f"/proc/{pid}/cwd" for pid in os.listdir("/proc") if pid.isdigit() and int(pid) != os.getpid()]
+        return str(project.root) not in map(os.path.realpath, filter(os.path.exists, folders))
+
+    return ended if os.path.isdir("/proc") else lambda: True
+
+
+@pytest.mark.parametrize("seed", range(len(STEPS)))
+async def test_after_a_kill_the_session_resumes_and_undo_works(project, server, commands_ended, seed):
+    before, child = start(project, server, *STEPS)
+    await until(lambda: len(server.requests) > seed, 120)
+    await asyncio.sleep(random.Random(seed).uniform(0, 0.03))
+    await kill(child, commands_ended)
+
+    messages = (await project.run(resume=True)).requests[0].messages
+    assert messages[1].text == "Remember quince."
+    calls = [one.id for message in messages if isinstance(message, AssistantMessage) for one in message.tool_calls]
+    results = [message for message in messages if isinstance(message, ToolMessage)]
+    assert [result.call_id for result in results] == calls
+    assert sum(result.text != LOST_RESULT for result in results) >= seed
+    if history(project).undo().plan.kept:
+        history(project).undo(force=True)
+    assert tree(project.root) == before
+
+
+async def test_after_a_kill_in_a_command_missing_files_come_back_and_changed_ones_wait(project, server, commands_ended):
+    command = "rm -r notes .pygent; echo agent > a.txt; while [ ! -e ~/go ]; do sleep 0.02; done"
+    before, child = start(project, server, sh(command))
+    await until(lambda: project.read("a.txt") == b"agent\n", 120)
+    child.kill()
+    project.write(project.home / "go", "")
+    await kill(child, commands_ended)
+    project.write("a.txt", "mine, after the crash\n")
+
+    assert "a.txt (changed during or after a crash" in project.cli("undo").stdout
+    assert (project.read("notes/n.txt"), project.read("a.txt")) == (b"notes\n", b"mine, after the crash\n")
+    assert project.cli("undo", "--force").returncode == 0
+    assert tree(project.root) == before
+    assert project.cli("redo").returncode == 0
+    assert project.read("a.txt") == b"mine, after the crash\n"
+    assert [summary.title for summary in project.agent().store.summaries()] == ["Remember quince."]
