@@ -93,8 +93,8 @@ def _rewind_conversation(app: PygentApp, point: Entry) -> None:
     session.rewind(point)
     app.show_session()
     app.say(f"The conversation is back at {_label(point)}. To have it again as it was: {way_back}")
-    if point.message and not app.composer.text:
-        app.composer.insert(point.message.text)
+    if point.message and not app.main.composer.text:
+        app.main.composer.put(point.message.text)
 
 
 def _label(point: Entry) -> str:
