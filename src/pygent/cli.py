@@ -63,6 +63,9 @@ class _Pygent(click.Group):
 @click.option("--continue", "latest", is_flag=True, help="Go on with the latest session.")
 @click.option("--config", "config_file", type=Path, metavar="FILE", help="One more config file.")
 @click.option("-C", "directory", type=Path, metavar="DIR", help="Work in this folder.")
+@click.option("--worktree", is_flag=True, help="Work in a new git worktree, on a branch of its own.")
+@click.option("--break", "debug__breakpoints", metavar="WHERE", multiple=True, help="Stop at a request, tool or error.")
+@click.option("--step", "debug__step", is_flag=True, default=None, help="Stop at every request, call and result.")
 @model_options
 @click.version_option(__version__, prog_name="pygent", message="%(prog)s %(version)s")
 @click.pass_context
@@ -81,6 +84,12 @@ def main(
 
     prompt = " ".join([task or "", *ctx.meta["words"]]).strip()
     session = latest if resume is None else resume
+    if flags["worktree"]:
+        if session is not False:
+            raise click.UsageError("A new worktree has no sessions. Go on in an earlier one with -C DIR --continue.")
+        if task is None:
+            _launch.require_terminal()
+        options = _launch.in_worktree(options)
     if task is None:
         _launch.app(options, prompt, session)
     else:

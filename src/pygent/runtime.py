@@ -15,8 +15,10 @@ from pygent.core.features.limits import Limits, StuckLoop
 from pygent.core.features.masking import Masking
 from pygent.core.features.memory import Memory
 from pygent.core.features.onboarding import Onboarding
+from pygent.core.features.outcome import Outcome
 from pygent.core.features.output_cap import OutputCap
 from pygent.core.features.planning import Planning
+from pygent.core.features.run_log import RunLog
 from pygent.core.features.sandboxing import Sandboxing
 from pygent.core.features.syntax_check import SyntaxCheck
 from pygent.core.features.tool_finder import ToolFinder
@@ -29,11 +31,13 @@ from pygent.core.providers.discovery import choose_provider
 from pygent.errors import UsageError
 from pygent.events import Notice
 from pygent.extensions import state
+from pygent.extensions.debugger import Debugger
 from pygent.extensions.hooks import Hooks
 from pygent.extensions.mcp.feature import MCP
 from pygent.extensions.plugins import Plugins
 from pygent.extensions.relay import Relay
 from pygent.extensions.skills import Skills
+from pygent.extensions.stops import DebugCallback
 from pygent.extensions.subagents import SubAgents
 from pygent.extensions.tool_counts import ToolCounts
 from pygent.messages import Json
@@ -75,6 +79,9 @@ FEATURES: tuple[type[Feature], ...] = (
     Masking,  # After all that add to a result, and before the cap, which stores what it cuts.
     OutputCap,
     Compaction,
+    Debugger,  # After all that change a request or a result, so that a stop shows what the model gets.
+    RunLog,
+    Outcome,
 )
 # A sub-agent has its own of these, which belong to one conversation. Its calls pass all the others of its parent's.
 PER_CONVERSATION: tuple[type[Feature], ...] = (ToolFinder, FolderInstructions, StuckLoop, Compaction)
@@ -91,6 +98,7 @@ class Agent(BaseAgent):
         tools: More tools: functions, classes, or objects that have `@tool` methods.
         provider: A model of your own, in place of the configured one.
         resume: The id of a session to go on with, or True for the latest.
+        debug_callback: Answers at the breakpoints in `settings.debug`. Without it nothing stops.
 
     Raises:
         UsageError: The settings are wrong, there is no model, or the session cannot be opened.
@@ -104,6 +112,7 @@ class Agent(BaseAgent):
         tools: Iterable[object] = (),
         provider: Provider | None = None,
         resume: str | bool = False,
+        debug_callback: DebugCallback | None = None,
     ) -> None:
         settings = settings or Settings.load()
         provider, reason = (provider, "") if provider else choose_provider(settings)
@@ -116,6 +125,7 @@ class Agent(BaseAgent):
         parts.features = [feature(parts) for feature in FEATURES]
         super().__init__(parts)
         parts.feature(SubAgents).factory = _sub_agent
+        parts.feature(Debugger).callback = debug_callback
         for holder in tools:
             parts.feature(Plugins).adopt(holder, "Agent(tools=...)")
 

@@ -18,6 +18,7 @@ def headless(options: Options, prompt: str, resume: str | bool, *, as_json: bool
     """Do one task and return the exit code."""
     import asyncio
 
+    from pygent.headless.debugger import attach_console
     from pygent.headless.piped import piped_input
     from pygent.headless.run import run_task
     from pygent.runtime import Agent
@@ -25,11 +26,22 @@ def headless(options: Options, prompt: str, resume: str | bool, *, as_json: bool
     if resume == "":
         raise UsageError("With -p, --resume needs an id. `pygent sessions list` shows them.")
     agent = Agent(options.settings(), resume=resume)
+    attach_console(agent)
     agent.parts.provider.warm()
     task = f"{prompt}\n\n{piped_input(required=not prompt)}".strip()
     if not task:
         raise UsageError('There is no task. Give one, as in: pygent -p "fix the failing test"')
     return asyncio.run(run_task(agent, task.encode(errors="replace").decode(), as_json=as_json))
+
+
+def in_worktree(options: Options) -> Options:
+    """Make a git worktree of the project, and give the options for working there."""
+    from pygent.messages import printable
+    from pygent.workspace.worktree import add_worktree
+
+    worktree = add_worktree(options.settings().root)
+    print(printable(f"Working in {worktree.path}, on the new branch {worktree.branch}."), file=sys.stderr)
+    return options.plus({"directory": worktree.project})
 
 
 def require_terminal() -> None:

@@ -11,11 +11,24 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
+
+def _complete_mode(_ctx: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+    from pygent.config.settings import MODES
+
+    return [mode for mode in MODES if mode.startswith(typed)]
+
+
 # Each flag's name for click is the setting that it sets, as section__key.
 _FLAGS = (
     click.option("--model", "llm__model", metavar="PROVIDER/NAME", help="The model, by its litellm name."),
     click.option("--base-url", "llm__base_url", metavar="URL", help="The model's server."),
-    click.option("--mode", "permissions__mode", metavar="MODE", help="plan, ask, edits, auto or unrestricted."),
+    click.option(
+        "--mode",
+        "permissions__mode",
+        metavar="MODE",
+        help="plan, ask, edits, auto or unrestricted.",
+        shell_complete=_complete_mode,
+    ),
     click.option("--allow", "permissions__allow", metavar="RULE", multiple=True, help="One more allow rule."),
     click.option("--add-dir", "permissions__add_dirs", metavar="DIR", multiple=True, help="One more project folder."),
     click.option("--max-steps", "limits__max_steps", type=int, metavar="N", help="Stop after this many requests."),
@@ -51,7 +64,10 @@ class Options:
         return Options(self.flags | {name: value for name, value in flags.items() if value not in (None, ())})
 
     def settings(self) -> "Settings":
-        """Load the settings, with the flags on top."""
+        """Load the settings, with the flags on top, and keep the log by them."""
+        from pygent.config.logs import start_log
         from pygent.config.settings import Settings
 
-        return Settings.load(self.flags.get("directory"), self.flags.get("config_file"), **self.overrides)
+        settings = Settings.load(self.flags.get("directory"), self.flags.get("config_file"), **self.overrides)
+        start_log(settings)
+        return settings
