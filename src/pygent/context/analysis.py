@@ -27,7 +27,7 @@ def analyse(workspace: Workspace, settings: Settings) -> str:
     names, facts, found = list_files(workspace), project_facts(settings), list(manifests(workspace.root))
     languages = Counter(filter(None, map(_language, names)))
     folders = Counter("/".join(name.split("/")[:-1][:2]) or "." for name in names)
-    sections: dict[str, Iterable[object]] = {
+    sections: dict[str, Iterable[str | None]] = {
         "Project": [facts.name, facts.type, f"{len(names):,} files"],
         "Files by language": (f"{language} {count}" for language, count in languages.most_common()),
         "Files by folder": (f"{folder}/ {count}" for folder, count in folders.most_common()),
@@ -53,7 +53,7 @@ def _targets(workspace: Workspace, names: list[str]) -> list[str]:
     return targets
 
 
-def _listed(items: Iterable[object]) -> str:
+def _listed(items: Iterable[str | None]) -> str:
     words = list(dict.fromkeys(str(item)[:200] for item in items if item))
     more = [f"and {len(words) - MAX_ITEMS} more"] if len(words) > MAX_ITEMS else []
     return ", ".join(words[:MAX_ITEMS] + more) or "none found"

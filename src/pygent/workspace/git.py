@@ -10,11 +10,12 @@ from pygent.messages import ToolRisk
 from pygent.workspace import process
 from pygent.workspace.process import Launch
 
-_ALWAYS = ("color.ui=false", "core.quotePath=false", "core.fsmonitor=false", "safe.bareRepository=explicit")
+_ALWAYS = ("color.ui=false", "core.quotePath=false", "core.fsmonitor=false")
 _FOR_READS = (
     f"core.hooksPath={os.devnull}",
     "protocol.allow=never",  # A partial clone would fetch what it lacks.
     "diff.ignoreSubmodules=dirty",  # A submodule has a config of its own.
+    "safe.bareRepository=explicit",
     "diff.submodule=short",
     "diff.noprefix=false",
     "diff.mnemonicPrefix=false",
@@ -31,12 +32,17 @@ _HOOKS = {
     "restore": ("post-checkout",),
 }
 _LFS = ("git-lfs clean -- %f", "git-lfs smudge -- %f", "git-lfs filter-process")
-_PATCH = re.compile(r'^(diff --(?:git "?a/(.+?)"? "?b/|cc "?|combined "?)(.+?)"?)$(?:\n(?!diff |commit ).+)*', re.M)
+_GRAPH = r"[|*/\\ ]*"  # What `--graph` puts before each line.
+_PATCH = re.compile(
+    rf'^({_GRAPH}diff --(?:git "?a/(.+?)"? "?b/|cc "?|combined "?)(.+?)"?)$'
+    rf"(?:\n(?!{_GRAPH}(?:diff --(?:git|cc|combined) |commit [0-9a-f]{{7}})).*)*",
+    re.MULTILINE,
+)
 
 
 def command(base: Launch, args: Sequence[str], *, reading: bool) -> Launch:
     """How to start git with these arguments, where and as `base` would start."""
-    args = ["reflog", "show", *args[1:]] if reading and args[0] == "reflog" and "show" not in args else list(args)
+    args = ["reflog", "show", *args[1:]] if reading and args[0] == "reflog" and "show" not in args[1:2] else list(args)
     for words in (text.split() for text in _CONVERTING):
         if reading and args[: len(words)] == words:
             args[len(words) : len(words)] = ["--no-ext-diff", "--no-textconv"]

@@ -103,8 +103,9 @@ def _operands(form: Form, args: Sequence[str]) -> list[str] | None:
             if not known.keys() >= set(options):
                 return None
             seen.update(options)
-            if known[options[-1]] == "=" and not attached:
-                next(rest, None)
+            # Not every subcommand pairs a value with its option as expected, and would obey one that looks like one.
+            if known[options[-1]] == "=" and not attached and re.match(r"-\S", next(rest, "")):
+                return None
     if (operands and not form.operands) or (form.needs and seen.isdisjoint(form.needs.split())):
         return None
     return operands

@@ -1,5 +1,7 @@
 """Backs "done" with the record: runs the tests, notes what they showed, and reminds the model of them."""
 
+from contextlib import suppress
+
 from pygent.core.action import Action
 from pygent.core.parts import Feature, Parts, Proceed, Turn
 from pygent.core.permissions.policy import Allow
@@ -62,13 +64,9 @@ class DoneChecks(Feature):
     async def around_call(self, turn: Turn, action: Action, proceed: Proceed) -> ToolResult:
         """Count a run of the test command through the shell."""
         result = await proceed()
-        if action.tool.name == "shell" and not action.arguments.get("background"):
-            try:
-                is_tests = Runner.of(self.parts.settings).is_full_run(action.arguments["command"])
-            except ToolError:
-                return result
-            if is_tests:
-                self._verdicts[action.call.id] = "passed" if result.ok else "failed"
+        in_foreground = action.tool.name == "shell" and not action.arguments.get("background")
+        if in_foreground and self._runs_all_tests(action.arguments["command"]):
+            self._verdicts[action.call.id] = "passed" if result.ok else "failed"
         return result
 
     async def after_call(self, turn: Turn, call: ToolCall, result: ToolResult) -> ToolResult:
@@ -88,6 +86,13 @@ class DoneChecks(Feature):
         if stops and turn.files_changed and turn.checks == "not_run" and self._may_remind and await self._could_run():
             self._may_remind = False
             self.parts.inbox.append(UserMessage(REMINDER, automatic=True))
+
+    def _runs_all_tests(self, line: str) -> bool:
+        # Every command that can be detected has the word, so most lines cost no look at the manifests.
+        if "test" in line or self.parts.settings.project.test_command:
+            with suppress(ToolError):
+                return Runner.of(self.parts.settings).is_full_run(line)
+        return False
 
     async def _could_run(self) -> bool:
         parts, arguments = self.parts, {"target": None}

@@ -45,7 +45,7 @@ class LanguageServers(Feature):
         """End the servers."""
         for task in self._overdue.values():
             task.cancel()
-        for client in self._clients.values():
+        for client in list(self._clients.values()):
             await client.close()
 
     async def around_call(self, turn: Turn, action: Action, proceed: Proceed) -> ToolResult:

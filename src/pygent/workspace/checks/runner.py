@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from pygent.config.project import project_facts
+from pygent.config.project import detect
 from pygent.config.settings import Settings
 from pygent.errors import ToolError
 
@@ -28,7 +28,7 @@ class Runner:
     @classmethod
     def of(cls, settings: Settings) -> "Runner":
         """The project's runner as of now, or a `ToolError` if it has none."""
-        if not (command := (project_facts(settings).test_command or "").strip()):
+        if not (command := (settings.project.test_command or detect(settings.root).test_command or "").strip()):
             raise ToolError(f"No test runner was found for this project's tests. {HOW_TO_SET}")
         return cls(command, settings.root, not settings.project.test_command)
 

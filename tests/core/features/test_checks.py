@@ -1,0 +1,116 @@
+import os
+import sys
+
+import pytest
+
+from pygent.core.features.checks import REMINDER
+from pygent.events import MessageSent
+from pygent.testing import call
+from tests.support.project import require
+
+TESTS = call("run_tests")
+
+
+def command(line):
+    return {"project": {"test_command": line}}
+
+
+def create(name):
+    return call("create_file", path=name, content="")
+
+
+def reminders(run):
+    return run.events.count(MessageSent(REMINDER, automatic=True))
+
+
+@pytest.fixture
+def python(project):
+    """A project whose own environment has pytest."""
+    project.write(".gitignore", ".venv/\n")
+    project.write(".venv/bin/pytest", f'#!/bin/sh\nexec {sys.executable} -m pytest "$@"\n').chmod(0o755)
+    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    yield project
+    del os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]
+
+
+async def test_pytest_gives_counts_and_each_failure_but_not_the_log(python):
+    python.write("calc.py", "def half(n):\n    return n / 0\n")
+    tests = "def test_ok():\n    pass\n\ndef test_sum():\n    print('noise' * 99)\n    assert 1 + 1 == 3\n"
+    python.write("tests/test_calc.py", f"import calc\n{tests}\ndef test_half():\n    calc.half(2)\n")
+    run = await python.run(TESTS, call("run_tests", target="tests/test_calc.py::test_ok"))
+    assert run.oks == [False, True]
+    for words in ("2 failed, 1 passed", "test_sum at tests/test_calc.py:7", "== 3", "calc.py:2", "ZeroDivisionError"):
+        assert words in run.outputs[0]
+    assert "noise" not in run.outputs[0]
+    assert run.result.checks == "failed"
+
+
+async def test_a_pytest_from_outside_the_projects_environment_is_not_used(project):
+    project.write("pyproject.toml", "")
+    project.write(".venv/bin/python", "")
+    run = await project.run(create("a.py"), "Done.")
+    assert reminders(run) == 0
+    assert "not installed in .venv" in (await project.run(TESTS)).outputs[0]
+
+
+async def test_unittest_is_detected(project):
+    body = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self):\n        self.assertEqual(1, 2)\n"
+    project.write("tests/test_a.py", body)
+    project.write(".venv/bin/python3", f'#!/bin/sh\nexec {sys.executable} "$@"\n').chmod(0o755)
+    for output in (await project.run(TESTS, call("run_tests", target="tests/test_a.py"))).outputs:
+        assert "1 ran: FAILED" in output
+        assert "at tests/test_a.py:4\n  AssertionError: 1 != 2" in output
+
+
+async def test_npm_is_detected(project):
+    require("npm")
+    project.write(project.home / ".npmrc", "update-notifier=false\n")
+    project.write("package.json", '{"scripts": {"test": "node --test"}}')
+    project.write("a.test.js", "require('node:test')('adds', () => {\n  throw new Error('wrong sum');\n});\n")
+    output = (await project.run(TESTS)).outputs[0]
+    for words in ("0 passed, 1 failed", "FAILED adds at a.test.js:2", "wrong sum"):
+        assert words in output
+
+
+async def test_no_runner_is_an_error_and_no_verdict(project):
+    for config in (None, command("no-such-runner")):
+        run = await project.run(TESTS, config=config)
+        assert "test_command" in run.outputs[0]
+        assert run.result.checks == "not_run"
+
+
+@pytest.mark.parametrize(
+    ("steps", "checks"),
+    [
+        ([create("ok"), TESTS], "passed"),
+        ([create("other"), TESTS], "failed"),
+        ([create("ok"), TESTS, create("later")], "not_run"),
+        ([create("ok"), TESTS, call("shell", command="touch later")], "not_run"),
+        ([create("ok"), TESTS, call("shell", command="ls")], "passed"),
+        ([create("ok"), call("run_tests", target="some")], "not_run"),
+        ([create("ok"), call("shell", command="sh check.sh 2>&1")], "passed"),
+        ([create("other"), call("shell", command="sh check.sh")], "failed"),
+        ([create("other"), call("shell", command="sh check.sh | tail")], "not_run"),
+        ([create("other"), call("shell", command="sh check.sh || true")], "not_run"),
+    ],
+)
+async def test_checks_come_from_the_record(project, steps, checks):
+    project.write("check.sh", "date >> log.txt; test -f ok\n")
+    run = await project.run(*steps, "All tests pass.", config=command("sh check.sh"))
+    assert run.result.checks == checks
+    assert reminders(run) == (checks == "not_run")
+
+
+async def test_there_is_no_reminder_of_tests_that_would_be_or_were_refused(project):
+    async def refuse(_request):
+        return False
+
+    options = {"mode": "edits", "config": command("true")}
+    assert reminders(await project.run(create("a"), **options)) == 0
+    assert reminders(await project.run(create("b"), TESTS, approval_callback=refuse, **options)) == 0
+    assert reminders(await project.run(create("c"), approval_callback=refuse, **options)) == 1
+
+
+async def test_a_target_is_never_a_command(project):
+    await project.run(call("run_tests", target="x; touch made $(touch made)"), config=command("echo"))
+    assert not (project.root / "made").exists()
