@@ -53,7 +53,7 @@ class ImportGraph:
 
     def _nearest(self, ending: str, importer: str) -> list[str]:
         found = self._by_ending.get(ending, [])
-        return sorted(found, key=lambda name: -len(posixpath.commonprefix([name, importer])))
+        return sorted(found, key=lambda name: -len(posixpath.commonprefix([name, importer]))) if found[1:] else found
 
     def _python(self, importer: str, folder: str, module: str) -> Iterator[str]:
         dots, parts = len(module) - len(module.lstrip(".")), module.lstrip(".").split(".")

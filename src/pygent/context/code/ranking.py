@@ -54,6 +54,8 @@ def _ranked(store: Store, workspace: Workspace, include: Sequence[str]) -> list[
     for path, symbol in symbols:
         # A common word is mentioned everywhere, but no more files can mean this one than can reach it.
         uses = min(mentions[symbol.name] / definers[symbol.name], 2 * importers[path] + 3)
+        if symbol.name.isalpha() and symbol.name.islower():  # Also a word of comments, and a name of locals.
+            uses /= 4
         minor = symbol.name.startswith("_") or symbol.kind in ("variable", "macro")
         by_file[path].append((weights[path] * math.sqrt(uses + 1) * (0.3 if minor else 1), symbol))
     scored = [
