@@ -12,3 +12,13 @@ def test_init_writes_a_config_that_loads_and_keeps_what_exists(project):
     assert project.cli("init").returncode == 0
     assert project.read(".pygent/prompt.md") == b"mine"
     assert any("cargo test" in line and "config.toml" in line for line in project.cli("config").stdout.splitlines())
+
+
+def test_explain_names_the_rule_that_decides_and_its_file(project):
+    path = project.user_config('[permissions]\ndeny = ["shell(touch *)"]\n')
+    denied = project.cli("config", "explain", "ls && env touch a").stdout
+    assert denied.startswith("deny")
+    assert f"shell(touch *)  ({path})" in denied
+    asked = project.cli("--allow", "shell(ls *)", "config", "explain", "ls | make all").stdout
+    assert asked.startswith("ask")
+    assert "allow: shell(make all *)" in asked

@@ -46,3 +46,14 @@ def test_the_project_is_found_from_a_subfolder_without_git(project, manifest, te
     project.write(manifest, text)
     found = project_facts(Settings.load(project.write("a/b/c.txt", "").parent))
     assert (found.name, found.type, found.test_command) == facts
+
+
+def test_a_key_does_not_follow_the_model_to_another_vendor(project):
+    project.user_config('[llm]\nprovider = "anthropic"\nmodel = "a"\napi_key = "k"\n')
+    assert Settings.load(llm={"model": "anthropic/b"}).llm.api_key
+    assert not Settings.load(llm={"model": "openai/b"}).llm.api_key
+
+
+def test_a_folder_to_add_must_exist(project):
+    with pytest.raises(UsageError, match=r"--add-dir: .*missing is not a folder"):
+        Settings.load(permissions={"add_dirs": ["missing"]})

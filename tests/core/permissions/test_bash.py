@@ -23,11 +23,15 @@ SHAPES = [
     *("if %s; then %s; fi", "for x in a b; do %s; done", "x='a[$(%s)]'; good $((x))", "x=%s; $x"),
 ]
 ATOMS = ["good"] * 12 + ["bad", "bad", "b'a'd", "kept", "lost", "'", '"', "\\", "`", "$", ")", "E", "\r", "{bad,a}"]
+
+
+def fill(index, *parts):
+    return SHAPES[index] % parts[: SHAPES[index].count("%s")]
+
+
 LINES = st.recursive(
     st.sampled_from(ATOMS),
-    lambda inner: st.builds(
-        lambda shape, *parts: shape % parts[: shape.count("%s")], st.sampled_from(SHAPES), inner, inner
-    ),
+    lambda inner: st.builds(fill, st.integers(0, len(SHAPES) - 1), inner, inner),
     max_leaves=8,
 )
 

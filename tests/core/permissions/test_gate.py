@@ -1,8 +1,13 @@
 import pytest
 
-from pygent import Decision
+from pygent import Decision, Settings
+from pygent.config.folders import project_state
+from pygent.core.permissions.gate import Gate
+from pygent.core.permissions.rulebook import Rulebook
 from pygent.errors import UsageError
+from pygent.messages import ToolRisk
 from pygent.testing import call
+from pygent.tools.effects import Assessment, Effect
 
 CREATE = call("create_file", path="a.txt", content="a\n")
 
@@ -69,3 +74,52 @@ def test_a_looser_mode_can_be_forbidden(project):
     with pytest.raises(UsageError, match="session_override_allowed"):
         project.agent(mode="edits")
     assert project.agent(mode="plan").parts.gate.mode == "plan"
+
+
+@pytest.mark.parametrize(("scope", "lasts"), [("session", False), ("project", True)])
+async def test_a_kept_rule_ends_the_asking(project, scope, lasts):
+    user = answering(Decision(True, rules=("shell(echo *)", "no rule"), scope=scope))
+    steps = call("shell", command="echo a"), call("shell", command="echo b")
+    run = await project.run(*steps, mode="ask", approval_callback=user)
+    assert (run.oks, [request.rules for request in user.requests]) == ([True, True], [("read-only commands",)])
+    assert any("is not a rule" in getattr(event, "text", "") for event in run.events)
+    assert (await project.run(steps[0], mode="ask")).oks == [lasts]
+    assert not list(project.root.rglob("rules.json"))
+
+
+def test_two_sessions_keep_and_remove_rules_without_losing_each_other_s(project):
+    first, second = (Rulebook(Settings.load()) for _ in range(2))
+    first.keep("tool(a)", "project")
+    second.keep("tool(b)", "project")
+    first.remove(first.entries[0])
+    assert [str(rule) for rule in Rulebook(Settings.load()).rules("allow")] == ["tool(b)"]
+
+
+@pytest.mark.parametrize(("text", "message"), [('{"version": 2}', "Upgrade pygent"), ("{", "damaged")])
+def test_stored_rules_that_cannot_be_read_are_named(project, text, message):
+    (project_state(project.root) / "rules.json").write_text(text)
+    with pytest.raises(UsageError, match=f"rules.json: .*{message}"):
+        project.agent()
+
+
+async def test_a_long_run_of_unasked_calls_ends_in_a_question(project):
+    user = answering(False, True, True)
+    steps = [step for n in range(7) for step in (call("shell", command=f"echo {n}"), call("list_files"))]
+    config = {"permissions": {"max_consecutive_auto_approvals": 2}}
+    await project.run(*steps, config=config, approval_callback=user)
+    assert [request.command for request in user.requests] == ["echo 2", "echo 3", "echo 6"]
+
+
+def test_a_child_follows_its_parent_and_never_has_more_rights(project):
+    gate = Gate(Settings.load(), None)
+    child, reader = gate.child(), gate.child(read_only=True).child()
+    gate.set_mode("edits")
+    assert (child.mode, reader.mode) == ("edits", "plan")
+    assert child.matches("shell(make *)", "shell", Assessment(ToolRisk.HIGH, (Effect("shell", "ls; make a"),)))
+
+
+async def test_in_the_home_folder_every_path_is_outside(project):
+    project.root = project.home
+    project.write("a.txt", "a")
+    run = await project.run(call("read_file", path="a.txt"), call("shell", command="true"), mode="auto")
+    assert [result.refused for result in run.results] == [True, True]

@@ -75,7 +75,18 @@ LINES = {
         *("cat .env", "cat < src/link", "cat .en*", "cd src; cat link", "cat < ../elsewhere/a"),
         *("PATH=. ls", "PATH=.; ls", "export PATH=.; ls", "./ls", "lsof", "make test all", "ls() { echo; }"),
         *("timeout 5 make", "sh -c make", "echo make | sh", "find . -exec make {} +", "ls | xargs make"),
-        *("echo 'open", "$X a", "echo $((x))", "echo ${x@P}", "l\\\ns", "ls\n\\make", "echo a\rmake", ""),
+        *(
+            "echo 'open",
+            "$X a",
+            "echo $((x))",
+            "echo ${x@P}",
+            "l\\\ns",
+            "ls\n\\make",
+            "echo a\rmake",
+            "'x=1' ls",
+            "timeout 5 x=1 ls",
+            "",
+        ),
     ],
     Deny: [
         *("rm", "ls && rm a", "X=1 rm a", "env X=1 rm a", "env -u X rm a", "timeout -s KILL 5 rm a", "/bin/rm a"),
@@ -95,7 +106,9 @@ def test_each_part_of_a_line_is_judged(judge, line, verdict):
         assert type(judge(("shell", line), mode="unrestricted", deny=DENY)) is verdict
 
 
-@pytest.mark.parametrize(("line", "verdict"), [("$X a", Ask), ("git $X", Ask), ("git log $X", Allow), ("ls |", Ask)])
+@pytest.mark.parametrize(
+    ("line", "verdict"), [("ls > $F", Ask), ("$X a", Ask), ("git $X", Ask), ("git log $X", Allow), ("ls |", Ask)]
+)
 def test_what_could_turn_out_to_be_denied_asks_even_when_unrestricted(judge, line, verdict):
     assert type(judge(("shell", line), mode="unrestricted", deny=DENY)) is verdict
     assert type(judge(("shell", line), mode="unrestricted")) is Allow

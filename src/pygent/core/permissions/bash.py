@@ -69,6 +69,8 @@ def parse(source: str) -> Line:
         bare = re.sub(r"""\\\n|[\\'"]""", "", source[:MAX_CHARACTERS])
         pieces = dict.fromkeys(re.split(r"[;&|\n(){}`]", bare))
         line.commands += [words for piece in pieces if (words := tuple(map(Word, piece.split())))] + [(UNKNOWN,)]
+    if line.doubt and re.search(r"\w\[[^\]]{0,200}(\$\(|`)|@P\}", source):
+        line.commands.append((UNKNOWN,))  # Arithmetic runs the substitution in `a[$(...)]`, even a quoted one.
     return line
 
 
@@ -165,6 +167,8 @@ class _Reader:
                 # Two nodes that touch are one word to bash.
                 _expect(node is nodes[0] or self.source[node.start_byte - 1] in b" \t\n")
                 words.append(self.word(node))
+                if all("=" in word.text for word in words):  # With quotes in its name, `a=b` is a program.
+                    _expect(re.match(r"\w+\+?=", self.text(node)))
             else:
                 self.statement(node)
         _expect(not words or words[0].text not in _KEYWORDS)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from pygent.core.permissions.bash import Line, parse
 from pygent.core.permissions.words import UNKNOWN, Word
@@ -43,17 +44,17 @@ class Command:
     inner: tuple["Command", ...] = ()
     aliases: tuple[Words, ...] = ()
 
-    @property
+    @cached_property
     def text(self) -> str:
         """The command as an `allow` rule must match it."""
         return " ".join(word.text for word in (*self.variables, *self.words))
 
-    @property
+    @cached_property
     def program(self) -> str:
         """The program's name, without its folder."""
         return os.path.basename(self.words[0].text) if self.words else ""
 
-    @property
+    @cached_property
     def is_known(self) -> bool:
         """Whether it is sure which program this is."""
         return all(word.kind == "fixed" and " " not in word.text for word in self.words[:1])
@@ -105,6 +106,8 @@ def _started_by(program: str, arguments: Words, line: Line, depth: int) -> Itera
         start = next((n for n, text in enumerate(texts) if not re.match(r"-|[\d.]+[smhd]?$", text)), len(texts))
         if any(re.match("-(?![0r]$|n?[0-9]*$)", text) for text in texts[:start]) or program in ("flock", "watch"):
             line.doubt = f"it is not sure what `{program}` runs with these options"
+        if start < len(texts) and _ASSIGNMENT.match(texts[start]) and program not in ("env", "sudo", "time"):
+            line.doubt = f"it is not sure what `{program}` runs"
         if start < len(texts):
             yield _command((*arguments[start:], *([UNKNOWN] if program == "xargs" else [])), line, depth)
 

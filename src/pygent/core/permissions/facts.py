@@ -4,7 +4,8 @@ import glob
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 from pygent.core.permissions.bash import parse
@@ -38,6 +39,7 @@ class Script:
         commands: What it starts.
         redirects: The files that the shell itself opens.
         named: The files that its arguments name, which the programs may well open.
+        unplaced: What it does to files whose names are not known until it runs.
         doubt: Why no rule for its parts can allow it, if so.
         complete: Whether `named` holds every file that its arguments could come to name.
     """
@@ -46,8 +48,16 @@ class Script:
     commands: tuple[Command, ...]
     redirects: tuple[Touch, ...] = ()
     named: tuple[Touch, ...] = ()
+    unplaced: tuple[Access, ...] = ()
     doubt: str = ""
     complete: bool = True
+
+    @cached_property
+    def readings(self) -> set[str]:
+        """Every text that a rule which restricts is held against."""
+        commands = [command for outer in self.commands for command in outer.walk()]
+        aliases = [" ".join(word.text for word in words) for command in commands for words in command.aliases]
+        return {self.text.strip(), *(command.text for command in commands), *aliases}
 
 
 @dataclass(frozen=True)
@@ -78,22 +88,23 @@ def examine(name: str, assessment: Assessment, places: Places, *, lines: bool = 
 
 def _script(text: str, places: Places) -> Script:
     line = parse(text)
-    script = Script(text, commands_in(line))
-    commands = [command for outer in script.commands for command in outer.walk()]
+    outermost = commands_in(line)
+    commands = [command for outer in outermost for command in outer.walk()]
     folders, sure = _folders(commands, str(places.root), loops=line.loops)
 
-    redirects, doubt = [], line.doubt
+    redirects, unplaced, doubt = [], [], line.doubt
     for access, word in line.files:
         if word.text not in _STREAMS:
             if word.kind != "fixed" or not (sure or word.text.startswith("/")):
                 doubt = doubt or f"it is not sure which file `{word.text}` is"
+                unplaced.append(access)
             redirects += [places.touch(access, _resolve(folder, word.text)) for folder in folders]
 
     found = (path for command in commands for path in _named(command, folders))
     named = list(islice(found, MAX_NAMED + 1))
     touches = tuple(places.touch(access, path) for access, path in dict.fromkeys(named) if path)
     complete = sure and len(named) <= MAX_NAMED and all(path for _, path in named)
-    return replace(script, redirects=tuple(dict.fromkeys(redirects)), named=touches, doubt=doubt, complete=complete)
+    return Script(text, outermost, tuple(dict.fromkeys(redirects)), touches, tuple(unplaced), doubt, complete)
 
 
 def _folders(commands: list[Command], root: str, *, loops: bool) -> tuple[list[str], bool]:
@@ -106,7 +117,7 @@ def _folders(commands: list[Command], root: str, *, loops: bool) -> tuple[list[s
             if not plain or target.kind != "fixed" or loops or 2 ** (moves := moves + 1) > MAX_FOLDERS:
                 return sorted(folders), False
             joined = [os.path.join(folder, target.text) for folder in folders]
-            folders |= {*map(os.path.normpath, joined), *map(os.path.realpath, joined)}
+            folders |= {*map(os.path.normpath, joined), *(_resolve(path, ".") for path in joined)}
     return sorted(folders), True
 
 

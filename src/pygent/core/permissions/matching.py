@@ -9,14 +9,14 @@ from itertools import takewhile
 
 from pygent.config.rules import Rule
 from pygent.core.permissions.commands import Command
-from pygent.core.permissions.facts import Call, Script
+from pygent.core.permissions.facts import Call
 from pygent.core.permissions.places import Touch, is_within
 
 
 def restricts(rule: Rule, call: Call, root: str) -> bool:
     """Whether a `deny` or `ask` rule matches any part of a call."""
     if rule.kind == "shell":
-        return any(_fits(rule.pattern, text) for script in call.scripts for text in _readings(script))
+        return any(_fits(rule.pattern, text) for script in call.scripts for text in script.readings)
     if rule.kind in ("read", "write"):
         touches = [*call.touches, *(touch for script in call.scripts for touch in (*script.redirects, *script.named))]
         return any(restricts_path(rule, touch, root) for touch in touches)
@@ -26,7 +26,7 @@ def restricts(rule: Rule, call: Call, root: str) -> bool:
 def may_restrict(rule: Rule, call: Call) -> bool:
     """Whether a `deny` or `ask` rule could match once the unknown words of a line have their values."""
     if rule.kind != "shell":
-        return rule.kind == "write" and any(script.doubt.startswith("it is not sure which") for script in call.scripts)
+        return any(rule.kind in ("read", access) for script in call.scripts for access in script.unplaced)
     start = _pieces(rule.pattern)[0]
     for command in (command for script in call.scripts for outer in script.commands for command in outer.walk()):
         for words in (command.words, *command.aliases):
@@ -75,12 +75,6 @@ def names(rule: Rule, kind: str, name: str) -> bool:
     return rule.kind == kind and fnmatchcase(name.lower(), rule.pattern.lower())
 
 
-def _readings(script: Script) -> list[str]:
-    commands = [command for outer in script.commands for command in outer.walk()]
-    aliases = [" ".join(word.text for word in words) for command in commands for words in command.aliases]
-    return [script.text.strip(), *(command.text for command in commands), *aliases]
-
-
 @lru_cache(maxsize=1024)
 def _pieces(pattern: str) -> list[str]:
     try:
@@ -92,13 +86,13 @@ def _pieces(pattern: str) -> list[str]:
 
 def _fits(pattern: str, text: str) -> bool:
     """`*` stands for any text, and a last ` *` also for none. Nothing else is special."""
-    first, *rest = _pieces(pattern)
-    if not rest:
-        return text == first
-    *middle, last = rest
+    pieces = _pieces(pattern)
+    if len(pieces) == 1:
+        return text == pieces[0]
     text += " " if pattern.endswith(" *") else ""
-    if not text.startswith(first):
+    if not text.startswith(pieces[0]):
         return False
+    first, *middle, last = pieces
     position = len(first)
     for piece in middle:
         if (found := text.find(piece, position)) < 0:

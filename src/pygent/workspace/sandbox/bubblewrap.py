@@ -17,6 +17,11 @@ _TEMP = ("/tmp", "/var/tmp")
 # Root keeps its say over file owners, which a checkout of another user's needs, but cannot undo a mount.
 _ROOT_KEEPS = ("CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_CHOWN", "CAP_NET_BIND_SERVICE")
 _CAP_SYS_ADMIN = 1 << 21
+# The first process inside, whose end ends all others. Bubblewrap's own outlives the command by a moment.
+_INIT = (
+    '"$@"; status=$?; set -- /proc/[0-9]*; '
+    '[ $# -gt 1 ] && echo "[What it left running was ended. To keep a process, set background.]" >&2; exit $status'
+)
 
 
 class Bubblewrap:
@@ -41,7 +46,8 @@ class Bubblewrap:
             argv += [word for capability in _ROOT_KEEPS for word in ("--cap-add", capability)]
         argv += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys"]
         argv += [word for _, words in mounts for word in words]
-        return [*argv, "--chdir", str(launch.cwd), "--", *launch.argv], self._layout.environment(launch.env, "/tmp")
+        argv += ["--chdir", str(launch.cwd), "--as-pid-1", "--", "/bin/sh", "-c", _INIT, "sandbox", *launch.argv]
+        return argv, self._layout.environment(launch.env, "/tmp")
 
     def close(self) -> None:
         """Let go of the network."""
