@@ -96,7 +96,7 @@ async def test_an_approval_and_its_hunks(project):
     request = ApprovalRequest("1", "edit_file", {}, ToolRisk.MEDIUM, reason, "", changes, True, ("write(stats.py)",))
     async with open_app(project, size=(80, 24), mode="ask") as user:
         user.app.say("Mend median and mean.", "user")
-        user.app.run_worker(user.app.main.approval.ask(request))
+        user.app.run_worker(user.app.main.ask(request))
         await user.matches("approval-80x24")
         await user.answer("h")
         await user.press("n")

@@ -16,7 +16,6 @@ from pygent import events as agent_events
 from pygent.config.folders import project_state
 from pygent.errors import NoModelError, PygentError, did_you_mean, explain
 from pygent.messages import UserMessage
-from pygent.tui.approval.panel import ApprovalPanel
 from pygent.tui.commands import SlashCommand, openers, table
 from pygent.tui.drawing.blocks import Block, Kind, welcome
 from pygent.tui.drawing.theme import DARK, LIGHT
@@ -28,6 +27,7 @@ from pygent.tui.widgets.composer import Composer
 from pygent.tui.widgets.status import Standing, git_branch
 
 if TYPE_CHECKING:
+    from pygent.core.permissions.approval import ApprovalRequest, Decision
     from pygent.runtime import Agent
 
 TWICE = 2.0  # Seconds within which a second Ctrl+C quits.
@@ -56,10 +56,11 @@ class PygentApp(App[str | PygentError]):
         self._make_agent, self._prompt, self._resume = make_agent, prompt, resume
         self.presenter = Presenter()
         self.main = MainScreen(self.presenter)
+        self.composer = self.main.composer
         self.opened = asyncio.Event()
         self.last_result: agent_events.Result | None = None
         self._one_message = asyncio.Lock()
-        self._cancelled_at = self._key_at = time.monotonic() - TWICE
+        self._cancelled_at = time.monotonic() - TWICE
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         self.theme = DARK.name
@@ -121,7 +122,7 @@ class PygentApp(App[str | PygentError]):
         """Close the agent, and make it anew from fresh settings, in the same session."""
         fresh, old = await asyncio.to_thread(self._make_agent), self.agent.parts
         await self.agent.close()
-        self._attach(fresh)
+        self._take_on(fresh)
         if old.session.entries:
             fresh.switch_session(old.session.id)
         if old.gate.mode != old.settings.permissions.mode:
@@ -138,7 +139,7 @@ class PygentApp(App[str | PygentError]):
                 if (outcome := await find_a_model(self)) != "retry":
                     self.exit(outcome)
                     return
-            self._attach(agent)
+            self._take_on(agent)
             self.show_session()
         except (PygentError, OSError) as error:
             self.exit(error if isinstance(error, PygentError) else PygentError(explain(error)))
@@ -160,16 +161,16 @@ class PygentApp(App[str | PygentError]):
             return None
         if self._resume:
             agent.switch_session(self._resume)
-        self.main.composer.earlier.load(project_state(agent.parts.settings.root) / "history.jsonl")
+        self.composer.earlier.load(project_state(agent.parts.settings.root) / "history.jsonl")
         import_module("pygent.tui.drawing.markdown")
         table()
         return agent
 
-    def _attach(self, agent: "Agent") -> None:
+    def _take_on(self, agent: "Agent") -> None:
         from pygent.workspace.listing import list_files
 
         self.agent, parts = agent, agent.parts
-        parts.gate.callback = self.main.approval.ask
+        parts.gate.callback = self._ask
         parts.provider.warm()
         self.main.suggestions.commands, self.main.suggestions.files = self.commands, lambda: list_files(parts.workspace)
         self.main.show_panel(None if parts.settings.tui.show_tool_panel else False)
@@ -202,12 +203,10 @@ class PygentApp(App[str | PygentError]):
         elif result.status == "finished" and self.agent.parts.gate.mode == "plan":
             self.presenter.progress.stop("Ctrl+R starts the work on this plan, or say what to change")
 
-    def on_approval_panel_asking(self, message: ApprovalPanel.Asking) -> None:
-        """Stop the clock while a question is up, and ring for a user who may be away."""
-        self.presenter.progress.set_asking(message.asking)
-        self.main.set_class(message.asking, "asking")
-        if message.asking and time.monotonic() - self._key_at >= AWAY:
+    async def _ask(self, request: "ApprovalRequest") -> "Decision":
+        if time.monotonic() - self.main.approval.key_at >= AWAY:
             self.bell()
+        return await self.main.ask(request)
 
     @work
     async def on_composer_submitted(self, message: Composer.Submitted) -> None:
@@ -225,7 +224,7 @@ class PygentApp(App[str | PygentError]):
             command = run_own_command(typed.text[1:].strip(), self.agent.parts.settings, self.presenter)
             self.run_worker(command, group="own command")
         elif not await self._attempt(self._send_with_attachments(typed)):
-            self.main.composer.put(typed.draft)
+            self.composer.put(typed.draft)
 
     async def _send_with_attachments(self, typed: Composer.Submitted) -> None:
         async with self._one_message:
@@ -257,8 +256,8 @@ class PygentApp(App[str | PygentError]):
     async def on_event(self, event: events.Event) -> None:
         """Let a key answer an approval, unless it belongs to a draft, a search or a dialog."""
         if isinstance(event, events.Key) and not event.is_forwarded:
-            self._key_at, composer = time.monotonic(), self.main.composer
-            if self.main.approval.takes(event.key, free=self.focused is composer and not composer.text):
+            free = self.focused is self.composer and not self.composer.text
+            if self.main.approval.takes(event.key, free=free):
                 return
         await super().on_event(event)
 

@@ -1,7 +1,9 @@
 """Takes each event, past or present, to the widget that shows it."""
 
+from dataclasses import replace
+
 from pygent import events
-from pygent.messages import Usage
+from pygent.messages import Json, Usage
 from pygent.tui.drawing.blocks import Block
 from pygent.tui.drawing.calls import Call
 from pygent.tui.widgets.activity import Activity, PlanView
@@ -78,6 +80,11 @@ class Presenter:
             view.blocks.insert(place, call)
             view.changed()
         return call
+
+    def amend_call(self, call_id: str, arguments: Json) -> None:
+        """Show a call with the arguments that the user gave it."""
+        if call := self._unfinished.get(call_id):
+            call.event = replace(call.event, arguments=arguments)
 
     def _tick(self) -> None:
         """Bring the times of running calls up to date."""

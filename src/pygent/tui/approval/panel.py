@@ -4,14 +4,12 @@ import asyncio
 import json
 import re
 import time
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
 from textual.containers import Vertical
-from textual.message import Message
 from textual.widgets import Static
 
 from pygent.errors import UsageError
@@ -31,12 +29,6 @@ DRAFT_HOLDS_KEYS = "Keys go to your draft. Send it, or clear it with Ctrl+C, to 
 class ApprovalPanel(Vertical):
     """Shows the whole command or diff. The input keeps the focus, and the app offers each key here first."""
 
-    @dataclass
-    class Asking(Message):
-        """A question went up, or came down."""
-
-        asking: bool
-
     def __init__(self) -> None:
         super().__init__()
         self.request: ApprovalRequest | None = None
@@ -44,7 +36,7 @@ class ApprovalPanel(Vertical):
         self.body.MORE = "↓ there is more · PgDn"
         self._keys = Static(id="approval-keys")
         self._answer: asyncio.Future[Decision] | None = None
-        self._still_since = 0.0
+        self.key_at = self._asked_at = 0.0
         self._drafting = self._answering = False
         self.display = False
 
@@ -60,9 +52,8 @@ class ApprovalPanel(Vertical):
         self.border_title = Text(f"{one_line(request.name)} · {request.risk.name} risk")
         self.border_subtitle = Text(one_line(request.reason))
         self.request, self._answer = request, asyncio.get_running_loop().create_future()
-        self.display, self._still_since = True, time.monotonic()
+        self.display, self._asked_at = True, time.monotonic()
         self._show_keys()
-        self.post_message(self.Asking(True))
         try:
             return await self._answer
         finally:
@@ -70,7 +61,6 @@ class ApprovalPanel(Vertical):
             self.workers.cancel_node(self)
             if self._answering and len(self.app.screen_stack) > 1:
                 self.app.pop_screen()
-            self.post_message(self.Asking(False))
 
     def set_drafting(self, drafting: bool) -> None:
         """Say whether the input holds a draft, which then gets all keys."""
@@ -81,7 +71,7 @@ class ApprovalPanel(Vertical):
     def takes(self, key: str, *, free: bool) -> bool:
         """Note a key press, and answer with it if the keyboard is `free`. One typed in passing must not answer."""
         now = time.monotonic()
-        still_for, self._still_since = now - self._still_since, now
+        still_for, self.key_at = now - max(self.key_at, self._asked_at), now
         if not (free and self.request and still_for >= QUIET and key in _choices(self.request)) or self._answering:
             return False
         self._answering = True

@@ -62,7 +62,7 @@ class Palette:
         inks = ("primary", "secondary", "accent", "success", "warning", "error")
         own = theme in (DARK, LIGHT)  # Other themes choose these as fills, and derive shades that read as text.
         return cls(
-            *(Color.parse(colours[ink if own else f"text-{ink}"]).hex6 for ink in inks),
+            **{ink: Color.parse(colours[ink if own else f"text-{ink}"]).hex6 for ink in inks},
             muted=mix("foreground", 0.58 if theme.dark else 0.66),
             raised=f"on {mix('foreground', 0.055)}",
             added=f"on {mix('success', 0.14)}",

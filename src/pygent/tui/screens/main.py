@@ -1,6 +1,6 @@
 """The main screen: its layout, and its keys."""
 
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from textual import events
 from textual.app import ComposeResult
@@ -18,6 +18,9 @@ from pygent.tui.widgets.composer import Composer
 from pygent.tui.widgets.find_bar import FindBar
 from pygent.tui.widgets.status import StatusLine
 from pygent.tui.widgets.suggestions import Suggestions
+
+if TYPE_CHECKING:
+    from pygent.core.permissions.approval import ApprovalRequest, Decision
 
 NARROW = 110  # With fewer columns, calls show in the conversation.
 
@@ -85,6 +88,19 @@ class MainScreen(Screen[None]):
         self.transcript.inline_calls = not (self.app.size.width >= NARROW if wanted is None else wanted)
         self.set_class(self.transcript.inline_calls, "no-panel")
         self.transcript.redraw()
+
+    async def ask(self, request: "ApprovalRequest") -> "Decision":
+        """Put a question to the user. Nothing moves while it is up."""
+        self.add_class("asking")
+        self.presenter.progress.set_asking(True)
+        try:
+            decision = await self.approval.ask(request)
+        finally:
+            self.remove_class("asking")
+            self.presenter.progress.set_asking(False)
+        if decision.arguments is not None:
+            self.presenter.amend_call(request.id, decision.arguments)
+        return decision
 
     def open_call(self, call: Call) -> None:
         """Show a call in full."""

@@ -1,0 +1,145 @@
+import json
+import os
+
+import pytest
+
+from pygent.config.folders import project_state
+from pygent.core.parts import PromptCommand
+from pygent.errors import UsageError
+from pygent.tui.input.attachments import MAX_IMAGE, MAX_TEXT, attach, mentioned
+from pygent.tui.input.completion import best_matches
+from pygent.tui.input.desktop import clipboard_image, edit_in_editor
+from pygent.tui.input.history import History
+from tests.support.app import open_app
+
+PNG = b"\x89PNG\r\n\x1a\n"
+
+
+async def sent(user):
+    await user.finish()
+    return next(message for message in reversed(user.requests[-1].messages) if message.role == "user")
+
+
+async def test_several_lines_are_one_message_and_come_back_in_a_later_session(project):
+    async with open_app(project) as user:
+        await user.press("a", "ctrl+j", "b", "enter")
+        assert (await sent(user)).text == "a\nb"
+    async with open_app(project) as user:
+        await user.press("c", "up")
+        assert user.draft == "a\nb"
+        await user.press("down")
+        assert user.draft == "c"
+    assert (project_state(project.root) / "history.jsonl").stat().st_mode & 0o077 == 0
+
+
+def test_history_passes_over_damaged_and_newer_lines(tmp_path):
+    lines = [{"version": 1, "text": "kept"}, {"version": 2, "text": "newer"}, [1]]
+    (path := tmp_path / "h").write_bytes("\n".join(map(json.dumps, lines)).encode() + b"\n\xff{")
+    (history := History()).load(path)
+    assert [history.step(1, ""), history.step(1, "")] == ["kept", None]
+
+
+async def test_a_paste_of_a_megabyte_waits_for_enter_and_attaches_nothing(project):
+    project.write("secret.txt", "hidden")
+    text = "see @secret.txt \x1b[31m\n" * 50_000 + "end"
+    async with open_app(project) as user:
+        await user.paste(text.replace("\n", "\r"))
+        await user.see("[Text 1: 50,001 lines]")
+        assert not user.requests
+        await user.press("enter")
+        assert (await sent(user)).text == text
+        await user.see("50,001 lines, 1,100,003 characters in all")
+
+
+async def test_a_file_is_completed_and_attached(project):
+    project.write("docs/user guide.md", "Press the red button.")
+    async with open_app(project) as user:
+        await user.press(*"see @usgd")
+        await user.see("▸ @")
+        await user.press("tab")
+        assert user.draft == 'see @"docs/user guide.md" '
+        await user.press("enter")
+        assert "Press the red button." in (await sent(user)).text
+        await user.see("+ docs/user guide.md")
+        assert "red button" not in user.screen()
+
+
+async def test_an_image_comes_from_a_file_or_the_clipboard_if_the_model_can_see(project, monkeypatch):
+    project.write("a.png", PNG)
+    project.write("bin/wl-paste", f"#!/bin/sh\ncat {project.root}/a.png").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{project.root}/bin:{os.environ['PATH']}")
+    async with open_app(project) as user:
+        await user.press("ctrl+v")
+        await user.see("[Image 1]")
+        await user.submit(" and @a.png too")
+        await user.see("cannot look at images")
+        assert user.draft == "[Image 1] and @a.png too"
+        user.app.agent.parts.provider.takes_images = True
+        await user.press("enter")
+        assert [image.media_type for image in (await sent(user)).images] == ["image/png"] * 2
+
+
+def test_without_a_clipboard_program_the_error_names_one(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(UsageError, match="wl-paste or xclip"):
+        clipboard_image()
+
+
+@pytest.mark.parametrize(
+    ("start", "size", "words"), [(b"a", MAX_TEXT, "200 kB"), (PNG, MAX_IMAGE, "5 MB"), (b"\0", 1, "neither text")]
+)
+def test_what_cannot_be_attached_is_refused(project, start, size, words):
+    project.write("file", start + b"a" * size)
+    with pytest.raises(UsageError, match=words):
+        attach(["file"], project.root)
+
+
+def test_only_files_are_attached(project):
+    project.write("a.py", "x")
+    os.mkfifo(project.root / "pipe")
+    text, _ = attach(mentioned(f"@property me@a.py @pipe @{'n' * 999} @a.py, please"), project.root)
+    assert text == '\n\n<attached path="a.py">\nx\n</attached>'
+
+
+def test_matches_at_the_start_of_a_name_come_first():
+    names = ["a/p/p.py", "docs/mapping.md", "src/App.py", "zzz", "x]^\\"]
+    assert best_matches("app", names) == ["src/App.py", "docs/mapping.md", "a/p/p.py"]
+    assert best_matches("]^\\", names) == ["x]^\\"]
+
+
+async def test_commands_are_completed_and_added_ones_are_in_help_and_the_palette(project):
+    async def expand(text):
+        return f"Review {text or 'all'} [/x]"
+
+    async with open_app(project, size=(120, 90)) as user:
+        user.app.agent.parts.commands["zreview"] = PromptCommand("zreview", "Look [/x] closely", expand)
+        await user.press(*"/zrev", "tab", *"a.py", "enter")
+        assert (await sent(user)).text == "Review a.py [/x]"
+        await user.press("f1")
+        await user.see("Look [/x] closely")
+        await user.press("escape", "ctrl+p", *"zrev")
+        await user.until(lambda: "Look [/x] closely" in user.screen() and "/clear" not in user.screen())
+        await user.press("enter")
+        assert (await sent(user)).text == "Review all [/x]"
+        await user.submit("/zrevew")
+        await user.see('Did you mean "zreview"?')
+        await user.submit("/usr/bin/env is missing")
+        assert (await sent(user)).text == "/usr/bin/env is missing"
+
+
+async def test_an_own_command_runs_unasked_and_escape_stops_it(project):
+    async with open_app(project, mode="plan") as user:
+        await user.submit("!echo $((6 * 7)); exit 3")
+        await user.see("│ 42")
+        await user.see("[Exit status 3.]")
+        await user.submit("!echo $((7 * 7)); sleep 100")
+        await user.see("│ 49")
+        await user.press("escape")
+        await user.see("[Interrupted.]")
+        assert not user.requests
+
+
+def test_an_editor_that_fails_is_named(monkeypatch):
+    monkeypatch.setenv("EDITOR", "false")
+    with pytest.raises(UsageError, match="false ended with status 1"):
+        edit_in_editor("draft")
