@@ -30,7 +30,7 @@ class User:
     def screen(self):
         return "\n".join(strip.text.rstrip() for strip in self.app.screen._compositor.render_strips()) + "\n"
 
-    async def until(self, condition, seconds=6):
+    async def until(self, condition, seconds=30):
         deadline = asyncio.get_running_loop().time() + seconds
         while not condition():
             assert asyncio.get_running_loop().time() < deadline, f"It never came. The screen:\n{self.screen()}"

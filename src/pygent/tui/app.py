@@ -1,7 +1,6 @@
 """The app: makes the agent, sends it what the user types, and passes on what comes back."""
 
 import asyncio
-import re
 import time
 from collections.abc import Awaitable, Callable
 from importlib import import_module
@@ -19,10 +18,10 @@ from pygent.messages import UserMessage
 from pygent.tui.commands import SlashCommand, openers, table
 from pygent.tui.drawing.blocks import Block, Kind, welcome
 from pygent.tui.drawing.theme import DARK, LIGHT
-from pygent.tui.input.attachments import attach
 from pygent.tui.palette import SlashCommands
 from pygent.tui.presenter import Presenter
 from pygent.tui.screens.main import MainScreen
+from pygent.tui.submissions import OWN_COMMANDS, Submissions
 from pygent.tui.widgets.composer import Composer
 from pygent.tui.widgets.status import Standing, git_branch
 
@@ -33,7 +32,6 @@ if TYPE_CHECKING:
 TWICE = 2.0  # Seconds within which a second Ctrl+C quits.
 LONG_TURN = 10.0  # The bell rings at the end of a turn this long,
 AWAY = 3.0  # and at a question that comes this long after the last key.
-_SLASH_COMMAND = re.compile(r"/([\w:.-]+)(?:\s+(.*))?", re.DOTALL)
 
 
 class PygentApp(App[str | PygentError]):
@@ -59,7 +57,8 @@ class PygentApp(App[str | PygentError]):
         self.composer = self.main.composer
         self.opened = asyncio.Event()
         self.last_result: agent_events.Result | None = None
-        self._one_message = asyncio.Lock()
+        self._typed_early: list[events.Event] | None = []  # Held until the input can take them.
+        self._submissions = Submissions(self)
         self._cancelled_at = time.monotonic() - TWICE
         self.register_theme(DARK)
         self.register_theme(LIGHT)
@@ -74,9 +73,13 @@ class PygentApp(App[str | PygentError]):
         """The main screen."""
         return self.main
 
-    def on_ready(self) -> None:
+    async def on_ready(self) -> None:
         """The first paint is done and the user can type, so now put the agent together."""
-        self._open()
+        self.main.set_focus(self.composer)
+        early, self._typed_early = self._typed_early, None
+        for event in early or ():
+            await self.on_event(event)
+        self.call_after_refresh(self._open)
 
     async def on_unmount(self) -> None:
         """End all that the agent started."""
@@ -145,12 +148,12 @@ class PygentApp(App[str | PygentError]):
             self.exit(error if isinstance(error, PygentError) else PygentError(explain(error)))
             return
         if self._resume == "":
-            await self._attempt(self.commands()["resume"].handler(self, ""))
+            await self.attempt(self.commands()["resume"].handler(self, ""))
         for opener in openers():
-            await self._attempt(opener(self))
-        self.run_worker(self._attempt(self.agent.open()))
+            await self.attempt(opener(self))
+        self.run_worker(self.attempt(self.agent.open()))
         if self._prompt:
-            await self._take(Composer.Submitted.of(self._prompt))
+            await self._submissions.take(Composer.Submitted.of(self._prompt))
         self.opened.set()
 
     def _load(self) -> "Agent | None":
@@ -212,39 +215,9 @@ class PygentApp(App[str | PygentError]):
     async def on_composer_submitted(self, message: Composer.Submitted) -> None:
         """Take what the user sent, as soon as there is an agent."""
         await self.opened.wait()
-        await self._take(message)
+        await self._submissions.take(message)
 
-    async def _take(self, typed: Composer.Submitted) -> None:
-        self.main.action_jump(to_start=False)
-        if named := _SLASH_COMMAND.fullmatch(typed.text):
-            await self.run_command(named[1], named[2] or "")
-        elif typed.text.startswith("!") and typed.text[1:].strip():
-            from pygent.tui.input.own_command import run_own_command
-
-            command = run_own_command(typed.text[1:].strip(), self.agent.parts.settings, self.presenter)
-            self.run_worker(command, group="own command")
-        elif not await self._attempt(self._send_with_attachments(typed)):
-            self.composer.put(typed.draft)
-
-    async def _send_with_attachments(self, typed: Composer.Submitted) -> None:
-        async with self._one_message:
-            parts = self.agent.parts
-            files, images = await asyncio.to_thread(attach, typed.mentions, parts.settings.root)
-            if (images := typed.images + images) and not parts.provider.takes_images:
-                raise PygentError(f"{parts.provider.model} cannot look at images. Take the image out, or use /model.")
-            self.send(UserMessage(typed.text + files, tuple(images)))
-
-    async def run_command(self, name: str, text: str = "") -> None:
-        """Run a slash command. Call this from a worker."""
-        if not (row := self.commands().get(name)):
-            self.say(f"There is no /{name}.{did_you_mean(name, self.commands())}", "warning")
-        elif self.agent.busy and not row.during_turn:
-            self.say(f"/{name} must wait for the turn to end. Esc interrupts it.", "warning")
-        else:
-            await self._attempt(row.handler(self, text))
-        self.show_status()
-
-    async def _attempt(self, job: Awaitable[None]) -> bool:
+    async def attempt(self, job: Awaitable[None]) -> bool:
         """Do something whose failure must not cost the user their session, and say whether it went well."""
         try:
             await job
@@ -255,6 +228,9 @@ class PygentApp(App[str | PygentError]):
 
     async def on_event(self, event: events.Event) -> None:
         """Let a key answer an approval, unless it belongs to a draft, a search or a dialog."""
+        if self._typed_early is not None and isinstance(event, events.Key | events.Paste):
+            self._typed_early.append(event)
+            return
         if isinstance(event, events.Key) and not event.is_forwarded:
             free = self.focused is self.composer and not self.composer.text
             if self.main.approval.takes(event.key, free=free):
@@ -265,11 +241,11 @@ class PygentApp(App[str | PygentError]):
     async def action_command(self, name: str) -> None:
         """Run the slash command that a key or the palette stands for."""
         await self.opened.wait()
-        await self.run_command(name)
+        await self._submissions.run_command(name)
 
     def action_interrupt(self) -> bool:
         """Stop the user's own command, or else the turn, and say whether there was one."""
-        if self.workers.cancel_group(self, "own command"):
+        if self.workers.cancel_group(self, OWN_COMMANDS):
             return True
         if busy := self.has_agent and self.agent.busy:
             self.agent.interrupt()
