@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache
+from itertools import filterfalse
 from pathlib import Path
 
 from pygent.errors import ToolError
@@ -14,7 +15,7 @@ from pygent.workspace.globs import Globs
 from pygent.workspace.paths import Workspace
 
 Rules = list[tuple[str, Globs]]  # Each with the folder that it is relative to; the deepest first.
-NEVER_LISTED = ("/.pygent/sessions/",)
+NEVER_LISTED = ".pygent/sessions/"
 MAX_GLOBS = 100
 GIT_SECONDS = 30
 
@@ -39,8 +40,9 @@ def list_files(workspace: Workspace, path: str = ".", pattern: str | None = None
         return [workspace.name(start)]
     base = workspace.root if start.is_relative_to(workspace.root) else start
     prefix = "" if start == base else f"{start.relative_to(base)}/"
-    hidden = Globs([*workspace.exclude, *NEVER_LISTED])
-    names = [name for name in _unignored(base, prefix) if name.startswith(prefix) and not hidden.covers(name)]
+    names = [name for name in _unignored(base, prefix) if name.startswith(prefix) and not name.startswith(NEVER_LISTED)]
+    if workspace.exclude:
+        names = list(filterfalse(Globs(workspace.exclude).covers, names))
     if pattern:
         globs, keep = _alternatives(pattern.removeprefix("!").removeprefix("./")), not pattern.startswith("!")
         wanted = Globs([*globs, *(f"/{_escaped(prefix)}{glob.lstrip('/')}" for glob in globs if "/" in glob)])
@@ -85,44 +87,47 @@ def _escaped(name: str) -> str:
     return re.sub(r"[*?[\\]", r"\\\g<0>", name)
 
 
-def _unignored(base: Path, prefix: str = "") -> set[str]:
+def _unignored(base: Path, prefix: str = "") -> list[str]:
     """Ask git where there is a repository, since only it knows the tracked files and the user's own excludes."""
     if any(os.path.lexists(folder / ".git") for folder in (base, *base.parents)):
         with suppress(OSError, subprocess.SubprocessError):
             # With nothing listed, a repository further up may ignore the whole project, as one for dotfiles does.
             if (names := _ask_git(base)) or os.path.lexists(base / ".git"):
                 return names
-    return set(_walk(base, "", [], prefix))
+    return list(_walk(base, "", [], prefix))
 
 
-def _ask_git(base: Path) -> set[str]:
+def _ask_git(base: Path) -> list[str]:
     env = {name: value for name, value in os.environ.items() if not re.match("GIT_(?!CONFIG)", name)}
     listed = subprocess.run(
         _GIT, cwd=base, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=GIT_SECONDS
     )
-    tracked, gone, others, inner = set(), set(), set(), set()
-    for entry in filter(None, os.fsdecode(listed.stdout).split("\0")):
-        if entry[0] == "?":
-            (inner if entry.endswith("/") else others).add(entry[2:].removesuffix("/"))
-            continue
-        name = entry.partition("\t")[2]
-        if entry[0] == "R" or (entry[0] == "S" and not os.path.lexists(base / name)):
-            gone.add(name)
-        (inner if entry.startswith("160000", 2) else tracked).add(name)
+    entries = "\0" + os.fsdecode(listed.stdout)
+
+    def tagged(tag: str) -> list[str]:
+        return re.findall(rf"\0{tag}([^\0]+)", entries)
+
+    def folders(names: list[str]) -> set[str]:
+        return {name.rpartition("/")[0] for name in names}
+
+    # Each entry is "? NAME" if untracked, else "TAG MODE HASH STAGE\tNAME". R is deleted, and S is left out if sparse.
+    tracked, others = tagged(r"[HSM] 1[02][^\t]+\t"), tagged(r"\? ")
+    gone = {*tagged(r"R [^\t]+\t"), *(name for name in tagged(r"S [^\t]+\t") if not os.path.lexists(base / name))}
+    gone |= {str(above) for folder in folders(others) for above in Path(folder, "_").parents}  # Files no more.
+    inner = {*tagged(r"[HSM] 160000[^\t]+\t"), *(name[:-1] for name in others if name.endswith("/"))}
 
     @cache
-    def is_real(folder: str) -> bool:
+    def is_linked(folder: str) -> bool:
         """The index still holds the files of a folder that has been replaced by a link, perhaps to outside."""
-        return not folder or (is_real(folder.rpartition("/")[0]) and not os.path.islink(f"{base}/{folder}"))
+        return bool(folder) and (is_linked(folder.rpartition("/")[0]) or os.path.islink(f"{base}/{folder}"))
 
-    names = {name for name in tracked - gone if is_real(name.rpartition("/")[0])} | others
-    names -= {
-        str(folder) for name in {name.rpartition("/")[0] for name in others} for folder in Path(name, "_").parents
-    }
-    for folder in filter(is_real, inner - gone):
-        if os.path.lexists(base / folder / ".git"):
-            names |= {f"{folder}/{name}" for name in _unignored(base / folder)}
-    return names
+    linked = tuple(f"{folder}/" for folder in folders(tracked) if is_linked(folder))
+    names = [name for name in dict.fromkeys(tracked) if name not in gone and not name.startswith(linked)]
+    names += [name for name in others if not name.endswith("/")]
+    for folder in inner:
+        if not is_linked(folder) and os.path.lexists(base / folder / ".git"):
+            names += [f"{folder}/{name}" for name in _unignored(base / folder)]
+    return list(dict.fromkeys(names)) if inner else names
 
 
 def _walk(base: Path, folder: str, rules: Rules, prefix: str) -> Iterator[str]:

@@ -18,7 +18,7 @@ BATCH_BYTES = 150_000  # Of file names; macOS takes 256 KiB of arguments at leas
 
 # Nested sets, POSIX classes and fuzzy matching, which `regex` reads in another way than the parser here.
 _UNSURE = re.compile(r"(?<!\\)\[(?:\[|[^\]]*(?:--|&&|~~|\|\|))|\[:|\{[^}]*[deis][^}]*\}")
-_OPTIONS = ("--no-config", "--files-with-matches", "--null", "--text", "--encoding=none", "--no-messages")
+_OPTIONS = ("--no-config", "--files-with-matches", "--null", "--text", "--encoding=none", "--no-mmap", "--no-messages")
 
 
 def candidates(root: Path, names: list[str], pattern: str, seconds: float) -> Iterator[str]:
