@@ -14,7 +14,7 @@ from pathlib import Path
 
 SERVER = Path(__file__).resolve().parents[1] / "examples" / "mcp_server.py"
 MODEL = '[llm]\nmodel = "openai/unused"\nbase_url = "http://127.0.0.1:1/v1"\n'
-ROUNDS = 7
+ROUNDS = 8
 TARGET_MS = 100
 
 
@@ -50,13 +50,15 @@ def time_to_type(folder: Path, servers: int) -> float:
 
 
 def main() -> None:
-    """Alternate the two launches, so that a drifting load falls on both."""
+    """Mix the two launches, so that a drifting load and the previous launch's leavings fall on both."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "project" / ".pygent").mkdir(parents=True)
         time_to_type(folder, 0)
-        pairs = [(time_to_type(folder, 0), time_to_type(folder, 5)) for _ in range(ROUNDS)]
-    without, with_five = (statistics.median(times) for times in zip(*pairs, strict=True))
+        times: dict[int, list[float]] = {0: [], 5: []}
+        for servers in (0, 5, 5, 0) * (ROUNDS // 2):
+            times[servers].append(time_to_type(folder, servers))
+    without, with_five = map(statistics.median, times.values())
     print(f"Time until the user can type, no server:    {without:.0f} ms")
     print(f"Time until the user can type, five servers: {with_five:.0f} ms")
     print(f"Added: {with_five - without:.0f} ms (target: under {TARGET_MS} ms; medians of {ROUNDS})")

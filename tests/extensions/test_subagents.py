@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from pygent import Agent, Settings
 from pygent.events import Notice, ToolCalled, ToolFinished, ToolStarted
 from pygent.messages import ToolCall
 from pygent.testing import call
@@ -115,3 +116,22 @@ async def test_one_undo_takes_back_its_work_and_a_hooks(project):
     assert run.result.files_changed == ["a", "b", "kept"]
     assert project.cli("undo").returncode == 0
     assert ([path.name for path in project.root.glob("[!.]*")], project.read("kept")) == (["kept"], b"mine")
+
+
+async def test_its_reading_does_not_let_the_parent_overwrite_the_users_change(project):
+    def user_saves(_request):
+        project.write("a", "the user's")
+        return call("delegate", task="Read a.")
+
+    project.write("a", "old")
+    read, overwrite = call("read_file", path="a"), call("create_file", path="a", content="new", overwrite=True)
+    run = await project.run(read, user_saves, read, "Read.", overwrite)
+    assert (run.oks[-1], project.read("a")) == (False, b"the user's")
+
+
+async def test_under_routing_it_gets_the_strong_model_and_the_explorer_the_light(project, server):
+    server.steps = [call("delegate", task="Hi."), "One.", call("delegate", task="Hi.", agent="explorer"), "Two."]
+    llm = {"model": "openai/strong", "base_url": server.url, "routing": {"light": "openai/light"}}
+    async with Agent(Settings.load(project.root, llm=llm)) as agent:
+        await agent.execute_task("Hi.")
+    assert [request["model"] for request in server.requests] == ["light", "strong", "light", "light", "light"]

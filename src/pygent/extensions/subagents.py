@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AsyncExitStack
+from copy import copy
 from dataclasses import replace
 from functools import partial
 
@@ -103,7 +104,9 @@ class SubAgents(Feature):
         skills = parent.feature(Skills).prompt() if role.has("skill") else ""
         prompt = "\n\n".join(filter(None, [parent.prompt, skills, BRIEFING, role.prompt]))
         gate = parent.gate.child(read_only=role.read_only)
-        parts = Parts(parent.settings, parent.workspace, provider, gate, Session(), prompt, tools)
+        workspace = copy(parent.workspace)
+        workspace.known = {}  # That one of them has read a file does not let the other overwrite it.
+        parts = Parts(parent.settings, workspace, provider, gate, Session(), prompt, tools)
         self._lend_tools(role, tools)
         return self.factory(parent, Relay(parts, self._turn, partial(self._lend_tools, role, tools)))
 

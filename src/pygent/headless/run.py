@@ -8,7 +8,7 @@ import sys
 from contextlib import redirect_stdout
 from typing import TextIO
 
-from pygent.events import Event, Notice, Result, ToolCalled, ToolFinished
+from pygent.events import Event, Notice, Result, ToolCalled, ToolFinished, Waiting
 from pygent.extensions.mcp.feature import MCP
 from pygent.headless.console import console_approval, has_terminal
 from pygent.messages import printable
@@ -67,6 +67,8 @@ def show(event: Event, *, as_json: bool, out: TextIO | None = None) -> None:
     match event:
         case Notice(text=text):
             _tell(text)
+        case Waiting(seconds, reason) if seconds and not as_json:
+            _tell(f"{reason} Waiting {seconds:g} s.")
         case ToolCalled() if not as_json:
             _tell(f"{'  ' if event.parent else ''}> {event.name} {event.subject} [{event.risk.name}]")
         case ToolFinished(ok=False) if not as_json:
