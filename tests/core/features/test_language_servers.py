@@ -42,10 +42,12 @@ def edit(path, old, new):
 
 async def test_ty_reports_only_the_errors_that_an_edit_adds(project):
     project.write("a.py", "old_unknown\nx = 1\n")
-    run = await run_with(project, edit("a.py", "x = 1", "x = new_unknown"), edit("a.py", "new_unknown", "2"))
+    edits = ("x = 1", "x = new_unknown"), ("new_unknown", "2"), ("x = 2", "x = (2")
+    run = await run_with(project, *(edit("a.py", old, new) for old, new in edits))
     assert "a.py:2" in run.outputs[0].partition("New errors, from ty")[2]
     assert "old_unknown" not in run.outputs[0].partition("New errors")[2]
-    assert "New errors" not in run.outputs[1]
+    assert "New errors" not in run.outputs[1] + run.outputs[2]
+    assert "Syntax error" in run.outputs[2]
 
 
 async def test_ty_finds_and_renames_by_meaning_and_sees_changes_made_by_commands(project):

@@ -14,7 +14,9 @@ from pygent.errors import ToolError
 
 HOW_TO_SET = "Run them with the shell, or ask the user to set test_command under [project] in .pygent/config.toml."
 _WRAPPER = re.compile(r"^((uv|poetry|pdm) run )?(\S*python[\d.]* -m )?(\S*/(?=pytest\b))?")
-_COSMETIC = re.compile(r" (-[qvxs]+|-r[a-zA-Z]+|--(quiet|verbose|no-header|tb=\w+|color=\w+)|2>&1)(?= |$)")
+_COSMETIC = re.compile(
+    r" (-[qvxs]+|-n ?(auto|\d+)|-r[a-zA-Z]+|--(quiet|verbose|no-header|tb=\w+|color=\w+)|2>&1)(?= |$)"
+)
 
 
 @dataclass(frozen=True)
