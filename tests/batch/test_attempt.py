@@ -73,3 +73,11 @@ async def test_a_sample_runs_in_a_clone_that_can_be_kept(project, server):
     result = await attempt(sample_tasks()[1], Terms((*server.flags, "--mode=edits"), keep=project.home / "kept"))
     assert (result["passed"], result["files_changed"]) == (True, ["basket.py"])
     assert result["session_id"] in project.cli("-C", result["clone"], "sessions", "list").stdout
+
+
+def test_a_spent_budget_exits_3_and_a_larger_one_goes_on(project, server, batch):
+    arguments = [*batch({"id": "a"}, {"id": "b"}), "--model", "openai/gpt-4o"]
+    done = project.cli(*arguments, "--budget", "0.00001")
+    assert (done.returncode, "is spent" in done.stderr, len(batch.results())) == (3, True, 1), done.stderr
+    assert project.cli(*arguments, "--budget", "1").returncode == 0
+    assert [result["id"] for result in batch.results()] == ["a", "b"]

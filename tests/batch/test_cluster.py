@@ -1,4 +1,5 @@
 import shlex
+import socket
 import subprocess
 import sys
 import tempfile
@@ -23,6 +24,7 @@ def cluster(home, monkeypatch):
     pytest.importorskip("ray")
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Else it finds its address by a route to the outside.
+    monkeypatch.setenv("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
     # Without this file Ray asks the clouds' metadata services where it is, even with usage reporting off.
     (home / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -33,6 +35,14 @@ def cluster(home, monkeypatch):
         address = head.stdout.readline().strip()
         assert address.startswith("127.0.0.1:")
         yield address
+
+
+def test_a_dead_address_is_refused_at_once(project, batch):
+    pytest.importorskip("ray")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        done = project.cli(*batch({"id": "a"}), "--ray", f"127.0.0.1:{deaf.getsockname()[1]}")
+    assert (done.returncode, "Cannot join" in done.stderr) == (2, True)
 
 
 def test_every_task_gets_one_result_though_a_worker_is_killed(project, server, batch, cluster):

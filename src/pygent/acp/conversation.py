@@ -108,7 +108,7 @@ class Conversation:
         await marker.reached.wait()
         choices = _choices(request)
         shown = diffs(request.changes) + ([block(request.command, "sh")] if request.command else [])
-        call = schema.ToolCallUpdate(tool_call_id=request.id, raw_input=request.arguments, content=shown or None)
+        call = schema.ToolCallUpdate(tool_call_id=request.id, raw_input=request.arguments, content=[*shown] or None)
         try:
             answer = await self._editor.request_permission(
                 session_id=self.id, tool_call=call, options=[option for option, _ in choices]

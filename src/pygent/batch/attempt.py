@@ -132,8 +132,8 @@ async def _follow(process: asyncio.subprocess.Process, result: Json) -> bool:
                     result |= {"session_id": session_id, "model": model}
                 case {"type": "reply", "usage": usage}:
                     result |= {"steps": result["steps"] + 1, "usage": asdict(Usage(**result["usage"]) + Usage(**usage))}
-                case {"type": "result", **fields}:
-                    result |= fields
+                case {"type": "result"} as event:
+                    result |= {key: value for key, value in event.items() if key != "type"}
                     ended = True
     await process.wait()
     return ended

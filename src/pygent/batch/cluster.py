@@ -2,14 +2,17 @@
 
 import asyncio
 import logging
+import os
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
+from urllib.parse import urlsplit
 
 from pygent.batch.attempt import Terms, attempt
 from pygent.batch.results import blank_result
 from pygent.batch.schedule import Runner
 from pygent.batch.tasks import Task
-from pygent.errors import UsageError
+from pygent.errors import UsageError, explain
 from pygent.messages import Json
 
 RETRIES = 3  # Of a task whose worker or node died. Each starts from a fresh clone.
@@ -22,6 +25,8 @@ def connect(address: str) -> Iterator[tuple[Runner, int]]:
     Raises:
         UsageError: Ray is not installed, or the cluster does not answer.
     """
+    # Under `uv run`, Ray would upload the current folder and install it on every node.
+    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
     try:
         import ray
     except ImportError:
@@ -29,9 +34,12 @@ def connect(address: str) -> Iterator[tuple[Runner, int]]:
     if address in ("", "local"):  # Ray would start a cluster of its own, open to the network.
         raise UsageError("--ray takes a running cluster's HOST:PORT, or auto. For one machine, use --jobs.")
     try:
+        place = urlsplit(f"//{address.rpartition('://')[2]}")
+        if place.port:  # Ray itself would try a dead address for minutes.
+            socket.create_connection((place.hostname, place.port), timeout=10).close()
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except Exception as error:
-        raise UsageError(f"Cannot join the Ray cluster at {address}. Check it with `ray status`. {error}") from None
+        raise UsageError(f"Cannot join the Ray cluster at {address}: {explain(error)} Try `ray status`.") from None
     remote = ray.remote(max_retries=RETRIES)(_attempt_there)
 
     async def run(task: Task, terms: Terms) -> Json:

@@ -84,7 +84,7 @@ def _parse(line: str, folder: Path) -> Task:
         raise ValueError(f'"{missing[0]}" is missing. A task needs "id", "repo" and "prompt".')
     if (fields.get("ref") or "").startswith("-"):
         raise ValueError('"ref" must be a branch, a tag or a commit.')
-    return Task(**fields | {"repo": _locate(fields["repo"], folder)})
+    return Task(fields["id"], _locate(fields["repo"], folder), fields["prompt"], fields.get("check"), fields.get("ref"))
 
 
 def _locate(repo: str, folder: Path) -> str:

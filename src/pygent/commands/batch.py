@@ -93,5 +93,5 @@ def _terms(options: Options, timeout: float, keep: Path | None, *, here: bool) -
         *(("add-dir", Path(name).expanduser().resolve()) for name in options.flags.get("permissions__add_dirs", ())),
     ]
     flags = tuple(f"--{name}={value}" for name, value in values if value)
-    config = (read_text(path), path.suffix) if (path := options.flags.get("config_file")) else ("", ".toml")
-    return Terms(flags, *config, timeout, settings.limits.max_cost, keep.resolve() if keep else None)
+    config, suffix = (read_text(path), path.suffix) if (path := options.flags.get("config_file")) else ("", ".toml")
+    return Terms(flags, config, suffix, timeout, settings.limits.max_cost, keep.resolve() if keep else None)

@@ -43,7 +43,7 @@ class _Console:
     async def ask(self, stop: Stop) -> Resume:
         """Show a stop, and read commands until one goes on."""
         await asyncio.sleep(0.01)  # What led up to the stop is printed first.
-        _tell(f"\n── {stop.title} ──\n{stop.text}\n")
+        _tell(f"\n{stop.text}\n── {stop.title} ──\n")
         menu = " · ".join(f"{key} {name}{HINTS.get(name, '')}" for key, name in stop.choices.items())
         while True:
             _tell(f"{menu}\n(debug) ")

@@ -27,7 +27,7 @@ def add_worktree(root: Path) -> Worktree:
     top = Path(_git(root, "needs a git repository. Run `git init` and commit", "rev-parse", "--show-toplevel"))
     _git(root, "needs a commit to start from. Make one", "rev-parse", "--verify", "--quiet", "HEAD")
     name = secrets.token_hex(3)
-    path, branch = top.with_name(f"{top.name}.worktrees") / name, f"pygent/{name}"
+    path, branch = top.with_name(f"{top.name}.worktrees") / f"{top.name}-{name}", f"pygent/{name}"
     _git(root, f"could not make {path}", "worktree", "add", "--quiet", "-b", branch, str(path))
     project = path / root.relative_to(top)
     return Worktree(path, branch, project if project.is_dir() else path)

@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from rich.console import Group, RenderableType
-from rich.text import Text
 from textual import work
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import OptionList, Static
 
@@ -56,7 +55,7 @@ class ReplayScreen(Screen[Fork | None]):
         self._steps = steps
         self._list = OptionList(*(_label(number, step) for number, step in enumerate(steps, 1)))
         self._box = Vertical(self._list, id="steps")
-        self._box.border_title = Text(printable(f"Replay of {session_id}"))
+        self._box.border_title = Content(printable(f"Replay of {session_id}"))
         self._detail = Static()
         self._pane = VerticalScroll(self._detail, id="step")
 
@@ -68,7 +67,7 @@ class ReplayScreen(Screen[Fork | None]):
     def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
         """Show a step."""
         self._pane.border_title = f"Step {event.option_index + 1} of {len(self._steps)}"
-        self._detail.update(Group(*_draw(self._steps[event.option_index])))
+        self._detail.update(Content("\n").join(_draw(self._steps[event.option_index])))
         self._pane.scroll_home(animate=False)
 
     def action_move(self, by: int) -> None:
@@ -104,16 +103,16 @@ class ReplayApp(App[Fork | None]):
         self.push_screen(self._replay, self.exit)
 
 
-def _label(number: int, step: Step) -> Text:
+def _label(number: int, step: Step) -> Content:
     calls = [f"{event.name} {event.subject}" for event in step.events if isinstance(event, events.ToolCalled)]
     failed = any(isinstance(event, events.ToolFinished) and not event.ok for event in step.events)
     message = step.messages[0]
     words = printable(" ".join((", ".join(calls) or message.text)[:200].split()))
-    look = ("> ", "bold") if message.role == "user" else ("✗ ", "red") if failed else ("  ", "")
-    return Text.assemble((f"{number:>3} ", "dim"), (look[0] + words, look[1]))
+    look = ("> ", "bold") if message.role == "user" else ("✗ ", "$error") if failed else ("  ", "")
+    return Content.assemble((f"{number:>3} ", "dim"), (look[0] + words, look[1]))
 
 
-def _draw(step: Step) -> Iterator[RenderableType]:
+def _draw(step: Step) -> Iterator[Content]:
     for event in step.events:
         match event:
             case events.MessageSent():
@@ -123,26 +122,24 @@ def _draw(step: Step) -> Iterator[RenderableType]:
             case events.ReplyFinished(text, usage):
                 yield from _section(f"Model · {usage.input_tokens:,} in, {usage.output_tokens:,} out", "bold", text)
             case events.ToolCalled():
-                yield from _section(f"{event.name} · {event.risk.name}", "bold cyan", as_text(event.arguments))
+                yield from _section(f"{event.name} · {event.risk.name}", "bold $secondary", as_text(event.arguments))
             case events.ToolFinished():
                 outcome = "Result" if event.ok else "Refused" if event.refused else "Failed"
-                yield from _section(outcome, "bold green" if event.ok else "bold red", event.output)
+                yield from _section(outcome, "bold $success" if event.ok else "bold $error", event.output)
                 if event.diff:
                     yield _diff(event.diff)
             case events.Result():
                 yield from _section(f"End of the turn: {event.status}", "bold", f"{event.record}\n{event.error}")
 
 
-def _section(title: str, style: str, text: str) -> Iterator[Text]:
-    yield Text(printable(title), style)
-    yield Text(f"{_shown(text)}\n" if text.strip() else "")
+def _section(title: str, style: str, text: str) -> Iterator[Content]:
+    yield Content.styled(printable(title), style)
+    yield Content(f"{_shown(text)}\n" if text.strip() else "")
 
 
-def _diff(diff: str) -> Text:
-    text = Text(f"{_shown(diff)}\n")
-    text.highlight_regex(r"(?m)^\+.*", "green")
-    text.highlight_regex(r"(?m)^-.*", "red")
-    return text
+def _diff(diff: str) -> Content:
+    looks = {"+": "$success", "-": "$error"}
+    return Content.assemble(*((f"{line}\n", looks.get(line[:1], "")) for line in _shown(diff).split("\n")))
 
 
 def _shown(text: str) -> str:

@@ -3,11 +3,11 @@
 import time
 from typing import ClassVar
 
-from rich.text import Text
 from textual import events, work
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Vertical
+from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Static, TextArea
 
@@ -37,11 +37,11 @@ class StopScreen(ModalScreen[Resume | None]):
 
     def compose(self) -> ComposeResult:
         """What the stop holds, and the keys."""
-        keys = (Text.assemble((key, "bold reverse"), f" {name}") for key, name in self._stop.choices.items())
+        keys = (Content.assemble((key, "bold $warning"), f" {name}") for key, name in self._stop.choices.items())
         with Vertical(id="stop") as box:
-            box.border_title = Text(printable(self._stop.title))
+            box.border_title = Content(printable(self._stop.title))
             yield TextArea(printable(self._stop.text), read_only=True, highlight_cursor_line=False, id="stop-text")
-            yield Static(Text("   ").join(keys), id="stop-keys")
+            yield Static(Content("   ").join(keys), id="stop-keys")
 
     def on_mount(self) -> None:
         """What is new in a request is at its end."""

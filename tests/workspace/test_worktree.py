@@ -1,0 +1,39 @@
+import pytest
+
+from pygent.errors import UsageError
+from pygent.testing import call
+from pygent.workspace.worktree import add_worktree
+
+
+def commit(project):
+    project.write("sub/a.txt", "one")
+    project.git("init", "-q")
+    project.git("add", ".")
+    project.git("commit", "-qm", "One")
+
+
+def test_each_worktree_has_its_own_branch_and_no_hook_runs(project):
+    commit(project)
+    project.write(".git/hooks/post-checkout", f"#!/bin/sh\ntouch {project.root}/hooked").chmod(0o755)
+    first, second = add_worktree(project.root), add_worktree(project.root / "sub")
+    assert first.branch != second.branch
+    assert (second.project / "a.txt").read_text() == "one"
+    assert project.git("status", "--porcelain") == ""
+
+
+def test_it_needs_a_repository_with_a_commit(project):
+    with pytest.raises(UsageError, match="git init"):
+        add_worktree(project.root)
+    project.git("init", "-q")
+    with pytest.raises(UsageError, match="needs a commit"):
+        add_worktree(project.root)
+
+
+def test_the_flag_keeps_the_work_out_of_the_checkout(project, server):
+    commit(project)
+    server.steps = [call("create_file", path="new.txt", content="x")]
+    done = project.cli("--worktree", "-p", "Go", "--mode", "edits", *server.flags)
+    [made] = project.root.with_name(f"{project.root.name}.worktrees").glob("*/new.txt")
+    assert str(made.parent) in done.stderr
+    assert project.git("status", "--porcelain") == ""
+    assert project.cli("--worktree", "--continue", "-p", "Go", *server.flags).returncode == 2
