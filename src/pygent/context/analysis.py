@@ -35,7 +35,7 @@ def analyse(workspace: Workspace, settings: Settings) -> str:
         "Dependencies": (name for each in found for name in each.dependencies),
         "Test commands": [facts.test_command, *(each.test_command for each in found[1:])],
         "Other commands": [*(command for each in found for command in each.commands), *_targets(workspace, names)],
-        "Guides and CI": filter(_GUIDE.fullmatch, names),
+        "Guides and CI": (name for name in names if _GUIDE.fullmatch(name)),
     }
     return "\n".join(f"{title}: {_listed(items)}" for title, items in sections.items())
 
