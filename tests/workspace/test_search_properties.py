@@ -84,3 +84,10 @@ def test_listing_without_git_agrees_with_git(home, names, rules, inner_rules):
         project.git("init", "-q", "--template=")
         assert walked == sorted(project.git("ls-files", "-zo", "--exclude-standard").split("\0")[:-1])
         assert walked == list_files(workspace)
+
+
+def test_rg_is_never_given_a_link_or_a_pipe(project):
+    require("rg")
+    project.write("file", "needle\n")
+    os.mkfifo("pipe"), os.symlink("pipe", "link")
+    assert list(ripgrep.candidates(project.root, ["file", "link", "pipe"], "needle", 30)) == ["file"]

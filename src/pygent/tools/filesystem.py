@@ -1,5 +1,6 @@
 """Tools that read and change files."""
 
+import asyncio
 from typing import Annotated
 
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -53,7 +54,7 @@ async def edit_files(edits: Annotated[list[Edit], Field(min_length=1)], context:
 async def create_file(path: WritePath, content: str, context: ToolContext, overwrite: bool = False) -> Proposal:
     """Write a whole file, making its folders."""
     change = await files.plan_create(context.workspace, path, content, overwrite=overwrite)
-    return Proposal((change,), f"Wrote {change.name}.")
+    return await _ready(Proposal((change,), f"Wrote {change.name}."))
 
 
 @tool(risk=ToolRisk.MEDIUM, deferred=True)
@@ -76,4 +77,10 @@ async def _propose(context: ToolContext, edits: list[Edit]) -> Proposal:
     if not changed:
         raise ToolError("The text is already as new_string has it, so there is nothing to change.")
     names = (f"{change.name} ({places} places)" if places > 1 else change.name for change, places in changed)
-    return Proposal(tuple(change for change, _ in changed), f"Edited {', '.join(names)}.")
+    return await _ready(Proposal(tuple(change for change, _ in changed), f"Edited {', '.join(names)}."))
+
+
+async def _ready(proposal: Proposal) -> Proposal:
+    """Work out the diffs now, away from the event loop, since a large one takes seconds. They are cached."""
+    await asyncio.to_thread(lambda: proposal.diff)
+    return proposal

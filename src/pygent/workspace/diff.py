@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from difflib import Match, SequenceMatcher
 
-SMALL = 400  # difflib takes quadratic time or worse, so it gets no more lines than this at once.
+SMALL = 60  # difflib takes quadratic time or worse, so it gets no more lines than this at once.
 
 
 class LineMatcher(SequenceMatcher[str]):

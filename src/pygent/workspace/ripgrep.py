@@ -24,16 +24,27 @@ _OPTIONS = ("--no-config", "--files-with-matches", "--null", "--text", "--encodi
 def candidates(root: Path, names: list[str], pattern: str, seconds: float) -> Iterator[str]:
     """Those of the files that may match, in the order given. With no `rg`, that is all of them."""
     program, needle = shutil.which("rg"), _needle(pattern)
-    for batch in _batches(names):
+    if not program or not needle or len(names) < 2:
+        yield from names
+        return
+    for batch in _batches(_regular(root, names)):
         found = None
-        if program and needle and len(batch) > 1:
-            with suppress(OSError, subprocess.SubprocessError):
-                # A file with a NUL may be UTF-16, in which the same text is other bytes.
-                argv = [program, *_OPTIONS, "-e", needle, "-e", r"\x00", "--", *batch]
-                done = subprocess.run(argv, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds)
-                if done.returncode in (0, 1, 2) and not done.stderr:
-                    found = {*os.fsdecode(done.stdout).split("\0"), "-"}  # It takes "-" for its input.
+        with suppress(OSError, subprocess.SubprocessError):
+            # A file with a NUL may be UTF-16, in which the same text is other bytes.
+            argv = [program, *_OPTIONS, "-e", needle, "-e", r"\x00", "--", *batch]
+            done = subprocess.run(argv, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds)
+            if done.returncode in (0, 1, 2) and not done.stderr:
+                found = {*os.fsdecode(done.stdout).split("\0"), "-"}  # It takes "-" for its input.
         yield from batch if found is None else (name for name in batch if name in found)
+
+
+def _regular(root: Path, names: list[str]) -> list[str]:
+    """Given a link or a pipe by name, `rg` would open it. Reading the folders is quicker than asking of each file."""
+    regular: set[str] = set()
+    for folder in {name[: name.rfind("/") + 1] for name in names}:
+        with suppress(OSError), os.scandir(os.path.join(root, folder)) as entries:
+            regular.update(folder + entry.name for entry in entries if entry.is_file(follow_symlinks=False))
+    return [name for name in names if name in regular]
 
 
 def _batches(names: list[str]) -> Iterator[list[str]]:

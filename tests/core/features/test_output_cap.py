@@ -39,3 +39,18 @@ def test_spilled_files_are_private_and_bounded(project, monkeypatch):
 def test_a_result_is_capped_even_if_it_cannot_be_kept(project):
     (project_state(project.root) / "output").write_text("in the way")
     assert "could not be kept" in spill.shorten("x" * 9000, 1000, project.root)
+
+
+async def test_a_vast_diff_is_not_stored_whole(project):
+    project.write("f", "x" * 2_000_000 + "a")
+    run = await project.run(call("edit_file", path="f", old_string="a", new_string="b"))
+    assert len(run.requests[1].messages[-1].diff) < 1_000_100
+    assert project.read("f").endswith(b"xb")
+
+
+async def test_a_secret_is_masked_before_it_is_spilled(project, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", key := "sk-dummy0123456789abcdefghijklmnop")
+    project.write("log", "line\n" * 9000 + f"{key}\n" + "line\n" * 9000)
+    await project.run(call("shell", command="cat log"))
+    [kept] = (project_state(project.root) / "output").iterdir()
+    assert key not in kept.read_text()

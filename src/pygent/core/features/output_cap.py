@@ -10,6 +10,7 @@ from pygent.workspace.paths import MAX_OUTPUT
 from pygent.workspace.spill import shorten
 
 SMALLEST_WINDOW = 8000
+MAX_DIFF = 1_000_000  # Of the copy that the session keeps. An approval shows the whole diff.
 
 
 class OutputCap(Feature):
@@ -28,6 +29,8 @@ class OutputCap(Feature):
 
     async def after_call(self, turn: Turn, call: ToolCall, result: ToolResult) -> ToolResult:
         """Cut out the middle, and say where it is."""
+        if (excess := len(result.diff) - MAX_DIFF) > 0:
+            result = replace(result, diff=f"{result.diff[:MAX_DIFF]}\n[{excess:,} more characters.]\n")
         if len(result.text) <= self.limit:
             return result
         return replace(
