@@ -85,7 +85,7 @@ def _part(glob: str) -> str:
 
 def _run(glob: str) -> str:
     """The expression for what lies between stars. As in git, a faulty one matches nothing."""
-    whole = GitIgnoreSpecPattern.pattern_to_regex(f"/@{glob}@")[0]
+    whole: str | None = GitIgnoreSpecPattern.pattern_to_regex(f"/@{glob}@")[0]
     if not whole or _ends_in_escape(glob):
         return _NEVER
     pattern = whole[whole.index("@") + 1 : whole.rindex("@")]
