@@ -9,7 +9,7 @@ from typing import BinaryIO
 from pygent.session.models import new_id
 
 
-def open_private(path: Path, mode: str = "a+b") -> BinaryIO:
+def open_private(path: Path | str, mode: str = "a+b") -> BinaryIO:
     """Open a file without a buffer, so that what is written survives a crash of the process."""
     return open(path, mode, 0, opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW, 0o600))  # type: ignore[return-value]
 

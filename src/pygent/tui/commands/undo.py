@@ -8,7 +8,9 @@ from pygent.session.models import Entry, opening_words
 from pygent.tui.app import PygentApp
 from pygent.tui.commands import command
 from pygent.tui.dialogs import Choose
-from pygent.tui.review import Review
+from pygent.tui.drawing.canvas import count
+from pygent.tui.input.attachments import without_attachments
+from pygent.tui.screens.review import Review
 from pygent.workspace.undo.history import History
 from pygent.workspace.undo.report import Report
 from pygent.workspace.undo.review import by_file
@@ -41,13 +43,13 @@ async def checkpoint(app: PygentApp, text: str) -> None:
 async def rewind(app: PygentApp, text: str) -> None:
     """Go back to a message or a checkpoint: files, conversation or both."""
     session, history = app.agent.parts.session, _history(app)
-    if not (point := await _pick(app, " ".join(text.split()))):
+    if not (point := await _pick(app, " ".join(text.split())[:60])):
         return
     since = {entry.id for entry in session.entries[session.entries.index(point) :]}
     pieces = await asyncio.to_thread(history.standing, since)
     plan = await asyncio.to_thread(history.preview, pieces)
     dropped = sum(bool(opening_words(entry)) for entry in session.branch if entry.id in since)
-    words = f"The conversation would lose {dropped} of your messages, and the replies. "
+    words = f"The conversation goes back by {count(dropped, 'message')} of yours. "
     words += "The files:" if pieces else "The agent has changed no file since."
     choices = [BOTH, FILES, CONVERSATION] if pieces else [CONVERSATION]
     preview = str(Report(words, plan, is_preview=True))
@@ -69,8 +71,9 @@ async def diff(app: PygentApp, _text: str) -> None:
     if not by_file(pieces := await asyncio.to_thread(history.standing, entries)):
         app.say("No change of the agent's stands in this session.")
         return
-    for report in await app.push_screen_wait(Review(history, entries, pieces)):
-        app.say(report)
+    await app.push_screen_wait(review := Review(history, entries, pieces))
+    for report in review.reports:
+        _tell(app, report)
 
 
 async def _pick(app: PygentApp, name: str) -> Entry | None:
@@ -94,7 +97,7 @@ def _rewind_conversation(app: PygentApp, point: Entry) -> None:
     app.show_session()
     app.say(f"The conversation is back at {_label(point)}. To have it again as it was: {way_back}")
     if point.message and not app.main.composer.text:
-        app.main.composer.put(point.message.text)
+        app.main.composer.put(without_attachments(point.message.text)[0])
 
 
 def _label(point: Entry) -> str:

@@ -6,7 +6,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from pygent.session.private import put
+from pygent.session.private import open_private, put, write_all
 from pygent.workspace.undo.states import State
 
 
@@ -70,15 +70,25 @@ class Contents:
         return State("file", digest, mode, status.st_ino if status.st_nlink > 1 else 0)
 
     def _keep(self, digest: str, data: bytes, share: float) -> bool:
-        path = self.folder / digest
-        with suppress(OSError):
-            if path.read_bytes() == data:  # Not only that it exists: this mends a damaged copy.
-                return True
+        path = f"{self.folder}/{digest}"
+        if (exists := os.access(path, os.F_OK)) and self.read(digest) is not None:
+            return True
         if (size := self.size + len(data)) > self.max_total * share:
             return False
         try:
-            put(path, data)
+            if exists or not _create(path, data):  # A damaged copy, or one that another pygent is writing.
+                put(Path(path), data)
         except OSError:
             return False
         self._size = size
         return True
+
+
+def _create(path: str, data: bytes) -> bool:
+    """Write in place, which is much quicker than by a draft. A copy that is cut short fails its digest."""
+    try:
+        with open_private(path, "xb") as file:
+            write_all(file, data)
+    except FileExistsError:
+        return False
+    return True
