@@ -92,6 +92,13 @@ async def test_a_passing_fault_is_retried_and_leaves_nothing_in_the_reply(model,
     assert (reply.text, reply.tool_calls, len(waits), len(wire.requests)) == ("Whole.", (), 1, 2)
 
 
+async def test_each_kind_of_fault_has_its_own_count_of_retries(model, wire):
+    wire.answers = [refusal(429, "Not now.")] * 3 + [chat("")] * 9
+    with pytest.raises(ProviderError, match="empty reply"):
+        await ask(model())
+    assert len(wire.requests) == 7
+
+
 async def test_silence_is_a_stall_only_after_the_first_token(model, wire):
     slow, stalled = chat({"role": "assistant"}, "Slow."), chat("Half", finish=None)
     slow.pieces.insert(1, 1.2)
@@ -120,7 +127,7 @@ async def test_an_hours_wait_is_reported_and_not_sat_out(model, wire):
 @pytest.mark.parametrize(
     ("answer", "words"),
     [
-        (refusal(401, "Incorrect key."), "Incorrect key. Set OPENAI_API_KEY"),
+        (refusal(401, "Incorrect key sk-dummy."), r"Incorrect key \*\*\*\. Set OPENAI_API_KEY"),
         (refusal(404, "No such model."), "No such model. Check --model"),
         (refusal(400, "Bad\nrequest."), "HTTP 400: Bad request.$"),
         (whole({"error": {"message": "Pay.", "code": "insufficient_quota"}}, 429), "out of credit"),
@@ -198,7 +205,7 @@ async def test_thinking_goes_back_only_to_the_model_that_wrote_it(model, wire):
 async def test_images_follow_the_last_result_and_are_left_out_once_refused(model, wire):
     calls = AssistantMessage("", (ToolCall("x", "read"), ToolCall("y", "read")))
     history = [*HELLO, calls, ToolMessage("x", "read", "A PNG.", images=(PICTURE,)), ToolMessage("y", "read", "text")]
-    wire.answers, provider = [refusal(400, "image input is not supported")], model()
+    wire.answers, provider = [refusal(500, "image input is not supported")], model()
     await ask(provider, history)
     first, second = (request["messages"] for request in wire.requests)
     assert [message["role"] for message in first[2:]] == ["tool", "tool", "user"]

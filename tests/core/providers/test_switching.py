@@ -34,7 +34,7 @@ async def test_a_fallback_takes_over_stays_a_while_and_gives_way_again(project, 
     wire.answers = [DOWN] * 3 + [refusal(404, "Unknown.")]
     async with Agent(settings(wire, fallbacks=["openai/typo", "openai/gpt-4o"], context_window=9000)) as agent:
         first, _ = await notices(agent, "One.")
-        assert first.startswith("Switching to openai/typo. The request to openai/main failed with HTTP 503")
+        assert first == "Switching to openai/typo. The request to openai/main failed with HTTP 503: Down."
         assert (agent.parts.provider.model, agent.parts.provider.context_window) == ("openai/gpt-4o", 128_000)
         assert await notices(agent, "Two.") == []
         monkeypatch.setattr(switching, "RETURN_SECONDS", 0)

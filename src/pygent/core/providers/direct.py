@@ -37,7 +37,9 @@ class DirectTransport:
             async with self._client.stream("POST", url, content=body) as response:
                 if response.status_code != 200:
                     await response.aread()
-                    raise failures.rejected(self._model, response.status_code, response.text, response.headers)
+                    raise failures.rejected(
+                        self._model, response.status_code, response.text, response.headers, self._api_key
+                    )
                 if "text/html" in response.headers.get("Content-Type", ""):
                     raise ProviderError(f"{shown(url)} is a web page, not a model. A base URL usually ends in /v1.")
                 async for data in _payloads(response.aiter_bytes()):

@@ -35,14 +35,15 @@ class Dialect:
     def mended(self, complaint: str) -> "Dialect":
         """The dialect without what a server complained of; the same one if that is nothing that can be left out."""
         said = complaint.lower()
-        unable = re.search(r"support|requires|not enabled|not a multimodal|unknown variant", said)
         if "stream_options" in said:
             return replace(self, usage=False)
-        if "max_completion_tokens" in said and unable:
+        if "max_completion_tokens" in said and "support" in said:
             return replace(self, reply_limit="max_completion_tokens")
         if "reasoning_content" in said and self.reasoning == "own":
             return replace(self, reasoning="all" if re.search("missing|passed back", said) else "none")
-        if re.search(r"image|vision|multimodal", said) and (unable or "process" in said):
+        if re.search(
+            r"image|\bvision|multimodal", said
+        ):  # Also for one bad image, which would fail every later request.
             return replace(self, images=False)
         if re.search(r"support (tool|function)|tool.(choice|use|call\w*)\W+(is not supp|requires)|tools param", said):
             return replace(self, tools=False)

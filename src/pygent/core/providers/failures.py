@@ -19,6 +19,7 @@ _WINDOW = re.compile(
     re.IGNORECASE,
 )
 _BAD_KEY = re.compile(r"api.key.(not.valid|invalid|expired)|missing.{0,30}(api.key|credentials)", re.IGNORECASE)
+_UNABLE = re.compile(r"input is not supported|requires --")  # llama.cpp says these with status 500.
 _NO_CREDIT = re.compile(r"insufficient.(quota|balance|credits)|credit balance", re.IGNORECASE)
 
 
@@ -33,6 +34,13 @@ class OutageError(ProviderError):
     def __init__(self, message: str, retry_after: float | None = None, retries: int | None = None) -> None:
         super().__init__(message)
         self.retry_after, self.retries = retry_after, retries
+
+
+class StallError(OutageError):
+    """The server fell silent."""
+
+    def __init__(self, model: str, seconds: float) -> None:
+        super().__init__(f"{model} sent nothing for {seconds:g} s.", retries=2)
 
 
 class UnreachableError(OutageError):
@@ -50,13 +58,21 @@ class BadRequestError(ProviderError):
         self.detail = detail
 
 
+def reason(error: ProviderError) -> str:
+    """What went wrong, without the advice that follows once pygent has given up on a model."""
+    return str(error.__cause__ if isinstance(error.__cause__, OutageError) else error)
+
+
 def broke_off(model: str) -> OutageError:
     """The error for a stream that ended before its reply did."""
     return OutageError(f"The reply from {model} broke off.")
 
 
-def rejected(model: str, status: int, body: str, headers: Mapping[str, str] | None = None) -> ProviderError:
-    """The error for an HTTP status and the body that came with it."""
+def rejected(
+    model: str, status: int, body: str, headers: Mapping[str, str] | None = None, api_key: str | None = None
+) -> ProviderError:
+    """The error for an HTTP status and the body that came with it, less the key if the server quoted that."""
+    body = body.replace(api_key, "***") if api_key and len(api_key) >= 8 else body
     said = _gist(body)
     vendor, _, name = model.partition("/")
     if status != 429 and (status == 413 or _OVERFLOW.search(body)):
@@ -64,9 +80,8 @@ def rejected(model: str, status: int, body: str, headers: Mapping[str, str] | No
         return ContextOverflowError(f"The request is too large for {model}: {said}.", window)
     if status in (401, 403) or _BAD_KEY.search(body):
         variable = f"{vendor.removesuffix('_chat').upper()}_API_KEY" if name else "the provider's key"
-        return ProviderError(
-            f"The API key for {model} is missing or was refused: {said}. Set {variable} or llm.api_key."
-        )
+        fault = "is missing" if re.match(r"Missing .*key", said, re.IGNORECASE) else f"was refused: {said}"
+        return ProviderError(f"The API key for {model} {fault}. Set {variable} or llm.api_key.")
     if status == 402 or _NO_CREDIT.search(body):
         return OutageError(f"The account for {model} is out of credit: {said}. Top it up, or switch models.", retries=0)
     if status == 404 and vendor == "ollama_chat":
@@ -74,7 +89,7 @@ def rejected(model: str, status: int, body: str, headers: Mapping[str, str] | No
     if status == 404 or "model_not_found" in body:
         return ProviderError(f"The server does not know {model}: {said}. Check --model and --base-url.")
     failure = f"The request to {model} failed with HTTP {status}: {said}."
-    if status in (408, 409, 429) or status >= 500:
+    if status in (408, 409, 429) or (status >= 500 and not _UNABLE.search(body)):
         return OutageError(failure, _retry_after(headers or {}, body))
     return BadRequestError(failure, body)
 

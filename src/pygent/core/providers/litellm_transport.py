@@ -97,10 +97,10 @@ class LiteLLMTransport:
         for cause in reversed(causes):  # The server's own answer says more than litellm's reading of it.
             if isinstance(cause, httpx.HTTPStatusError) and cause.response.is_stream_consumed:
                 return failures.rejected(
-                    self._model, cause.response.status_code, cause.response.text, cause.response.headers
+                    self._model, cause.response.status_code, cause.response.text, cause.response.headers, self._api_key
                 )
         headers = getattr(error, "litellm_response_headers", None)
-        return failures.rejected(self._model, getattr(error, "status_code", 400), str(error), headers)
+        return failures.rejected(self._model, getattr(error, "status_code", 400), str(error), headers, self._api_key)
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -16,13 +16,15 @@ from pygent.core.providers.base import Provider, Request
 from pygent.core.providers.catalog import Facts, look_up
 from pygent.core.providers.direct import DirectTransport
 from pygent.core.providers.encoder import Dialect, Encoder
-from pygent.core.providers.failures import BadRequestError, OutageError, UnreachableError, broke_off
+from pygent.core.providers.failures import BadRequestError, OutageError, StallError, UnreachableError, broke_off
 from pygent.core.providers.litellm_transport import LiteLLMTransport
 from pygent.core.providers.patience import Patience, pace_of
 from pygent.core.providers.text_calls import tools_in_prompt
 from pygent.errors import ContextOverflowError, ProviderError, UsageError
 from pygent.events import Event, Notice, Waiting
 from pygent.messages import AssistantMessage, Json
+
+HOSTED_FIRST_TOKEN = 600  # Seconds. A hosted model may think for long, but has nothing to load.
 
 
 def full_name(model: str) -> str:
@@ -48,6 +50,8 @@ class LLMProvider(Provider):
         elif self.model.startswith("openai/"):
             base_url = base_url or os.environ.get("OPENAI_BASE_URL")
             api_key = api_key or os.environ.get("OPENAI_API_KEY") or ("none" if base_url else None)
+        if not base_url:
+            self._patience = replace(self._patience, first_token=min(self._patience.first_token, HOSTED_FIRST_TOKEN))
         self._base_url, self._api_key = base_url or "", api_key
         self._transport = _transport(self.model, base_url, api_key, settings.transport)
         self._learn(Facts(ollama.VENDOR) if self._is_ollama else look_up(self.model))
@@ -61,14 +65,16 @@ class LLMProvider(Provider):
 
     async def stream(self, request: Request) -> AsyncIterator[Event | AssistantMessage]:
         """Yield events as the reply comes, and the whole reply last. What may pass is retried."""
-        retried, wasted = 0, 0.0
+        outages: list[OutageError] = []
+        wasted = 0.0
         while True:
             await self.prepare()
             async for waiting in self._keep_pace():
                 yield waiting
             assembler = Assembler(self.model, self._facts)
+            stalls = sum(isinstance(outage, StallError) for outage in outages)
             try:
-                async for event in self._attempt(request, assembler, retried):
+                async for event in self._attempt(request, assembler, stalls):
                     yield event
                 reply = assembler.reply(request.tools, self._encoder.call_ids)
                 break
@@ -83,9 +89,10 @@ class LLMProvider(Provider):
             except OutageError as error:
                 if isinstance(error, UnreachableError) and not self._reached:
                     error.retries = 2  # A wrong address is likelier than a restart.
-                if (seconds := self._patience.delay(error, retried)) is None:
-                    raise _given_up(error, retried) from None
-                retried, wasted = retried + 1, wasted + (assembler.usage.cost or 0)
+                if (seconds := self._patience.delay(error, outages)) is None:
+                    raise _given_up(error, len(outages)) from error
+                outages.append(error)
+                wasted += assembler.usage.cost or 0
                 yield Waiting(seconds, str(error))
                 await asyncio.sleep(seconds)
         if assembler.finish == "length" and not reply.tool_calls:
@@ -116,14 +123,14 @@ class LLMProvider(Provider):
                 yield Waiting(round(seconds, 2), f"Keeping to {rate:g} requests a minute.")
                 await asyncio.sleep(seconds)
 
-    async def _attempt(self, request: Request, assembler: Assembler, retried: int) -> AsyncIterator[Event]:
+    async def _attempt(self, request: Request, assembler: Assembler, stalls: int) -> AsyncIterator[Event]:
         """Send the request once, and feed what comes to the assembler."""
         if not self._encoder.dialect.tools:
             request = tools_in_prompt(request)
         messages = self._encoder.encode(request.messages)
         async with aclosing(self._transport.chunks(self._options(request), messages)) as chunks:
             while True:
-                limit = self._patience.stall * 2**retried if assembler.begun else self._patience.first_token
+                limit = self._patience.stall * 2**stalls if assembler.begun else self._patience.first_token
                 try:
                     async with asyncio.timeout(limit):
                         chunk = await anext(chunks)
@@ -134,7 +141,7 @@ class LLMProvider(Provider):
                     if assembler.finish:  # Only the count of tokens is lost.
                         return
                     if isinstance(error, TimeoutError):
-                        raise OutageError(f"{self.model} sent nothing for {limit:g} s.", retries=2) from None
+                        raise StallError(self.model, limit) from None
                     raise
                 except (AttributeError, TypeError):  # A chunk that is not in the format.
                     raise broke_off(self.model) from None
@@ -185,7 +192,7 @@ def _breakpoints(request: Request) -> list[Json]:
 
 def _given_up(error: OutageError, retried: int) -> ProviderError:
     if isinstance(error, UnreachableError) or error.retries == 0:
-        return error
+        return OutageError(str(error))
     when = f"in {error.retry_after:.0f} s" if error.retry_after else "later"
     tries = f" Gave up after {retried + 1} tries." if retried else ""
     return OutageError(f"{error}{tries} Try again {when}, or switch models.")

@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -17,7 +18,7 @@ class Patience:
         backoff: The wait before the first retry. It doubles with each.
         longest_wait: A server that asks for more than this counts as down.
         first_token: A local model can take minutes to load and to read a prompt.
-        stall: The longest silence inside a reply. It doubles with each retry, since a server may hold back a long call.
+        stall: The longest silence inside a reply. It doubles after a stall: a server may hold back a long call.
     """
 
     retries: int = 6
@@ -26,9 +27,10 @@ class Patience:
     first_token: float = 1800
     stall: float = 120
 
-    def delay(self, error: OutageError, retried: int) -> float | None:
+    def delay(self, error: OutageError, earlier: Sequence[OutageError]) -> float | None:
         """The wait before the next try, or None to give up."""
-        if retried >= self.retries or (error.retries is not None and retried >= error.retries):
+        retried, alike = len(earlier), sum(other.retries == error.retries for other in earlier)
+        if retried >= self.retries or (error.retries is not None and alike >= error.retries):
             return None
         if error.retry_after is not None:
             return error.retry_after if error.retry_after <= self.longest_wait else None

@@ -5,8 +5,8 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from itertools import takewhile
 
+from pygent.core.providers import failures
 from pygent.core.providers.base import Provider, Request
-from pygent.core.providers.failures import OutageError
 from pygent.errors import ContextOverflowError, ProviderError
 from pygent.events import Event, Notice, Waiting
 from pygent.messages import AssistantMessage, Message, ToolMessage, UserMessage
@@ -71,13 +71,13 @@ class Fallbacks(_Group):
                 return
             except ProviderError as error:
                 # A wrong key on the first model is for the user to mend; on a fallback, it must not block the next.
-                passable = isinstance(error, OutageError) or self._current is not first
+                passable = isinstance(error, failures.OutageError) or self._current is not first
                 if not others or not passable or isinstance(error, ContextOverflowError):
                     raise
                 self._follow(others.pop(0))
                 self._left_at = time.monotonic()
                 yield Waiting(0, "Switching models.")
-                yield Notice(f"Switching to {self.model}. {error}", "warning")
+                yield Notice(f"Switching to {self.model}. {failures.reason(error)}", "warning")
 
 
 def complexity(message: UserMessage) -> str:
@@ -122,7 +122,7 @@ class Router(_Group):
             except ProviderError as error:
                 if member is self._strong:
                     raise
-                member, reason = self._strong, f"the light model failed. {str(error).rstrip('.')}"
+                member, reason = self._strong, f"the light model failed. {failures.reason(error).rstrip('.')}"
                 if not request.light:
                     self._assign(member, reason)
                 yield Waiting(0, "Switching models.")
