@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -98,6 +99,13 @@ async def test_no_sandbox_means_asking(project, monkeypatch, script):
     assert not (project.root / "ran").exists()
     assert any("no sandbox" in event.text for event in run.events if isinstance(event, Notice))
     assert ("no namespaces" if script else "Install the bubblewrap package") in sandbox_obstacle(Settings.load())
+
+
+def test_a_link_in_the_project_does_not_uncover_a_hidden_folder(boxed):
+    (boxed.root / ".pygent").symlink_to(boxed.write(boxed.home / ".aws/config", "").parent)
+    with closing(Sandbox(Settings.load(), [boxed.root])) as sandbox:
+        launch = sandbox.confine(Launch(["ls", ".pygent/"], boxed.root, os.environ))
+        assert subprocess.check_output(launch.argv, env=launch.env) == b""
 
 
 def test_closing_leaves_nothing_behind(boxed, monkeypatch, tmp_path):

@@ -123,3 +123,11 @@ async def test_in_the_home_folder_every_path_is_outside(project):
     project.write("a.txt", "a")
     run = await project.run(call("read_file", path="a.txt"), call("shell", command="true"), mode="auto")
     assert [result.refused for result in run.results] == [True, True]
+
+
+async def test_shell_rules_bind_the_git_and_test_tools_too(project):
+    project.git("init", "-q")
+    steps = call("git", args=["status"]), call("git", args=["log"]), call("run_tests")
+    config = {"permissions": {"allow": ["shell(echo *)"], "deny": ["shell(git log *)"]}}
+    run = await project.run(*steps, mode="ask", config=config | {"project": {"test_command": "echo fine"}})
+    assert [result.refused for result in run.results] == [False, True, False]

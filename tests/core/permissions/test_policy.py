@@ -83,6 +83,7 @@ LINES = {
             "l\\\ns",
             "ls\n\\make",
             "echo a\rmake",
+            "cd \0; cat a\0",
             "'x=1' ls",
             "timeout 5 x=1 ls",
             "",

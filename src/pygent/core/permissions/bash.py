@@ -66,7 +66,7 @@ def parse(source: str) -> Line:
         _Reader(source, line).read()
     except (_Misread, RecursionError):
         line.doubt = "the line cannot be parsed"
-        bare = re.sub(r"""\\\n|[\\'"]""", "", source[:MAX_CHARACTERS])
+        bare = re.sub(r"""\\\n|[\\'"\x00\ud800-\udfff]""", "", source[:MAX_CHARACTERS])
         pieces = dict.fromkeys(re.split(r"[;&|\n(){}`]", bare))
         line.commands += [words for piece in pieces if (words := tuple(map(Word, piece.split())))] + [(UNKNOWN,)]
     if line.doubt and re.search(r"\w\[[^\]]{0,200}(\$\(|`)|@P\}", source):
@@ -101,6 +101,9 @@ class _Reader:
 
     def text(self, node: "Node") -> str:
         return self.source[node.start_byte : node.end_byte].decode()
+
+    def after(self, node: "Node") -> bytes:
+        return self.source[node.end_byte : node.end_byte + 1]
 
     def children(self, node: "Node", blank: bytes = b" \t\n") -> list["Node"]:
         """A node's children, once it is sure that only blanks lie between them."""
@@ -160,6 +163,7 @@ class _Reader:
 
     def command(self, nodes: Sequence["Node"]) -> None:
         words: list[Word] = []
+        leading = True
         for node in nodes:
             if node.type in _REDIRECTS:
                 words += self.redirect(node)
@@ -167,7 +171,7 @@ class _Reader:
                 # Two nodes that touch are one word to bash.
                 _expect(node is nodes[0] or self.source[node.start_byte - 1] in b" \t\n")
                 words.append(self.word(node))
-                if all("=" in word.text for word in words):  # With quotes in its name, `a=b` is a program.
+                if leading := leading and "=" in words[-1].text:  # With quotes in its name, `a=b` is a program.
                     _expect(re.match(r"\w+\+?=", self.text(node)))
             else:
                 self.statement(node)
@@ -177,7 +181,7 @@ class _Reader:
 
     def word(self, node: "Node") -> Word:
         text = self.text(node)
-        _expect(text and not re.fullmatch(r"\{\w+\}[<>]", text + self.source[node.end_byte :][:1].decode("latin-1")))
+        _expect(text and not (text.endswith("}") and self.after(node) in (b"<", b">")))  # `{a}>b` sets `a`.
         if word := Word.read(text):
             return word
         self.expansions(node)
@@ -193,7 +197,7 @@ class _Reader:
                 if child.is_named and child.type != "variable_name":
                     self.expansions(child)
                 else:
-                    _expect(child.type != "$" or self.source[child.end_byte :][:1] in b'" ')
+                    _expect(child.type != "$" or self.after(child) in b'" ')
         elif kind in _INERT:
             _expect(_INERT[kind].fullmatch(text))
         elif not _PLAIN_EXPANSION.fullmatch(text.strip(" ")):
@@ -214,6 +218,7 @@ class _Reader:
         if operator.type.endswith("&-"):
             _expect(not words)
             return []
+        _expect(words)
         target, *arguments = words
         if operator.type != "<<<" and not (operator.type in (">&", "<&") and re.fullmatch("[0-9]+|-", target.text)):
             self.line.files.append(("write" if ">" in operator.type else "read", target))
@@ -229,7 +234,7 @@ class _Reader:
         _expect(head[-1].end_byte <= node.start_byte + len(first_line) and first_line.count(b"<<") == 1)
         tabs = "\t" if any(child.type == "<<-" for child in head) else ""
         *body, last = [row.lstrip(tabs) for row in rest.decode().split("\n")]
-        _expect(last == marker[2] and last not in body and self.source[node.end_byte :][:1] in b"\n")
+        _expect(last == marker[2] and last not in body and self.after(node) in b"\n")
         for found in () if marker[1] else _IN_HEREDOC.finditer("\n".join(body) + "\n"):
             _expect(not found[3])
             if inner := found[1] or found[2]:

@@ -144,14 +144,12 @@ def _paths(word: Word, folder: str, access: Access) -> Iterator[str]:
         return
     # Also what follows in `--file=x`, `HEAD:x` and `@x`.
     for name in dict.fromkeys([word.text, re.split("[=:@]", word.text)[-1]]):
-        if name and not name.startswith("-") and (access == "write" or os.path.lexists(os.path.join(folder, name))):
+        exists = name and os.access(name if name[0] == "/" else f"{folder}/{name}", os.F_OK)
+        if name.startswith("-"):
+            yield from [""] if exists else []
+        elif exists or (name and access == "write"):
             yield _resolve(folder, name)
-        elif name.startswith("-") and os.path.lexists(os.path.join(folder, name)):
-            yield ""
 
 
 def _resolve(folder: str, name: str) -> str:
-    try:
-        return os.path.realpath(os.path.join(folder, name))
-    except ValueError:  # No file can have this name.
-        return folder
+    return os.path.realpath(os.path.join(folder, name))

@@ -10,6 +10,7 @@ _PIECE = re.compile(
     r"""|(?P<bare>[^\s'"\\$`;&|<>()]++)""",
     re.DOTALL,
 )
+_PLAIN = re.compile(r"[\w./-]+")
 _ESCAPE = re.compile(r'\\(?:\n|([$`"\\]))')
 
 
@@ -23,6 +24,8 @@ class Word:
     @classmethod
     def read(cls, source: str) -> Self | None:
         """The word that some source stands for, if that is only quotes and plain characters."""
+        if _PLAIN.fullmatch(source):
+            return cls(source)
         text, bare, position = "", "", 0
         while position < len(source):
             if not (piece := _PIECE.match(source, position)):

@@ -40,7 +40,9 @@ class Layout:
     def __init__(self, settings: Settings, folders: Sequence[Path], private: Path) -> None:
         home, root = Path.home(), settings.root
         self.private, self.network, self._folders = private, settings.sandbox.network, folders
-        self.writable = _existing([*folders, *(root / os.path.expanduser(name) for name in settings.sandbox.writable)])
+        writable = _existing([*folders, *(root / os.path.expanduser(name) for name in settings.sandbox.writable)])
+        # A folder in the project needs no mount of its own, and a command could swap it for a link.
+        self.writable = [path for path in writable if root not in path.parents]
         sockets = [Path(os.environ[name]) for name in ("XDG_RUNTIME_DIR", "SSH_AUTH_SOCK") if os.environ.get(name)]
         self.hidden = _existing([*(home / name for name in _CREDENTIALS), config_folder(), state_folder(), *sockets])
         caches = [home / ".cache", *(Path(os.environ[name]) for name in CACHE_VARIABLES if os.environ.get(name))]
@@ -50,9 +52,10 @@ class Layout:
                 if folder.is_absolute():
                     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.caches = [path for path in _existing([*caches, home / ".npm"]) if not self.is_writable(path)]
-        programs = [folder.parent if folder.name == "bin" else folder for folder in _search_path()]
-        interpreters = [(folder / "python").resolve().parent.parent for folder in (root / ".venv/bin", *_search_path())]
-        needed = [home, output, Path("/etc/resolv.conf"), *programs, *interpreters, *_git_folders(root)]
+        pythons = [folder / "python" for folder in (root / ".venv/bin", *_search_path())]
+        programs = [*_search_path(), *(path.resolve().parent for path in pythons if shutil.which(path))]
+        prefixes = [folder.parent for folder in programs if folder.name == "bin"]
+        needed = [home, output, Path("/etc/resolv.conf"), *programs, *prefixes, *_git_folders(root)]
         self.needed = _existing([*needed, *(home / name for name in _INSTALLED)])
 
     def is_writable(self, path: Path) -> bool:
@@ -61,7 +64,9 @@ class Layout:
 
     def protected(self) -> list[Path]:
         """What stays read-only inside the project, as it is now."""
-        return _existing(folder / name for folder in self._folders for name in (".git", ".pygent"))
+        paths = _existing(folder / name for folder in self._folders for name in (".git", ".pygent"))
+        # A link out of the project must not bring a hidden folder back into view.
+        return [path for path in paths if any(path.is_relative_to(folder) for folder in self._folders)]
 
     def program(self, name: str, advice: str) -> str:
         """Find a program of the sandbox itself, but never where a command could have put it."""
