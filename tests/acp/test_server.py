@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import sys
 from contextlib import asynccontextmanager
 
 import acp
@@ -108,6 +109,17 @@ async def test_cancel_modes_and_errors_leave_the_session_usable(project, server)
         server.steps = [call("shell", command="touch second")]
         assert (await agent.prompt(session_id=session, prompt=words("Go"))).stop_reason == "end_turn"
     assert [(project.root / name).exists() for name in ("first", "second")] == [False, True]
+
+
+async def test_the_editors_mcp_server_is_used(project, server):
+    code = "from mcp.server.mcpserver import MCPServer\ns = MCPServer('s')\ns.tool('word')(lambda: 'quince')\ns.run()"
+    stdio = schema.McpServerStdio(name="mine", command=sys.executable, args=["-c", code], env=[])
+    server.steps = [call("mine__word")]
+    async with connect(project, server) as (agent, editor):
+        session = await agent.new_session(cwd=str(project.root), mcp_servers=[stdio])
+        editor.answers = ["allow_once"]
+        await agent.prompt(session_id=session.session_id, prompt=words("Go"))
+    assert "quince" in server.requests[-1]["messages"][-1]["content"]
 
 
 def test_without_an_editor_it_says_how_to_use_it(project):

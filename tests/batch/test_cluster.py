@@ -27,6 +27,7 @@ def cluster(home, monkeypatch):
     monkeypatch.setenv("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
     # Without this file Ray asks the clouds' metadata services where it is, even with usage reporting off.
     (home / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
+    monkeypatch.setenv("TMPDIR", str(home))  # A killed worker leaves its clone behind.
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with (
         tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder,  # A socket's path must be short.
