@@ -76,7 +76,6 @@ def test_a_crash_is_not_a_success(project, monkeypatch):
         raise RuntimeError("a bug")
 
     monkeypatch.setattr(PygentApp, "run_async", partialmethod(PygentApp.run_async, headless=True))
-    monkeypatch.setattr("sys.setswitchinterval", lambda _seconds: None)
     with pytest.raises(SystemExit, match="1"):
         run_to_end(PygentApp(broken))
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 from textual import events, work
 from textual.app import App
 from textual.binding import Binding, BindingType
+from textual.widgets import TextArea
 
 from pygent import __version__
 from pygent import events as agent_events
@@ -123,9 +124,12 @@ class PygentApp(App[str | PygentError]):
 
     async def reload_agent(self) -> None:
         """Close the agent, and make it anew from fresh settings, in the same session."""
+        from pygent.extensions.debugger import Debugger
+
         fresh, old = await asyncio.to_thread(self._make_agent), self.agent.parts
         await self.agent.close()
         self._take_on(fresh)
+        fresh.parts.feature(Debugger).take_over(old.feature(Debugger))
         if old.session.entries:
             fresh.switch_session(old.session.id)
         if old.gate.mode != old.settings.permissions.mode:
@@ -254,9 +258,12 @@ class PygentApp(App[str | PygentError]):
     def action_cancel(self) -> None:
         """Ctrl+C: copy a selection, close what is open, interrupt, clear the draft, or quit on a second press."""
         main, now = self.main, time.monotonic()
-        if selected := self.screen.get_selected_text() or getattr(self.focused, "selected_text", ""):
+        if selected := self.screen.get_selected_text():
             self.copy_to_clipboard(selected)
             self.screen.clear_selection()
+        elif isinstance(area := self.focused, TextArea) and area.selected_text:
+            self.copy_to_clipboard(area.selected_text)
+            area.move_cursor(area.cursor_location)
         elif self.screen is not main:
             self.screen.dismiss(None)
         elif main.find_bar.display:

@@ -1,6 +1,7 @@
 """Opens the app, and deals with how it ends."""
 
 import asyncio
+import gc
 import shlex
 import signal
 import sys
@@ -12,13 +13,14 @@ from typing import TYPE_CHECKING
 from pygent.config.folders import find_root
 from pygent.errors import PygentError
 from pygent.messages import printable
-from pygent.tui.app import PygentApp
 
 if TYPE_CHECKING:
     from pygent.config.settings import Settings
     from pygent.runtime import Agent
+    from pygent.tui.app import PygentApp
 
 SWITCH_INTERVAL = 0.001  # Threads import while the user types; with Python's 5 ms, each key would wait many times that.
+COLLECT_EVERY = 20_000  # Objects. With Python's few hundred, the imports at the start set off many collections.
 
 
 def run_app(load_settings: Callable[[], "Settings"], prompt: str, resume: str | bool) -> None:
@@ -29,7 +31,7 @@ def run_app(load_settings: Callable[[], "Settings"], prompt: str, resume: str | 
 
         return Agent(load_settings())
 
-    app = PygentApp(make_agent, prompt, resume)
+    app = _new_app(make_agent, prompt, resume)
     outcome = run_to_end(app)
     if app.has_agent and app.agent.parts.session.messages:
         print(f"To go on with this session: {resume_command(app.agent)}")
@@ -42,10 +44,10 @@ def run_demo() -> None:
     from pygent.tui.demo import TASK, demo_agent
 
     with tempfile.TemporaryDirectory(prefix="pygent-demo-") as scratch:
-        run_to_end(PygentApp(lambda: demo_agent(Path(scratch, "demo")), TASK))
+        run_to_end(_new_app(lambda: demo_agent(Path(scratch, "demo")), TASK))
 
 
-def run_to_end(app: PygentApp) -> str | None:
+def run_to_end(app: "PygentApp") -> str | None:
     """Run an app, and give what it exits with. After a crash or a signal, the process exits with a status to match."""
 
     async def run() -> str | PygentError | None:
@@ -53,7 +55,6 @@ def run_to_end(app: PygentApp) -> str | None:
             asyncio.get_running_loop().add_signal_handler(number, app.call_later, _end, app, number)
         return await app.run_async()
 
-    sys.setswitchinterval(SWITCH_INTERVAL)
     if isinstance(outcome := asyncio.run(run()), PygentError):
         raise outcome
     if app.return_code:
@@ -75,7 +76,16 @@ def resume_command(agent: "Agent") -> str:
     return printable(shlex.join([*words, "--resume", agent.parts.session.id]))
 
 
-async def _end(app: PygentApp, number: int) -> None:
+def _new_app(make_agent: Callable[[], "Agent"], prompt: str, resume: str | bool = False) -> "PygentApp":
+    """Tune the interpreter for a program that must answer each key, then import the app and make it."""
+    sys.setswitchinterval(SWITCH_INTERVAL)
+    gc.set_threshold(COLLECT_EVERY)
+    from pygent.tui.app import PygentApp
+
+    return PygentApp(make_agent, prompt, resume)
+
+
+async def _end(app: "PygentApp", number: int) -> None:
     """End the agent's processes first: with the terminal gone, closing the screen may fail."""
     app.workers.cancel_all()
     if app.has_agent:

@@ -64,7 +64,7 @@ class Block:
 def welcome(version: str, root: Path) -> str:
     """The text of the block that a conversation starts with."""
     folder = Path("~", root.relative_to(Path.home())) if root.is_relative_to(Path.home()) else Path(root.name or root)
-    return f"pygent {version} · {folder}\nWhat it does to your files, /undo takes back."
+    return f"pygent {version} · {folder}\n/undo takes back what it does to your files. /help lists the rest."
 
 
 def _fold(text: str, canvas: Canvas) -> Text:

@@ -11,7 +11,7 @@ from textual.strip import Strip
 from pygent.events import ToolCalled, ToolFinished, ToolOutput, ToolStarted
 from pygent.messages import ToolRisk, printable
 from pygent.tui.drawing.canvas import Canvas, duration, one_line
-from pygent.tui.drawing.code import Diff, read_diff
+from pygent.tui.drawing.code import PIECE, Diff, read_diff
 
 LIVE_CHARACTERS = 20_000
 DIFF_LINES = 14
@@ -63,11 +63,12 @@ class Call:
         """The call in the conversation, with the start of its diff."""
         title = self.title(canvas).append(f" {one_line(self.event.subject)}")
         strips = [canvas.line(title, right=self.facts(canvas)), *self._tail(canvas)]
-        lines = list(islice(read_diff(self.diff), DIFF_LINES + 2))
+        lines = list(islice(read_diff(self.diff[:PIECE]), DIFF_LINES + 2))
         if lines and lines[0].sign == "file" and lines[0].text.startswith(self.event.subject):
             del lines[0]
         strips += Diff(lines[:DIFF_LINES], digits=5).draw(canvas)
-        return [*strips, canvas.note("… Ctrl+O shows the rest")] if len(lines) > DIFF_LINES else strips
+        is_cut = len(lines) > DIFF_LINES or len(self.diff) > PIECE
+        return [*strips, canvas.note("… Ctrl+O shows the rest")] if is_cut else strips
 
     def title(self, canvas: Canvas) -> Text:
         """The mark of its state, and its name."""

@@ -1,8 +1,8 @@
 """Code and diffs, highlighted in the theme's colours."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -18,15 +18,17 @@ from pygent.tui.drawing.theme import Palette
 if TYPE_CHECKING:
     from rich.syntax import Syntax
 
-PIECE = 60  # Lines that are highlighted at a time, so that a huge text costs only what is seen of it.
+PIECE = 4_000  # Characters that are drawn at a time, so that a huge text costs only what is seen of it.
 LONGEST_HIGHLIGHT = 20_000
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
 
 def highlight(code: str, language: str, palette: Palette) -> list[Text]:
     """The lines of some code, safe to show."""
-    code = printable(code)
+    code = printable(code).expandtabs(4)
     text = _syntax(language, palette).highlight(code) if language and len(code) < LONGEST_HIGHLIGHT else Text(code)
+    if text.plain.rstrip("\n") != code.rstrip("\n"):  # Some lexers, such as "raw", rewrite what they are given.
+        text = Text(code)
     text.justify, text.no_wrap = None, None
     return list(text.split("\n", allow_blank=True))[: code.count("\n") + 1]
 
@@ -56,19 +58,17 @@ class Code:
 
     text: str
     language: str = ""
-    style: str = ""
 
     def draw(self, canvas: Canvas) -> list[Strip]:
         """The lines, wrapped so that nothing is cut off."""
         lines = highlight(self.text, self.language, canvas.palette)
-        return [strip for line in lines for strip in canvas.wrap(line, fill=self.style)]
+        return [strip for line in lines for strip in canvas.wrap(line)]
 
 
 def code_pieces(text: str, language: str = "") -> list[Code]:
     """A text of any length, in pieces that are quick to draw."""
-    size = LONGEST_HIGHLIGHT
-    lines = [line[at : at + size] for line in text.split("\n") for at in range(0, len(line) or 1, size)]
-    return [Code("\n".join(lines[at : at + PIECE]), language) for at in range(0, len(lines), PIECE)]
+    runs = _runs(DiffLine(" ", line) for line in text.replace("\r\n", "\n").split("\n"))
+    return [Code("\n".join(line.text for line in run), language) for run in runs]
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,6 @@ class Diff:
     """Some lines of a diff, with their signs and numbers."""
 
     lines: list[DiffLine]
-    indent: str = ""
     digits: int = 3
 
     def draw(self, canvas: Canvas) -> list[Strip]:
@@ -97,11 +96,11 @@ class Diff:
             lines = list(run)
             if sign not in looks:
                 style = "bold" if sign == "file" else palette.muted
-                strips += canvas.wrap(Text(printable("\n".join(line.text for line in lines)), style), self.indent)
+                strips += canvas.wrap(Text(printable("\n".join(line.text for line in lines)), style))
                 continue
             ink, fill = looks[sign]
             for line, text in zip(lines, highlight("\n".join(x.text for x in lines), language, palette), strict=False):
-                lead = Text.assemble(self.indent, (f"{line.number:>{self.digits}} ", palette.muted), (f"{sign} ", ink))
+                lead = Text.assemble((f"{line.number:>{self.digits}} ", palette.muted), (f"{sign} ", ink))
                 strips += canvas.wrap(text, lead, fill)
         return strips
 
@@ -110,7 +109,21 @@ def diff_pieces(diff: str) -> list[Diff]:
     """A unified diff of any length, in pieces that are quick to draw."""
     lines = list(read_diff(diff))
     digits = max([3, *(len(str(line.number)) for line in lines)])
-    return [Diff(lines[at : at + PIECE], digits=digits) for at in range(0, len(lines), PIECE)]
+    return [Diff(run, digits) for run in _runs(lines)]
+
+
+def _runs(lines: Iterable[DiffLine]) -> Iterator[list[DiffLine]]:
+    """The lines in runs of about one piece. A line that is longer than that is cut into several."""
+    run: list[DiffLine] = []
+    size = 0
+    for line in lines:
+        for at in range(0, len(line.text) or 1, PIECE):
+            run.append(replace(line, text=line.text[at : at + PIECE]) if len(line.text) > PIECE else line)
+            if (size := size + len(run[-1].text) + 20) >= PIECE:
+                yield run
+                run, size = [], 0
+    if run:
+        yield run
 
 
 def read_diff(diff: str) -> Iterator[DiffLine]:

@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 from rich import markdown
 from rich.console import Console, ConsoleOptions, JustifyMethod, RenderResult
 from rich.segment import Segment
+from rich.table import Table
 from rich.theme import Theme
 from textual.strip import Strip
 
@@ -48,7 +49,7 @@ def _paragraphs(text: str) -> Iterator[str]:
     yield "\n".join(lines)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def _draw(text: str, canvas: Canvas) -> list[Strip]:
     document, console = _Document(text, canvas.palette), canvas.console
     with console.use_theme(_styles(canvas.palette)):
@@ -74,6 +75,16 @@ class _Heading(markdown.Heading):
     LEVEL_ALIGN: ClassVar[dict[str, JustifyMethod]] = {}
 
 
+class _Table(markdown.TableElement):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for table in super().__rich_console__(console, options):
+            assert isinstance(table, Table)
+            table.show_edge = False
+            for column in table.columns:
+                column.overflow = "fold"  # Rich would cut a long path short.
+            yield table
+
+
 class _CodeBlock(markdown.CodeBlock):
     palette: Palette
 
@@ -95,6 +106,7 @@ class _CodeBlock(markdown.CodeBlock):
 class _Document(markdown.Markdown):
     elements: ClassVar[dict[str, type[markdown.MarkdownElement]]] = markdown.Markdown.elements | {
         "heading_open": _Heading,
+        "table_open": _Table,
         "fence": _CodeBlock,
         "code_block": _CodeBlock,
     }

@@ -39,6 +39,12 @@ class Standing:
         return f"{size} tokens" if self.tokens else ""
 
     @property
+    def cached(self) -> str:
+        """The share of all input that the provider's cache served."""
+        spent = self.spent
+        return f"{100 * spent.cached_tokens // max(spent.input_tokens, 1)}% cached" if spent.cached_tokens else ""
+
+    @property
     def cost(self) -> str:
         """What the session has cost, if anything."""
         cost = self.spent.cost
@@ -62,7 +68,7 @@ class StatusLine(Widget):
         if not (now := self.standing):
             return Text("Starting…", palette.muted)
         inks = {"plan": palette.secondary, "ask": palette.primary, "unrestricted": palette.error}
-        right = " · ".join(filter(None, (now.context, now.cost)))
+        right = " · ".join(filter(None, (now.context, now.cached, now.cost)))
         rest = "".join(f" · {one_line(fact)}" for fact in (now.model, now.branch) if fact)
         line = Text.assemble((f"{now.mode} mode", f"bold {inks.get(now.mode, palette.warning)}"), (rest, palette.muted))
         line.truncate(max(self.size.width - cell_len(right) - 2, 20), overflow="ellipsis", pad=True)
