@@ -21,8 +21,8 @@ def said(user):
 
 
 def test_the_first_paint_waits_for_no_heavy_import():
-    heavy = "pygent.runtime pydantic httpx rich.markdown markdown_it"
-    code = f"import sys, pygent.tui.launch, pygent.tui.app; print([name for name in {heavy.split()} if name in sys.modules])"
+    heavy = ["pygent.runtime", "pydantic", "httpx", "rich.markdown", "markdown_it"]
+    code = f"import sys, pygent.tui.launch, pygent.tui.app; print(sorted(sys.modules.keys() & {heavy}))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
 
 

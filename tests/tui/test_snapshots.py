@@ -42,6 +42,7 @@ PLAN = [("Run the tests", "done"), ("Mend median and mean", "in_progress"), ("Ru
 @pytest.fixture(autouse=True)
 def steady(monkeypatch):
     monkeypatch.setattr("pygent.tui.app.welcome", lambda *_: "pygent 1.0 · ~/stats")
+    monkeypatch.setattr(events.Result, "record", "1 file changed (stats.py) · tests passed")
 
 
 def change(project):
