@@ -33,9 +33,10 @@ def build(root: Path) -> None:
 
 
 async def measure(root: Path, *calls: ToolCall) -> tuple[list[ToolFinished], float]:
-    """Run the calls through a real agent, and give their results and the CPU seconds of the turn."""
+    """Run the calls through a real agent, and give their results and the CPU seconds that they took."""
     settings = Settings.load(root, permissions={"mode": "unrestricted"})
-    async with Agent(settings, provider=ScriptedProvider(*calls)) as agent:
+    async with Agent(settings, provider=ScriptedProvider(call("shell", command=":"), "Ready.", *calls)) as agent:
+        await agent.execute_task("Get ready.")  # A command waits for undo's first scan, which would share the CPU.
         cpu = sum(os.times()[:4])
         results = [event async for event in agent.stream("Go.") if isinstance(event, ToolFinished)]
         return results, sum(os.times()[:4]) - cpu

@@ -86,8 +86,8 @@ def test_listing_without_git_agrees_with_git(home, names, rules, inner_rules):
         assert walked == list_files(workspace)
 
 
-def test_rg_is_never_given_a_link_or_a_pipe(project):
-    require("rg")
+def test_links_and_pipes_are_not_opened(project):
     project.write("file", "needle\n")
-    os.mkfifo("pipe"), os.symlink("pipe", "link")
-    assert list(ripgrep.candidates(project.root, ["file", "link", "pipe"], "needle", 30)) == ["file"]
+    os.mkfifo("pipe"), os.symlink("pipe", "link"), os.symlink("file", "twin")
+    found = matching_lines(Workspace(Settings()), ["file", "link", "pipe", "twin"], "needle")
+    assert list(found) == [("file", 1, "needle")]

@@ -10,50 +10,43 @@ import shutil
 import subprocess
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from re import _parser  # type: ignore[attr-defined]  # The standard library has no public parser.
 from typing import Any
 
-BATCH_BYTES = 150_000  # Of file names; macOS takes 256 KiB of arguments at least.
+FEW_FILES = 3
+BATCH_FOLDERS = 400  # At a time, so that a search with many matches can stop early.
 
 # Nested sets, POSIX classes and fuzzy matching, which `regex` reads in another way than the parser here.
 _UNSURE = re.compile(r"(?<!\\)\[(?:\[|[^\]]*(?:--|&&|~~|\|\|))|\[:|\{[^}]*[deis][^}]*\}")
-_OPTIONS = ("--no-config", "--files-with-matches", "--null", "--text", "--encoding=none", "--no-mmap", "--no-messages")
+_OPTIONS = (
+    *("--no-config", "--no-messages", "--null", "--files-without-match", "--text", "--encoding=none", "--no-mmap"),
+    *("--no-ignore", "--hidden", "--max-depth=1", "--max-filesize=10M"),  # A vast file there may be an ignored one.
+)
 
 
 def candidates(root: Path, names: list[str], pattern: str, seconds: float) -> Iterator[str]:
     """Those of the files that may match, in the order given. With no `rg`, that is all of them."""
     program, needle = shutil.which("rg"), _needle(pattern)
-    if not program or not needle or len(names) < 2:
+    if not program or not needle or len(names) < FEW_FILES:
         yield from names
         return
-    for batch in _batches(_regular(root, names)):
-        found = None
-        with suppress(OSError, subprocess.SubprocessError):
+    # It is given folders: that is quicker than naming each file, and it then opens no link or pipe.
+    folders = [name[: name.rfind("/") + 1] for name in names]
+    unasked = iter(dict.fromkeys(folders))
+    asked: set[str] = set()
+    ruled_out: set[str] = set()
+    for name, folder in zip(names, folders, strict=True):
+        if folder not in asked:
+            asked.update(batch := list(islice(unasked, BATCH_FOLDERS)))
             # A file with a NUL may be UTF-16, in which the same text is other bytes.
-            argv = [program, *_OPTIONS, "-e", needle, "-e", r"\x00", "--", *batch]
-            done = subprocess.run(argv, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds)
-            if done.returncode in (0, 1, 2) and not done.stderr:
-                found = {*os.fsdecode(done.stdout).split("\0"), "-"}  # It takes "-" for its input.
-        yield from batch if found is None else (name for name in batch if name in found)
-
-
-def _regular(root: Path, names: list[str]) -> list[str]:
-    """Given a link or a pipe by name, `rg` would open it. Reading the folders is quicker than asking of each file."""
-    regular: set[str] = set()
-    for folder in {name[: name.rfind("/") + 1] for name in names}:
-        with suppress(OSError), os.scandir(os.path.join(root, folder)) as entries:
-            regular.update(folder + entry.name for entry in entries if entry.is_file(follow_symlinks=False))
-    return [name for name in names if name in regular]
-
-
-def _batches(names: list[str]) -> Iterator[list[str]]:
-    start = size = 0
-    for end, name in enumerate(names, 1):
-        size += len(name) + 8
-        if size > BATCH_BYTES or end == len(names):
-            yield names[start:end]
-            start, size = end, 0
+            argv = [program, *_OPTIONS, "-e", needle, "-e", r"\x00", *(os.path.join(".", each) for each in batch)]
+            with suppress(OSError, subprocess.SubprocessError):
+                done = subprocess.run(argv, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds)
+                ruled_out.update(f"\0{os.fsdecode(done.stdout)}".replace("\0./", "\0").split("\0")[:-1])
+        if name not in ruled_out:
+            yield name
 
 
 def _needle(pattern: str) -> str:
