@@ -54,6 +54,24 @@ async def test_undo_and_redo_give_back_the_same_bytes_and_modes(repository, comm
         assert tree(repository.root) == after
 
 
+async def test_undo_brings_back_a_project_that_was_deleted_whole(repository):
+    before = tree(repository.root)
+    await repository.run(sh('rm -rf "$PWD"'))
+    assert list(history(repository).undo().plan.uncovered) == [".git/"]
+    assert tree(repository.root) == before
+
+
+async def test_a_folder_that_cannot_be_read_is_neither_emptied_nor_new(project):
+    project.write("locked/mine", "mine")
+    project.write("open/mine", "mine")
+    before = tree(project.root)
+    (project.root / "locked").chmod(0)
+    await project.run(sh("chmod 755 locked; chmod 0 open"))
+    history(project).undo()
+    (project.root / "locked").chmod(before["locked"][0])
+    assert tree(project.root) == before
+
+
 async def test_file_tools_are_covered_in_ignored_folders_and_outside_the_project(repository, tmp_path):
     repository.write("build/old", "old")
     before, outside = tree(repository.root), tmp_path.resolve() / "deep/outside"

@@ -72,6 +72,8 @@ class Scanner:
             folder = waiting.pop()
             try:
                 found = _list(f"{self._root}/{folder}")
+            except FileNotFoundError:
+                found = {}
             except OSError:
                 if folder and not self._in_call:
                     self._update(folder, (), State("ignored"))
