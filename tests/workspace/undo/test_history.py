@@ -54,7 +54,8 @@ async def test_undo_and_redo_give_back_the_same_bytes_and_modes(repository, comm
         assert tree(repository.root) == after
 
 
-async def test_undo_brings_back_a_project_that_was_deleted_whole(repository):
+async def test_undo_brings_back_a_project_that_was_deleted_whole(repository, monkeypatch):
+    monkeypatch.chdir(repository.home)
     before = tree(repository.root)
     await repository.run(sh('rm -rf "$PWD"'))
     assert list(history(repository).undo().plan.uncovered) == [".git/"]
