@@ -1,5 +1,6 @@
 """The command line. It imports nothing heavy until it knows what to run."""
 
+import gc
 import pkgutil
 import sys
 from importlib import import_module
@@ -12,6 +13,8 @@ import click
 from pygent import __version__, commands
 from pygent.commands._options import Options, model_options
 from pygent.errors import PygentError, explain
+
+COLLECT_EVERY = 50_000  # Allocations. With Python's 700, collections slow the imports at start-up.
 
 
 class _Pygent(click.Group):
@@ -73,6 +76,7 @@ def main(
     ctx: click.Context, /, task: str | None, as_json: bool, resume: str | None, latest: bool, **flags: Any
 ) -> None:
     """A coding agent for the terminal. With no command, it opens the app in the current repository."""
+    gc.set_threshold(COLLECT_EVERY)
     ctx.obj = options = Options(flags)
     if ctx.invoked_subcommand:
         return

@@ -27,7 +27,7 @@ class Registry:
         self.groups: dict[str, str] = {}
         self._disabled = disabled
         self._tools: dict[str, Tool] = {}
-        self._loaded: dict[str, Tool] = {}
+        self._loaded: dict[str, Json | None] = {}  # Each one's description, once it has been needed.
 
     def __iter__(self) -> Iterator[Tool]:
         return iter(self._tools.values())
@@ -43,7 +43,7 @@ class Registry:
 
     def load(self, name: str) -> None:
         """Describe a tool in full from the next request on. It can be called before that too."""
-        self._loaded[name] = self.get(name)
+        self._loaded.setdefault(self.get(name).name)
 
     def find(self, name: str) -> Tool | None:
         """The tool of this name, if there is one."""
@@ -57,4 +57,6 @@ class Registry:
 
     def specs(self) -> list[Json]:
         """The loaded tools as a request describes them."""
-        return [tool.spec for tool in self._loaded.values()]
+        specs = {name: spec or self._tools[name].spec for name, spec in self._loaded.items()}
+        self._loaded.update(specs)
+        return list(specs.values())
