@@ -6,10 +6,7 @@ from collections.abc import Awaitable, Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, ClassVar
 
-from textual import events, work
-from textual.app import App
-from textual.binding import Binding, BindingType
-from textual.widgets import TextArea
+from textual import events, on, work
 
 from pygent import __version__
 from pygent import events as agent_events
@@ -18,10 +15,8 @@ from pygent.errors import NoModelError, PygentError, did_you_mean, explain
 from pygent.messages import UserMessage
 from pygent.tui.commands import SlashCommand, openers, table
 from pygent.tui.drawing.blocks import Block, Kind, welcome
-from pygent.tui.drawing.theme import DARK, LIGHT
+from pygent.tui.frame import Frame
 from pygent.tui.palette import SlashCommands
-from pygent.tui.presenter import Presenter
-from pygent.tui.screens.main import MainScreen
 from pygent.tui.submissions import OWN_COMMANDS, Submissions
 from pygent.tui.widgets.composer import Composer
 from pygent.tui.widgets.status import Standing, git_branch
@@ -30,12 +25,11 @@ if TYPE_CHECKING:
     from pygent.core.permissions.approval import ApprovalRequest, Decision
     from pygent.runtime import Agent
 
-TWICE = 2.0  # Seconds within which a second Ctrl+C quits.
 LONG_TURN = 10.0  # The bell rings at the end of a turn this long,
 AWAY = 3.0  # and at a question that comes this long after the last key.
 
 
-class PygentApp(App[str | PygentError]):
+class PygentApp(Frame):
     """Exits with "demo", an error to print, or nothing. This module's imports delay the first paint: keep them light.
 
     Args:
@@ -44,42 +38,23 @@ class PygentApp(App[str | PygentError]):
         resume: The id of a session to go on with, True for the latest, or "" to ask which.
     """
 
-    TITLE = "pygent"
-    CSS_PATH = "app.tcss"
     COMMANDS: ClassVar = {SlashCommands}
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "cancel", priority=True)]
     agent: "Agent"
 
     def __init__(self, make_agent: Callable[[], "Agent"], prompt: str = "", resume: str | bool = False) -> None:
         super().__init__()
         self._make_agent, self._prompt, self._resume = make_agent, prompt, resume
-        self.presenter = Presenter()
-        self.main = MainScreen(self.presenter)
-        self.composer = self.main.composer
         self.opened = asyncio.Event()
         self.last_result: agent_events.Result | None = None
-        self._typed_early: list[events.Event] | None = []  # Held until the input can take them.
         self._submissions = Submissions(self)
-        self._cancelled_at = time.monotonic() - TWICE
-        self.register_theme(DARK)
-        self.register_theme(LIGHT)
-        self.theme = DARK.name
 
     @property
     def has_agent(self) -> bool:
         """Whether `agent` exists yet."""
         return hasattr(self, "agent")
 
-    def get_default_screen(self) -> MainScreen:
-        """The main screen."""
-        return self.main
-
-    async def on_ready(self) -> None:
-        """The first paint is done and the user can type, so now put the agent together."""
-        self.main.set_focus(self.composer)
-        early, self._typed_early = self._typed_early, None
-        for event in early or ():
-            await self.on_event(event)
+    @on(events.Ready)
+    def _open_once_the_user_can_type(self) -> None:
         self.call_after_refresh(self._open)
 
     async def on_unmount(self) -> None:
@@ -230,17 +205,6 @@ class PygentApp(App[str | PygentError]):
             return False
         return True
 
-    async def on_event(self, event: events.Event) -> None:
-        """Let a key answer an approval, unless it belongs to a draft, a search or a dialog."""
-        if self._typed_early is not None and isinstance(event, events.Key | events.Paste):
-            self._typed_early.append(event)
-            return
-        if isinstance(event, events.Key) and not event.is_forwarded:
-            free = self.focused is self.composer and not self.composer.text
-            if self.main.approval.takes(event.key, free=free):
-                return
-        await super().on_event(event)
-
     @work
     async def action_command(self, name: str) -> None:
         """Run the slash command that a key or the palette stands for."""
@@ -254,34 +218,3 @@ class PygentApp(App[str | PygentError]):
         if busy := self.has_agent and self.agent.busy:
             self.agent.interrupt()
         return busy
-
-    def action_cancel(self) -> None:
-        """Ctrl+C: copy a selection, close what is open, interrupt, clear the draft, or quit on a second press."""
-        main, now = self.main, time.monotonic()
-        if selected := self.screen.get_selected_text():
-            self.copy_to_clipboard(selected)
-            self.screen.clear_selection()
-        elif isinstance(area := self.focused, TextArea) and area.selected_text:
-            self.copy_to_clipboard(area.selected_text)
-            area.move_cursor(area.cursor_location)
-        elif self.screen is not main:
-            self.screen.dismiss(None)
-        elif main.find_bar.display:
-            main.find_bar.action_close()
-        elif not (main.approval.request and main.composer.text) and self.action_interrupt():
-            pass
-        elif main.composer.text:
-            main.composer.clear()
-        elif now - self._cancelled_at < TWICE:
-            self.exit()
-        else:
-            self._cancelled_at = now
-            self.notify("Press Ctrl+C again to quit.", timeout=TWICE)
-
-    def copy_to_clipboard(self, text: str) -> None:
-        """Copy through the terminal, and through the system's program where there is one."""
-        from pygent.tui.input.desktop import copy
-
-        super().copy_to_clipboard(text.encode(errors="replace").decode())
-        self.run_worker(lambda: copy(text), thread=True)
-        self.notify("Copied.", timeout=TWICE)

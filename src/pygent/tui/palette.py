@@ -37,4 +37,6 @@ class SlashCommands(Provider):
 
 def _label(row: SlashCommand) -> Content:
     name = f"/{one_line(row.name):<13} "
-    return Content.assemble((name, "bold"), (one_line(row.summary), "not bold"), (f"  {key_of(row.name)}", "dim"))
+    return Content.assemble(
+        (name, "bold"), (one_line(row.summary), "not bold"), (f"  {key_of(row.name)}", "dim not bold")
+    )

@@ -52,7 +52,7 @@ async def set_mode(app: PygentApp, text: str) -> None:
 
 @command("go")
 async def go(app: PygentApp, _text: str) -> None:
-    """Retry a turn that did not finish, or start on the plan."""
+    """Retry an unfinished turn, or start on the plan."""
     gate, result = app.agent.parts.gate, app.last_result
     said = app.agent.parts.session.messages[-1:]
     if (result and result.status != "finished") or (said and said[0].role != "assistant"):

@@ -1,0 +1,92 @@
+"""The part of the app that needs no agent: its screen, its themes, and who gets each key."""
+
+import time
+from typing import ClassVar
+
+from textual import events
+from textual.app import App
+from textual.binding import Binding, BindingType
+from textual.widgets import TextArea
+
+from pygent.errors import PygentError
+from pygent.tui.drawing.theme import DARK, LIGHT
+from pygent.tui.presenter import Presenter
+from pygent.tui.screens.main import MainScreen
+
+TWICE = 2.0  # Seconds within which a second Ctrl+C quits.
+
+
+class Frame(App[str | PygentError]):
+    """Takes keys from the first moment, and loses none."""
+
+    TITLE = "pygent"
+    CSS_PATH = "app.tcss"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "cancel", priority=True)]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.presenter = Presenter()
+        self.main = MainScreen(self.presenter)
+        self.composer = self.main.composer
+        self._typed_early: list[events.Event] | None = []
+        self._cancelled_at = time.monotonic() - TWICE
+        self.register_theme(DARK)
+        self.register_theme(LIGHT)
+        self.theme = DARK.name
+
+    def get_default_screen(self) -> MainScreen:
+        """The main screen."""
+        return self.main
+
+    async def on_ready(self) -> None:
+        """Hand over what was typed before the first paint."""
+        self.main.set_focus(self.composer)
+        early, self._typed_early = self._typed_early, None
+        for event in early or ():
+            await self.on_event(event)
+
+    async def on_event(self, event: events.Event) -> None:
+        """Let a key answer an approval, unless it belongs to a draft, a search or a dialog."""
+        if self._typed_early is not None and isinstance(event, events.Key | events.Paste):
+            self._typed_early.append(event)
+            return
+        if isinstance(event, events.Key) and not event.is_forwarded:
+            free = self.focused is self.composer and not self.composer.text
+            if self.main.approval.takes(event.key, free=free):
+                return
+        await super().on_event(event)
+
+    def action_interrupt(self) -> bool:
+        """Stop what is running, and say whether anything was."""
+        raise NotImplementedError
+
+    def action_cancel(self) -> None:
+        """Ctrl+C: copy a selection, close what is open, interrupt, clear the draft, or quit on a second press."""
+        main, now = self.main, time.monotonic()
+        if selected := self.screen.get_selected_text():
+            self.copy_to_clipboard(selected)
+            self.screen.clear_selection()
+        elif isinstance(area := self.focused, TextArea) and area.selected_text:
+            self.copy_to_clipboard(area.selected_text)
+            area.move_cursor(area.cursor_location)
+        elif self.screen is not main:
+            self.screen.dismiss(None)
+        elif main.find_bar.display:
+            main.find_bar.action_close()
+        elif not (main.approval.request and main.composer.text) and self.action_interrupt():
+            pass
+        elif main.composer.text:
+            main.composer.clear()
+        elif now - self._cancelled_at < TWICE:
+            self.exit()
+        else:
+            self._cancelled_at = now
+            self.notify("Press Ctrl+C again to quit.", timeout=TWICE)
+
+    def copy_to_clipboard(self, text: str) -> None:
+        """Copy through the terminal, and through the system's program where there is one."""
+        from pygent.tui.input.desktop import copy
+
+        super().copy_to_clipboard(text.encode(errors="replace").decode())
+        self.run_worker(lambda: copy(text), thread=True)
+        self.notify("Copied.", timeout=TWICE)
