@@ -13,7 +13,8 @@ FORMS = {
     "high": "push|reset --hard|clean -fd|checkout a.txt|restore a.txt|restore -SW a.txt|branch -D old|branch -dD old"
     "|diff --output=x|log --outp=x|diff --ext-diff|show --textconv|diff --no-index a b|grep -Ovim x|-c a.b=c status"
     "|-C .. log|commit --amend|commit -nm x|stash drop|switch -f main|remote add a b|reflog expire|status --help"
-    "|blame --contents x a|config a.b c|tag -d v1|unknown-alias|log -U --output=x|stash show -S 0 -S --output=x",
+    "|blame --contents x a|config a.b c|tag -d v1|unknown-alias|log -U --output=x|stash show -S 0 -S --output=x"
+    "|stash list -- --output=x",
 }
 
 
@@ -63,6 +64,18 @@ async def test_a_filter_in_the_repository_makes_a_read_ask(repo):
     assert not (repo.home / "ran").exists()
 
 
+async def test_a_filter_in_a_submodule_makes_a_read_and_an_add_ask(repo):
+    repo.git("clone", "-q", ".", "inner")
+    repo.git("add", "--no-warn-embedded-repo", "inner")
+    repo.write("inner/a.txt", "new\n")
+    assert "modified content" in (await repo.run(git("status"), mode="edits")).outputs[0]
+    repo.write("inner/.gitattributes", "*.txt filter=own\n")
+    repo.git("-C", "inner", "config", "filter.own.clean", f"git-lfs clean -- %f\n{script(repo, '.git/program')}")
+    run = await repo.run(git("status"), git("add -A"), mode="edits")
+    assert [result.refused for result in run.results] == [True, True]
+    assert not (repo.home / "ran").exists()
+
+
 async def test_a_commit_asks_only_where_a_hook_would_run(repo):
     assert (await repo.run(git("commit -am second"), mode="edits")).oks == [True]
     script(repo, "hooks/pre-commit")
@@ -89,6 +102,28 @@ async def test_secrets_and_outside_paths_are_not_read_unasked(repo):
     assert [result.refused for result in run.results] == [True] * 3 + [False] * 4
     assert "hunter2" not in "".join(run.outputs)
     assert "+two" in run.outputs[3]
+
+
+async def test_a_secret_stays_out_of_reversed_patches_checks_and_the_blame_of_a_deleted_file(repo):
+    repo.write(".env", "KEY=hunter2 \n")
+    repo.git("add", "-A")
+    repo.git("commit", "-qm", "oops")
+    repo.git("rm", "-q", ".env")
+    run = await repo.run(git("show -R"), git("show --check"), git("blame HEAD .env"), mode="ask")
+    assert [result.refused for result in run.results] == [False, False, True]
+    assert "hunter2" not in "".join(run.outputs)
+
+
+async def test_deny_rules_hold_in_a_project_below_the_top_of_its_repository(repo):
+    repo.write("app/private/key.txt", "hunter2\n")
+    repo.write("app/.pygent/prompt.md", "")
+    repo.git("add", "-A")
+    repo.git("commit", "-qm", "second")
+    repo.root /= "app"
+    steps = map(git, ["show", "grep hunter", "show HEAD:app/private/key.txt"])
+    run = await repo.run(*steps, mode="ask", config={"permissions": {"deny": ["read(private/**)"]}})
+    assert run.oks == [True, True, False]
+    assert "hunter2" not in "".join(run.outputs)
 
 
 async def test_shell_rules_bind_git(repo):

@@ -1,5 +1,6 @@
 """The tool that runs git."""
 
+import asyncio
 import shlex
 import shutil
 from itertools import dropwhile
@@ -34,7 +35,8 @@ def _words(args: list[str]) -> list[str]:
 
 def _paths(words: list[str], context: ToolContext) -> list[Path]:
     workspace = context.workspace
-    return [workspace.resolve(name) for name in repository.named_paths(workspace.root, classify(words)[1])]
+    named = repository.named_paths(workspace.root, words[0], classify(words)[1])
+    return [workspace.resolve(str(path)) for path in named]
 
 
 def _only_reads(arguments: Json) -> bool:
@@ -47,7 +49,8 @@ async def _assess(arguments: Json, context: ToolContext) -> Assessment:
     if not shutil.which("git"):
         raise ToolError("git is not installed. Ask the user to install it.")
     risk, _ = classify(words)
-    if risk is not ToolRisk.HIGH and await repository.runs_programs(context.launch(["git"]), words[0], risk):
+    base = context.launch(["git"])
+    if risk is not ToolRisk.HIGH and await asyncio.to_thread(repository.runs_programs, base, words[0], risk):
         risk = ToolRisk.HIGH
     reads = (Effect("read", str(path)) for path in _paths(words, context))
     return Assessment(risk, (Effect("shell", shlex.join(["git", *words])), *reads))
@@ -64,10 +67,10 @@ async def git(args: list[str], context: ToolContext) -> ToolResult:
     if reading:
         cleared = _paths(words, context)  # The gate has judged these by name.
 
-        def may_show(name: str) -> bool:
-            return workspace.root / name in cleared or workspace.searchable(name)
+        def may_show(path: Path) -> bool:
+            return path in cleared or workspace.searchable(workspace.name(path))
 
-        output = repository.withhold(output, words[0], may_show)
+        output = await asyncio.to_thread(repository.withhold, output, workspace.root, words[0], may_show)
     if finished.status == 0:
         return ToolResult(output or "[No output.]")
     if "not a git repository" in output[:200].lower():

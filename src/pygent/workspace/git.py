@@ -2,29 +2,37 @@
 
 import os
 import re
+import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from pygent.errors import ToolError
 from pygent.messages import ToolRisk
-from pygent.workspace import process
 from pygent.workspace.process import Launch
 
 _ALWAYS = ("color.ui=false", "core.quotePath=false", "core.fsmonitor=false")
 _FOR_READS = (
     f"core.hooksPath={os.devnull}",
-    "protocol.allow=never",  # A partial clone would fetch what it lacks.
-    "diff.ignoreSubmodules=dirty",  # A submodule has a config of its own.
     "safe.bareRepository=explicit",
     "diff.submodule=short",
     "diff.noprefix=false",
     "diff.mnemonicPrefix=false",
+    "diff.relative=false",
+    "diff.srcPrefix=a/",
+    "diff.dstPrefix=b/",
+    "grep.fullName=false",
     "log.showSignature=false",
     *(f"gpg.{kind}program=false" for kind in ("", "x509.", "ssh.")),
 )
+# With no protocol allowed, a partial clone cannot fetch what it lacks.
+_READ_VARIABLES = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
 _CONVERTING = ("diff", "log", "show", "blame", "reflog show", "stash show", "stash list")
-_FILTERS = r"filter\..*\.(clean|smudge|process)"
-_PROGRAMS = rf"{_FILTERS}|merge\..*\.driver|gpg\..*(program|command)|(hook|trailer)\..*\.(cmd|command)"
+_FILTERS = r"filter\..*\.(clean|smudge|process)|lfs\.(extension|customtransfer)\..*"
+_PROGRAMS = (
+    rf"{_FILTERS}|(merge|diff)\..*\.(driver|textconv)|gpg\..*(program|command)|(hook|trailer)\..*\.(cmd|command)"
+    r"|gc\.recentobjectshook|remote\..*\.promisor|extensions\.partialclone"
+)
 _HOOKS = {
     "commit": ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "pre-auto-gc"),
     "switch": ("post-checkout",),
@@ -34,10 +42,11 @@ _HOOKS = {
 _LFS = ("git-lfs clean -- %f", "git-lfs smudge -- %f", "git-lfs filter-process")
 _GRAPH = r"[|*/\\ ]*"  # What `--graph` puts before each line.
 _PATCH = re.compile(
-    rf'^({_GRAPH}diff --(?:git "?a/(.+?)"? "?b/|cc "?|combined "?)(.+?)"?)$'
+    rf'^({_GRAPH}diff --(?:git "?[ab]/(.+?)"? "?[ab]/|cc "?|combined "?)(.+?)"?)$'
     rf"(?:\n(?!{_GRAPH}(?:diff --(?:git|cc|combined) |commit [0-9a-f]{{7}})).*)*",
     re.MULTILINE,
 )
+_CHECKED_LINE = re.compile(rf"^({_GRAPH}(.+):\d+: [a-z ,]+\.)\n{_GRAPH}\+.*", re.MULTILINE)  # From `--check`.
 
 
 def command(base: Launch, args: Sequence[str], *, reading: bool) -> Launch:
@@ -47,43 +56,69 @@ def command(base: Launch, args: Sequence[str], *, reading: bool) -> Launch:
         if reading and args[: len(words)] == words:
             args[len(words) : len(words)] = ["--no-ext-diff", "--no-textconv"]
     settings = [word for setting in (*_ALWAYS, *(_FOR_READS if reading else ())) for word in ("-c", setting)]
-    env = {**base.env, "LANGUAGE": "en", **({"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"} if reading else {})}
+    env = {**base.env, "LANGUAGE": "en", **(_READ_VARIABLES if reading else {})}
     return replace(base, argv=["git", "--no-pager", *settings, *args], env=env)
 
 
-async def runs_programs(base: Launch, subcommand: str, risk: ToolRisk) -> bool:
-    """Whether a hook, or a program named in the repository's own config, could run under a harmless command."""
+def runs_programs(base: Launch, subcommand: str, risk: ToolRisk) -> bool:
+    """Whether a hook, or a program in the config of the repository or a submodule, could run under a harmless form."""
     keys = _FILTERS if risk is ToolRisk.LOW else _PROGRAMS
-    config = await _ask(base, "config", "--show-scope", "--get-regexp", f"^({keys})$")
-    if any(value not in _LFS for value in re.findall(r"^(?:local|worktree)\t\S+ ?(.*)", config, re.MULTILINE)):
+    config = _ask(base, "config", "-z", "--show-scope", "--get-regexp", f"^({keys})$").split("\0")
+    own = (entry for scope, entry in zip(config[::2], config[1::2], strict=False) if scope in ("local", "worktree"))
+    if any(entry.partition("\n")[2] not in _LFS for entry in own):
         return True
-    if risk is ToolRisk.LOW:
-        return False
-    folder = base.cwd / await _ask(base, "rev-parse", "--git-path", "hooks")
-    hooks = (*_HOOKS.get(subcommand, ()), "reference-transaction", "post-index-change")
-    return any(os.access(folder / hook, os.X_OK) for hook in hooks)
+    if risk is not ToolRisk.LOW:
+        folder = base.cwd / _ask(base, "rev-parse", "--git-path", "hooks").removesuffix("\n")
+        hooks = (*_HOOKS.get(subcommand, ()), "reference-transaction", "post-index-change")
+        if any(os.access(folder / hook, os.X_OK) for hook in hooks):
+            return True
+    return any(runs_programs(replace(base, cwd=folder), "status", risk) for folder in _submodules(base))
 
 
-def named_paths(root: Path, operands: Sequence[str]) -> Iterator[str]:
-    """The operands that are paths: after `--`, in `revision:path`, or there on disk."""
+def named_paths(root: Path, subcommand: str, operands: Sequence[str]) -> Iterator[Path]:
+    """The operands that may be paths: after `--`, in `revision:path`, or there on disk."""
     for position, word in enumerate(operands):
-        if "--" in operands[:position] or os.path.lexists(root / word):
-            yield re.sub(r"^:(\([^)]*\)|[/!^]*)", "", word)
+        if subcommand == "blame" or "--" in operands[:position] or os.path.lexists(root / word):
+            yield root / re.sub(r"^:(\([^)]*\)|[/!^]*)", "", word)
         elif ":" in word and not word.startswith(":/"):
-            yield word.rpartition(":")[2]
+            name = word.rpartition(":")[2]
+            yield (root if name.startswith(("./", "../")) else _top(root)) / name
 
 
-def withhold(output: str, subcommand: str, may_show: Callable[[str], bool]) -> str:
-    """Output without the patches and matching lines of the files that may not be shown."""
-    if subcommand == "grep":
-        return "\n".join(line for line in output.split("\n") if all(map(may_show, line.split(":")[:-1][:2])))
+def withhold(output: str, root: Path, subcommand: str, may_show: Callable[[Path], bool]) -> str:
+    """Output without the patches and quoted lines of the files that may not be shown."""
+    if subcommand == "grep":  # A line is `path:text` or `revision:path:text`.
+        lines = output.split("\n")
+        return "\n".join(line for line in lines if all(may_show(root / name) for name in line.split(":")[:-1][:2]))
+    top = _top(root)
 
-    def section(patch: re.Match[str]) -> str:
-        shown = all(may_show(name) for name in patch.groups()[1:] if name)
-        return patch[0] if shown else f"{patch[1]}\n[Withheld: this file is secret or may not be read.]"
+    def section(quote: re.Match[str]) -> str:
+        shown = all(may_show(top / name) for name in quote.groups()[1:] if name)
+        return quote[0] if shown else f"{quote[1]}\n[Withheld: this file is secret or may not be read.]"
 
-    return _PATCH.sub(section, output)
+    return _CHECKED_LINE.sub(section, _PATCH.sub(section, output))
 
 
-async def _ask(base: Launch, *args: str) -> str:
-    return (await process.run(command(base, args, reading=False), 30)).output.strip()
+def _top(root: Path) -> Path:
+    """The folder that git names files from, which may lie above the project."""
+    return next((folder for folder in (root, *root.parents) if os.path.lexists(folder / ".git")), root)
+
+
+def _submodules(base: Launch) -> list[Path]:
+    """Those that are checked out. Git looks into each, whether or not `.gitmodules` names it."""
+    names = re.findall(r"\x00160000 [^\t]+\t([^\0]+)", "\0" + _ask(base, "ls-files", "-z", "--stage", ":/"))
+    folders = {(base.cwd / name).resolve() for name in names}
+    top = _top(base.cwd)
+    return [folder for folder in folders if top in folder.parents and os.path.lexists(folder / ".git")]
+
+
+def _ask(base: Launch, *args: str) -> str:
+    """What a command prints, whole and unchanged."""
+    launch = command(base, args, reading=False)
+    try:
+        done = subprocess.run(
+            launch.argv, cwd=launch.cwd, env=launch.env, stdin=subprocess.DEVNULL, capture_output=True, timeout=30
+        )
+    except subprocess.TimeoutExpired:
+        raise ToolError("git does not answer in this repository. Ask the user to look into it.") from None
+    return os.fsdecode(done.stdout)

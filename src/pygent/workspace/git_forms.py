@@ -96,6 +96,8 @@ def _operands(form: Form, args: Sequence[str]) -> list[str] | None:
     for word in rest:
         if word == "--":
             operands += [word, *rest]
+            if any(name.startswith("-") for name in operands[operands.index("--") + 1 :]):
+                return None  # `stash list` drops the `--`, and obeys what follows it.
         elif not word.startswith("-") or word == "-":
             operands.append(word)
         elif not (re.fullmatch(r"-\d+", word) and "--max-count" in known):
