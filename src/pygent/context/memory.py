@@ -97,7 +97,7 @@ class MemoryStore:
             return []
         rows = self._rows(f"{select} passages MATCH ? ORDER BY rank LIMIT ?", words, limit)
         # Scripts with no spaces between words defeat the tokenizer.
-        rows = rows or self._rows(f"{select} instr(passages.text, ?) LIMIT ?", query.strip(), limit)
+        rows = rows or self._rows(f"{select} instr(passages.text, ?) LIMIT ?", _checked(query), limit)
         return [Note(*row[:4]) for row in sorted(rows, key=lambda row: row[4] or 0)[:limit]]
 
     def digest(self) -> str:

@@ -1,7 +1,6 @@
 """Estimates sizes in tokens, with no tokenizer: four bytes of JSON make a token."""
 
 import json
-from collections.abc import Sequence
 
 from pygent.messages import AssistantMessage, Message, SystemMessage
 
@@ -18,6 +17,7 @@ def size(message: Message) -> int:
     """The size of one message in a request."""
     tokens = ENVELOPE + count(message.text)
     if isinstance(message, AssistantMessage):
+        tokens += count(message.reasoning) if message.tool_calls else 0  # Thinking goes back with its calls.
         return tokens + sum(2 * ENVELOPE + count(json.dumps(call.arguments)) for call in message.tool_calls)
     return tokens if isinstance(message, SystemMessage) else tokens + IMAGE * len(message.images)
 
@@ -28,19 +28,3 @@ def clip(text: str, tokens: int) -> str:
         return text
     half = max(len(text) * tokens // whole // 2, 1)
     return f"{text[:half]}\n[…]\n{text[-half:]}"
-
-
-class Meter:
-    """Sizes a history that mostly just grows, measuring only what is new."""
-
-    def __init__(self) -> None:
-        self._measured = self._total = 0
-        self._last: Message | None = None
-
-    def measure(self, messages: Sequence[Message]) -> int:
-        """The size of all the messages."""
-        if not (0 < self._measured <= len(messages) and messages[self._measured - 1] is self._last):
-            self._measured = self._total = 0
-        self._total += sum(map(size, messages[self._measured :]))
-        self._measured, self._last = len(messages), messages[-1] if messages else None
-        return self._total

@@ -3,12 +3,14 @@ import json
 import pytest
 
 from pygent import Agent, Settings
-from pygent.context.compaction import MASK
+from pygent.context.cuts import MASK, RECORD, UNREADABLE
 from pygent.context.prompt import OWN_PROMPT
 from pygent.core.features.compaction import Compaction
+from pygent.core.parts import Turn
 from pygent.core.providers.wire import to_openai
 from pygent.errors import ContextOverflowError
-from pygent.messages import AssistantMessage
+from pygent.events import Notice
+from pygent.messages import AssistantMessage, UserMessage
 from pygent.session.models import paired
 from pygent.testing import ScriptedProvider, call
 from pygent.tools import ToolRisk, tool
@@ -105,7 +107,7 @@ async def test_a_summary_can_be_made_edited_and_undone(project):
     async with agent_with(model) as agent:
         compaction = agent.parts.feature(Compaction)
         await agent.execute_task("Which word?")
-        await compaction.compact("fruit")
+        await compaction.compact(Turn(), "fruit")
         compaction.edit_summary("My own notes.")
         await agent.execute_task("Go on.")
         assert "fruit" in model.summaries[0].messages[0].text
@@ -113,3 +115,60 @@ async def test_a_summary_can_be_made_edited_and_undone(project):
         compaction.undo_summary()
         await agent.execute_task("Again.")
         assert ("My own notes." in seen(model), "medlar" in seen(model)) == (False, True)
+
+
+async def test_a_message_that_overflows_is_found_behind_a_note(project):
+    async with agent_with(model := SmallModel("Fine.", known=False, names_window=True)) as agent:
+        agent.parts.inbox.append(UserMessage("word " * 20_000))
+        assert "Save the text to a file" in (await agent.execute_task(UserMessage("A note.", automatic=True))).error
+        assert (await agent.execute_task("Hello.")).text == "Fine."
+    assert model.summaries == []
+
+
+async def test_one_false_overflow_does_not_shrink_the_window_for_good(project):
+    async with agent_with(model := SmallModel("Fine.", window=100, known=False)) as agent:
+        assert (await agent.execute_task("Hello.")).status == "failed"
+        model.window = 8000
+        assert (await agent.execute_task("Hello again.")).text == "Fine."
+
+
+async def test_a_summary_made_for_a_large_window_is_fitted_to_a_small_one(project):
+    async with agent_with(SmallModel(window=200_000)) as agent:
+        await agent.execute_task("word " * 10_000)
+        await agent.parts.feature(Compaction).compact(Turn())
+        agent.parts.provider = small = SmallModel("Fine.")
+        assert (await agent.execute_task("Go on.")).text == "Fine."
+    assert small.overflows == 0
+
+
+@pytest.mark.parametrize("record", [{"version": 2, "summarised": 2}, {"summarised": "two"}, {"kept": 3}])
+async def test_a_damaged_or_newer_record_is_passed_over(project, record):
+    async with agent_with(SmallModel("The word is medlar.")) as agent:
+        await agent.execute_task("Which word?")
+        agent.parts.session.record(RECORD, record)
+    async with agent_with(model := SmallModel(), resume=True) as agent:
+        events = [event async for event in agent.stream("Go on.")]
+    assert (events[-1].status, events.count(Notice(UNREADABLE, "warning"))) == ("finished", 1)
+    assert "medlar" in seen(model)
+
+
+async def test_a_lost_line_before_a_summary_hides_no_new_message(project):
+    async with agent_with(SmallModel("The word is medlar.")) as agent:
+        await agent.execute_task("Which word?")
+        await agent.parts.feature(Compaction).compact(Turn())
+    (file,) = (project.root / ".pygent/sessions").glob("*.jsonl")
+    file.write_text(file.read_text().replace('medlar."', "medlar."))
+    async with agent_with(model := SmallModel(), resume=True) as agent:
+        await agent.execute_task("Go on.")
+    assert model.requests[-1].messages[-1].text == "Go on."
+
+
+async def test_a_rewind_takes_a_summary_back(project):
+    async with agent_with(model := SmallModel("The word is medlar.")) as agent:
+        await agent.execute_task("Which word?")
+        await agent.execute_task("Thanks.")
+        await agent.parts.feature(Compaction).compact(Turn())
+        await agent.execute_task("Go on.")
+        agent.parts.session.rewind(agent.parts.session.checkpoints[1])
+        await agent.execute_task("Again.")
+    assert ("The notes." in seen(model), "medlar" in seen(model)) == (False, True)

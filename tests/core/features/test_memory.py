@@ -52,3 +52,13 @@ async def test_memory_that_cannot_be_read_is_named_and_left_alone(project, newer
     assert run.result.status == "finished"
     assert any(isinstance(event, Notice) and "memory.db" in event.text for event in run.events)
     assert path.read_bytes() == before
+
+
+async def test_the_digest_holds_still_in_a_session_and_is_fresh_in_the_next(project):
+    async with project.agent(call("remember", text="Quinces are hard.")) as agent:
+        await agent.execute_task("Remember.")
+        await agent.execute_task("Go on.")
+        agent.switch_session()
+        await agent.execute_task("Begin.")
+        prompts = [request.messages[0].text for request in agent.parts.provider.requests]
+    assert ["Quinces" in prompt for prompt in prompts] == [False, False, False, True]

@@ -1,10 +1,11 @@
 """Keeps requests inside the model's window: first by masking old results, then by a summary."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from pygent.context import tokens
-from pygent.context.compaction import RECORD, Cuts, last_step, tail_start, words_to_keep
+from pygent.context.compaction import last_step, tail_start, words_to_keep
+from pygent.context.cuts import UNREADABLE, Cuts, View
 from pygent.context.prompt import for_window
 from pygent.core.loop import build_request
 from pygent.core.parts import Feature, Parts, Turn
@@ -21,6 +22,7 @@ TAIL = 0.25
 KEPT_WORDS = 0.15
 SMALLEST_ROOM = 400
 MOST_OVERFLOWS = 6
+AFTER_OVERFLOW = 0.8  # The share of a request to try, when all that is known is that it was too much.
 UNKNOWN_WINDOW = 32_000  # Sizes a summary that the user asks for when the window is not known.
 
 
@@ -29,75 +31,72 @@ class Compaction(Feature):
 
     def __init__(self, parts: Parts) -> None:
         super().__init__(parts)
-        self._meter = tokens.Meter()
-        self._learned: dict[str, int] = {}  # Windows that overflows revealed, by model.
+        self._latest_view: View | None = None
         self._sent = 0  # The estimated size of the latest request.
         self._scale = 1.0  # The provider's count of a request over that estimate.
         self._overflows = 0
+        self._ceiling: int | None = None  # Set by an overflow, and for one turn only, since it may be a guess.
 
     @property
     def cuts(self) -> Cuts:
         """How the conversation is shortened now."""
-        records = (entry.data for entry in reversed(self.parts.session.branch) if entry.type == RECORD)
-        return Cuts(**next(records, {}))
+        return self._view.cuts
 
     @property
     def window(self) -> int | None:
-        """The model's window in tokens, if it is known."""
-        provider = self.parts.provider
-        return min(filter(None, (provider.context_window, self._learned.get(provider.model))), default=None)
+        """The tokens that a request and its reply may take, if that is known."""
+        return min(filter(None, (self.parts.provider.context_window, self._ceiling)), default=None)
 
-    def view(self) -> Request:
+    def next_request(self) -> Request:
         """The next request as it stands."""
         return self._shortened(build_request(self.parts))
 
-    async def compact(self, focus: str = "") -> None:
-        """Summarise all of the conversation now."""
-        messages = self.parts.session.messages
-        if len(messages) <= self.cuts.summarised:
+    async def compact(self, turn: Turn, focus: str = "") -> None:
+        """Summarise all of the conversation now. What that consumes is added to `turn`, also if it fails."""
+        end = len(self.parts.session.messages)
+        if end <= self.cuts.summarised:
             raise UsageError("There is nothing new to summarise.")
-        await self._summarise(Turn(), len(messages), self._room(self.view()) or UNKNOWN_WINDOW, focus)
+        await self.parts.provider.prepare()
+        await self._summarise(turn, end, self._room(self.next_request()) or UNKNOWN_WINDOW, focus)
 
     def edit_summary(self, summary: str) -> None:
         """Put the user's words in the summary's place."""
-        self._store(replace(self.cuts, summary=summary))
+        self._view.store(replace(self.cuts, summary=summary))
 
     def undo_summary(self) -> None:
         """Give the model back the messages that the latest summary replaced."""
-        if not (summarised := self.cuts.summarised):
+        if not self.cuts.summarised:
             raise UsageError("There is no summary to undo.")
-        history = (Cuts(**entry.data) for entry in reversed(self.parts.session.branch) if entry.type == RECORD)
-        self._store(next((cuts for cuts in history if cuts.summarised < summarised), Cuts()))
+        self._view.store(self._view.before_summary())
 
     async def before_message(self, turn: Turn, message: UserMessage) -> UserMessage:
         """Refuse a message that can never fit, before it joins the conversation."""
-        if self.window and (error := self._too_large(message, self.view())):
+        if self.window and (error := self._too_large(message)):
             raise error
         return message
 
     async def before_request(self, turn: Turn, request: Request) -> Request:
         """Shorten the request, making new cuts if it is near the window."""
-        view = self._shortened(request)
-        if (room := self._room(view)) and self._meter.measure(view.messages[1:]) > FULL * room:
-            await self._make_room(turn, request.messages[1:], room)
-            view = self._shortened(request)
-        self._sent = _fixed(view) + self._meter.measure(view.messages[1:])
-        return view
+        messages, short = request.messages[1:], self._shortened(request)
+        if (room := self._room(short)) and self._view.size(messages) > FULL * room:
+            await self._make_room(turn, messages, room)
+            short = self._shortened(request)
+        self._sent = _fixed(short) + self._view.size(messages)
+        return short
 
     async def recover(self, turn: Turn, error: ProviderError) -> bool:
-        """Learn the window from an overflow, so that the next try is cut to fit."""
+        """After an overflow, see that the next try is smaller. Leave out a new message that can never fit."""
         self._overflows += 1
         if not isinstance(error, ContextOverflowError) or self._overflows > MOST_OVERFLOWS:
             return False
-        named_anew = error.window if error.window != self.window else None
-        guessed = int(
-            self._sent * self._scale * 0.8
-        )  # With no news of the window, all we know is that this was too much.
-        self._learned[self.parts.provider.model] = named_anew if named_anew and self._overflows == 1 else guessed
-        messages = self.parts.session.messages
-        if too_large := self._too_large(messages[-1], self.view()):
-            self._store(replace(self.cuts, left_out=[*self.cuts.left_out, len(messages) - 1]))
-            raise too_large
+        sent = self._sent * self._scale
+        self._ceiling = error.window if error.window and error.window < sent else int(AFTER_OVERFLOW * sent)
+        for at, message in reversed(list(enumerate(self.cuts.sendable(self.parts.session.messages)))):
+            if not isinstance(message, UserMessage):
+                break
+            if too_large := self._too_large(message):
+                self._view.store(replace(self.cuts, left_out=(*self.cuts.left_out, at)))
+                raise too_large
         return True
 
     async def after_step(self, turn: Turn) -> None:
@@ -107,14 +106,22 @@ class Compaction(Feature):
 
     async def after_turn(self, turn: Turn) -> None:
         """Give the next turn its own tries."""
-        self._overflows = 0
+        self._overflows, self._ceiling = 0, None
+
+    @property
+    def _view(self) -> View:
+        if not (self._latest_view and self._latest_view.follows(self.parts.session)):
+            self._latest_view = View(self.parts.session)
+            if self._latest_view.unreadable:
+                self.parts.emit(Notice(UNREADABLE, "warning"))
+        return self._latest_view
 
     async def _make_room(self, turn: Turn, messages: Sequence[Message], room: int) -> None:
         cuts, unanswered = self.cuts, last_step(messages)
         start = min(tail_start(messages, int(TAIL * room)), unanswered)
         masked = replace(cuts, masked=max(start, cuts.masked))
         if sum(map(tokens.size, masked.shorten(messages))) <= ENOUGH * room:
-            self._store(masked)
+            self._view.store(masked)
             self.parts.emit(Notice("The window is nearly full, so old tool output was removed from it."))
             return
         pending = sum(map(tokens.size, messages[unanswered:]))
@@ -122,16 +129,17 @@ class Compaction(Feature):
             start = len(messages)  # Even the latest results do not fit; the summary must stand for them.
         if start > cuts.summarised:
             self.parts.emit(Notice("The window is nearly full; summarising. /summary shows the result."))
-            await self._summarise(turn, start, room)
+        if end := max(start, cuts.summarised):  # With nothing new, this fits an old summary to a smaller window.
+            await self._summarise(turn, end, room)
 
     async def _summarise(self, turn: Turn, end: int, room: int, focus: str = "") -> None:
         cuts, session = self.cuts, self.parts.session
-        messages = session.messages[:end]
+        messages = cuts.sendable(session.messages[:end])
         summary = await summarise(self.parts, turn, cuts.summary, messages[cuts.summarised :], room, focus)
-        steps = next((entry.data["steps"] for entry in reversed(session.branch) if entry.type == "plan"), [])
+        steps = next((entry.data.get("steps", []) for entry in reversed(session.branch) if entry.type == "plan"), [])
         plan = "\n".join(f"- [{step['status']}] {step['step']}" for step in steps)
-        kept = words_to_keep(messages, int(KEPT_WORDS * room))
-        self._store(replace(cuts, summarised=end, summary=summary, plan=plan, kept=kept))
+        kept = tuple(words_to_keep(messages, int(KEPT_WORDS * room)))
+        self._view.store(replace(cuts, summarised=end, summary=summary, plan=plan, kept=kept))
 
     def _room(self, request: Request) -> int | None:
         """How many estimated tokens the conversation may take."""
@@ -145,24 +153,17 @@ class Compaction(Feature):
             )
         return room
 
-    def _too_large(self, message: Message, request: Request) -> ProviderError | None:
-        room = self._room(request)
-        if not (room and isinstance(message, UserMessage) and tokens.size(message) > FULL * room):
+    def _too_large(self, message: UserMessage) -> ProviderError | None:
+        if not (room := self._room(self.next_request())) or tokens.size(message) <= FULL * room:
             return None
         return ProviderError(
-            f"That message is about {tokens.size(message):,} tokens, and the model's window has room for "
+            f"That message is about {tokens.size(message):,} tokens, and the model's window has room for at most "
             f"{int(FULL * room):,}. Save the text to a file and name the file, or use a model with a larger window."
         )
 
     def _shortened(self, request: Request) -> Request:
-        system, *messages = request.messages
-        return replace(
-            request, messages=[SystemMessage(for_window(system.text, self.window)), *self.cuts.shorten(messages)]
-        )
-
-    def _store(self, cuts: Cuts) -> None:
-        self.parts.session.record(RECORD, asdict(cuts))
-        self._meter = tokens.Meter()
+        system = SystemMessage(for_window(request.messages[0].text, self.window))
+        return replace(request, messages=[system, *self._view.shorten(request.messages[1:])])
 
 
 def _fixed(request: Request) -> int:

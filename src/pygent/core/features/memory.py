@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 from pygent.context.memory import MemoryStore, Scope
-from pygent.core.parts import Feature
+from pygent.core.parts import Feature, Turn
 from pygent.errors import UsageError, explain
 from pygent.events import Notice
 from pygent.messages import ToolRisk
@@ -15,15 +15,18 @@ from pygent.tools.base import tool
 class Memory(Feature):
     """The `remember` and `recall` tools, and the digest in the prompt."""
 
-    _digest = ""
+    _digest = _read_for = ""
 
     @cached_property
     def store(self) -> MemoryStore:
         """The notes."""
         return MemoryStore(self.parts.settings.root)
 
-    async def start(self) -> None:
-        """Read the digest once, so that the prompt holds still. Memory that cannot be read stops nothing."""
+    async def before_turn(self, turn: Turn) -> None:
+        """Read the digest once a session, so that the prompt holds still. Memory that cannot be read stops nothing."""
+        if self._read_for == self.parts.session.id:
+            return
+        self._read_for = self.parts.session.id
         try:
             self._digest = await asyncio.to_thread(self.store.digest)
         except (UsageError, OSError) as error:

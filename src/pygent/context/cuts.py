@@ -1,0 +1,117 @@
+"""What the model sees of a conversation that has outgrown its window. The session itself keeps everything."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Literal
+
+from pydantic import TypeAdapter, ValidationError
+
+from pygent.context.tokens import size
+from pygent.messages import Message, ToolMessage, UserMessage
+from pygent.session.models import Entry, Session, paired
+
+RECORD = "compaction"
+MASK = "[Old output, removed to save room. Call again if you need it.]"
+TOO_LARGE = UserMessage("[A message that did not fit the model's window was left out here.]", automatic=True)
+UNREADABLE = "A summary in this session is damaged or from a newer pygent, so the messages themselves are used."
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """How a conversation is shortened. Numbers are positions in its messages; a `RECORD` holds these fields.
+
+    Attributes:
+        masked: Tool results before this are replaced by `MASK`.
+        summarised: Messages before this are replaced by the summary.
+        summary: The model's notes, or the user's edit of them.
+        plan: The plan as it stood at the summary.
+        kept: The user's messages that survive the summary word for word.
+        left_out: Messages too large ever to send.
+    """
+
+    masked: int = 0
+    summarised: int = 0
+    summary: str = ""
+    plan: str = ""
+    kept: tuple[int, ...] = ()
+    left_out: tuple[int, ...] = ()
+    version: Literal[1] = 1
+
+    def sendable(self, messages: Sequence[Message]) -> list[Message]:
+        """The messages, with a note in the place of each that is left out."""
+        return [TOO_LARGE if at in self.left_out and m.role == "user" else m for at, m in enumerate(messages)]
+
+    def shorten(self, messages: Sequence[Message]) -> list[Message]:
+        """The messages as the model gets them."""
+        messages, start = self.sendable(messages), max(self.summarised, 0)
+        while start < len(messages) and messages[start].role == "tool":  # A lost line shifts positions.
+            start += 1
+        view = [m for at, m in enumerate(messages[:start]) if m.role == "user" and at in self.kept]
+        if start:
+            notes = f"[The conversation so far was shortened to these notes. Go on from them.]\n\n{self.summary}"
+            view.append(UserMessage(f"{notes}\n\nThe plan:\n{self.plan}" if self.plan else notes, automatic=True))
+        return view + [_masked(m) if at < self.masked else m for at, m in enumerate(messages[start:], start)]
+
+
+class View:
+    """A session under its latest cuts. It follows the session by reading only what is new, so a step stays cheap.
+
+    Attributes:
+        cuts: Those in force. They apply only to the messages that came before their record.
+        unreadable: Whether a later record had to be passed over.
+    """
+
+    def __init__(self, session: Session) -> None:
+        self._session, self._branch, self._entries_seen = session, session.branch, len(session.branch)
+        records = self._records()
+        place, cuts = next(records, (0, Cuts()))
+        self.unreadable = cuts is None
+        if cuts is None:
+            place, cuts = next(((place, cuts) for place, cuts in records if cuts), (0, Cuts()))
+        before = list(paired(entry.message for entry in self._branch[:place] if entry.message))
+        self.cuts: Cuts = replace(cuts, summarised=min(cuts.summarised, len(before)))
+        self._cut, self._head = len(before), self.cuts.shorten(before)
+        self._measured, self._size = self._cut, sum(map(size, self._head))
+
+    def follows(self, session: Session) -> bool:
+        """Whether this still holds: it does not for another session, or after a rewind or new cuts."""
+        if session.branch is not self._branch or any(e.type == RECORD for e in self._branch[self._entries_seen :]):
+            return False
+        self._entries_seen = len(self._branch)
+        return True
+
+    def shorten(self, messages: Sequence[Message]) -> list[Message]:
+        """The session's messages as the model gets them."""
+        return [*self._head, *messages[self._cut :]]
+
+    def size(self, messages: Sequence[Message]) -> int:
+        """The size of what `shorten` gives."""
+        self._size += sum(map(size, messages[self._measured :]))
+        self._measured = len(messages)
+        return self._size
+
+    def store(self, cuts: Cuts) -> None:
+        """Record new cuts in the session."""
+        self._session.record(RECORD, asdict(cuts))
+
+    def before_summary(self) -> Cuts:
+        """The cuts as they were before the latest summary."""
+        earlier = (cuts for _, cuts in self._records() if cuts and cuts.summarised < self.cuts.summarised)
+        return replace(next(earlier, Cuts()), left_out=self.cuts.left_out)
+
+    def _records(self) -> Iterator[tuple[int, Cuts | None]]:
+        """Each record's place in the branch and its cuts, newest first."""
+        return ((at, _read(entry)) for at, entry in reversed(list(enumerate(self._branch))) if entry.type == RECORD)
+
+
+def _read(record: Entry) -> Cuts | None:
+    try:
+        return TypeAdapter(Cuts).validate_python(record.data)
+    except ValidationError:
+        return None
+
+
+def _masked(message: Message) -> Message:
+    if isinstance(message, ToolMessage) and (len(message.text) > 2 * len(MASK) or message.images):
+        return replace(message, text=MASK, images=())
+    return message
