@@ -13,7 +13,7 @@ from pygent import Agent, Settings
 from pygent.events import ToolFinished
 from pygent.testing import ScriptedProvider
 
-PYGENT = [sys.executable, "-m", "pygent"]
+PYGENT = [sys.executable, "-P", "-m", "pygent"]
 
 
 def require(program):
