@@ -6,6 +6,9 @@ import tempfile
 
 import pytest
 
+from pygent.batch.cluster import connect
+from pygent.errors import UsageError
+
 HEAD = """
 import sys, ray
 context = ray.init(
@@ -36,6 +39,14 @@ def cluster(home, monkeypatch):
         address = head.stdout.readline().strip()
         assert address.startswith("127.0.0.1:")
         yield address
+
+
+@pytest.mark.parametrize("address", ["", "local", "auto", "local://", "ray://local", "other://127.0.0.1:1"])
+def test_an_address_on_which_ray_might_start_a_cluster_never_reaches_it(address, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)  # So that none starts even if the check fails.
+    monkeypatch.setenv("RAY_ADDRESS", "local")
+    with pytest.raises(UsageError, match="not a running cluster"), connect(address):
+        pass
 
 
 def test_a_dead_address_is_refused_at_once(project, batch):

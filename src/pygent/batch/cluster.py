@@ -3,10 +3,10 @@
 import asyncio
 import logging
 import os
+import re
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
-from urllib.parse import urlsplit
 
 from pygent.batch.attempt import Terms, attempt
 from pygent.batch.results import blank_result
@@ -16,6 +16,7 @@ from pygent.errors import UsageError, explain
 from pygent.messages import Json
 
 RETRIES = 3  # Of a task whose worker or node died. Each starts from a fresh clone.
+_ADDRESS = re.compile(r"auto|(?:ray://)?\[?(?P<host>[\w.:-]+)\]?:(?P<port>\d+)")
 
 
 @contextmanager
@@ -23,20 +24,22 @@ def connect(address: str) -> Iterator[tuple[Runner, int]]:
     """Join a cluster, and give a way to run a task there, with the number of its CPUs.
 
     Raises:
-        UsageError: Ray is not installed, or the cluster does not answer.
+        UsageError: The address is not one, Ray is not installed, or the cluster does not answer.
     """
+    if address == "auto":  # As Ray would, but ahead of the check.
+        address = os.environ.get("RAY_ADDRESS") or address
+    # On "local" Ray starts a cluster of its own, open to the network, and on another scheme it imports that module.
+    if not (place := _ADDRESS.fullmatch(address)):
+        raise UsageError(f'"{address}" is not a running cluster. Give --ray its HOST:PORT; on one machine, use --jobs.')
     # Under `uv run`, Ray would upload the current folder and install it on every node.
     os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
     try:
         import ray
     except ImportError:
         raise UsageError('--ray needs Ray. In pygent\'s checkout, run: uv tool install ".[ray]"') from None
-    if address in ("", "local"):  # Ray would start a cluster of its own, open to the network.
-        raise UsageError("--ray takes a running cluster's HOST:PORT, or auto. For one machine, use --jobs.")
     try:
-        place = urlsplit(f"//{address.rpartition('://')[2]}")
-        if place.port:  # Ray itself would try a dead address for minutes.
-            socket.create_connection((place.hostname, place.port), timeout=10).close()
+        if place["port"]:  # Ray itself would try a dead address for minutes.
+            socket.create_connection((place["host"], int(place["port"])), timeout=10).close()
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except Exception as error:
         raise UsageError(f"Cannot join the Ray cluster at {address}: {explain(error)} Try `ray status`.") from None
