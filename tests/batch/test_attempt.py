@@ -4,9 +4,12 @@ import subprocess
 
 import pytest
 
+from pygent import Settings
 from pygent.batch.attempt import Terms, attempt
 from pygent.batch.tasks import sample_tasks
+from pygent.session.storage import SessionStore
 from pygent.testing import call
+from tests.support.inline import pygent
 from tests.support.project import PYGENT, until
 
 
@@ -17,9 +20,9 @@ def test_a_batch_gives_patches_and_skips_what_is_done(project, server, batch):
     project.git("commit", "-qm", "Two")
     first = {"id": "[/a]", "ref": "first", "check": "test -f b.txt && test ! -f later.txt"}
     server.steps = [call("create_file", path="b.txt", content="two\n"), "Made it."]
-    assert project.cli(*batch(first)).returncode == 0
+    assert pygent(*batch(first)).returncode == 0
 
-    done = project.cli(*batch(first, {"id": "b", "check": "echo no; false"}), "--predictions", str(project.home / "p"))
+    done = pygent(*batch(first, {"id": "b", "check": "echo no; false"}), "--predictions", str(project.home / "p"))
     made, idle = batch.results()
     assert (done.returncode, len(server.requests)) == (0, 3)
     assert (made["status"], made["text"], made["passed"], made["steps"]) == ("finished", "Made it.", True, 2)
@@ -38,7 +41,7 @@ def test_a_task_that_crashes_fails_alone(project, server, batch):
     project.write(project.home / ".config/pygent/plugins/crash.py", crash)
     server.steps = [call("end")]
     tasks = [{"id": "lost", "repo": "nowhere"}, {"id": "crash"}, {"id": "fine"}]
-    assert project.cli(*batch(*tasks), "--mode", "unrestricted").returncode == 0
+    assert pygent(*batch(*tasks), "--mode", "unrestricted").returncode == 0
     lost, crashed, fine = batch.results()
     assert [result["status"] for result in (lost, crashed, fine)] == ["failed", "failed", "finished"]
     assert ("git clone" in lost["error"], "status 9" in crashed["error"]) == (True, True)
@@ -46,14 +49,19 @@ def test_a_task_that_crashes_fails_alone(project, server, batch):
 
 def test_a_task_that_hangs_is_stopped(project, server, batch):
     server.steps = [call("shell", command="sleep 500")]
-    project.cli(*batch({"id": "a", "check": "sleep 500"}), "--mode", "unrestricted", "--timeout", "2")
+    pygent(*batch({"id": "a", "check": "sleep 500"}), "--mode", "unrestricted", "--timeout", "1")
     [result] = batch.results()
     assert (result["status"], result["passed"], "stopped" in result["check_output"]) == ("limit", False, True)
 
 
 def test_a_wrong_line_stops_everything_before_it_starts(project, server, batch):
-    done = project.cli(*batch({"id": "a"}, {"id": ""}))
+    done = pygent(*batch({"id": "a"}, {"id": ""}))
     assert (done.returncode, "line 2" in done.stderr, server.requests) == (2, True, [])
+
+
+def test_a_folder_for_the_predictions_is_refused_before_anything_runs(project, server, batch):
+    done = pygent(*batch({"id": "a"}), "--predictions", str(project.home))
+    assert (done.returncode, "is a directory" in done.stderr, server.requests) == (2, True, [])
 
 
 async def test_an_interrupt_ends_the_tasks_and_stores_no_result(project, server, batch):
@@ -72,12 +80,12 @@ async def test_a_sample_runs_in_a_clone_that_can_be_kept(project, server):
     server.steps = [call("read_file", path="basket.py"), edit]
     result = await attempt(sample_tasks()[1], Terms((*server.flags, "--mode=edits"), keep=project.home / "kept"))
     assert (result["passed"], result["files_changed"]) == (True, ["basket.py"])
-    assert result["session_id"] in project.cli("-C", result["clone"], "sessions", "list").stdout
+    assert SessionStore(Settings.load(result["clone"])).read(result["session_id"]).messages
 
 
 def test_a_spent_budget_exits_3_and_a_larger_one_goes_on(project, server, batch):
     arguments = [*batch({"id": "a"}, {"id": "b"}), "--model", "openai/gpt-4o"]
-    done = project.cli(*arguments, "--budget", "0.00001")
+    done = pygent(*arguments, "--budget", "0.00001")
     assert (done.returncode, "is spent" in done.stderr, len(batch.results())) == (3, True, 1), done.stderr
-    assert project.cli(*arguments, "--budget", "1").returncode == 0
+    assert pygent(*arguments, "--budget", "1").returncode == 0
     assert [result["id"] for result in batch.results()] == ["a", "b"]

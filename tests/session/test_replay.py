@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 from pygent.events import Result
@@ -5,15 +6,16 @@ from pygent.messages import AssistantMessage, ToolCall, UserMessage
 from pygent.session.models import Session
 from pygent.session.replay import steps_of
 from pygent.testing import call
+from tests.support.inline import pygent
 
 
-async def test_a_replay_has_the_runs_events_and_changes_nothing(project):
+def test_a_replay_has_the_runs_events_and_changes_nothing(project):
     steps = [call("create_file", path="a", content="x"), call("shell", command="touch b; false"), "Never said."]
-    run = await project.run(*steps, config={"limits": {"max_steps": 2}})
+    run = asyncio.run(project.run(*steps, config={"limits": {"max_steps": 2}}))
     for name in "ab":
         (project.root / name).unlink()
     before = {path: path.is_file() and path.read_bytes() for path in project.root.rglob("*")}
-    done = project.cli("replay", run.result.session_id[:6], "--json")
+    done = pygent("replay", run.result.session_id[:6], "--json")
 
     kinds = ("session", "message", "reply", "tool_call", "tool_result", "result")
     live = [json.loads(json.dumps(event.to_dict())) for event in run.events if event.type in kinds]
@@ -22,14 +24,14 @@ async def test_a_replay_has_the_runs_events_and_changes_nothing(project):
     assert before == {path: path.is_file() and path.read_bytes() for path in project.root.rglob("*")}
 
 
-async def test_a_fork_goes_on_from_its_step_with_another_model(project, server):
-    session = (await project.run(call("list_files"), "The first ending.")).result.session_id
-    forked = project.cli("replay", session, "--fork", "2").stdout.strip()
-    project.cli("-p", "Go on.", "--resume", forked, *server.flags)
+def test_a_fork_goes_on_from_its_step_with_another_model(project, server):
+    session = asyncio.run(project.run(call("list_files"), "The first ending.")).result.session_id
+    forked = pygent("replay", session, "--fork", "2").stdout.strip()
+    pygent("-p", "Go on.", "--resume", forked, *server.flags)
     assert [message["role"] for message in server.requests[0]["messages"][1:]] == ["user", "assistant", "tool", "user"]
-    assert project.cli("replay", session).stdout == "The first ending.\n"
+    assert pygent("replay", session).stdout == "The first ending.\n"
     for arguments, words in [([session, "--fork", "0"], "steps 1 to 3"), (["nope"], "sessions list")]:
-        done = project.cli("replay", *arguments)
+        done = pygent("replay", *arguments)
         assert (done.returncode, words in done.stderr) == (2, True)
 
 

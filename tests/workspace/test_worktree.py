@@ -3,6 +3,7 @@ import pytest
 from pygent.errors import UsageError
 from pygent.testing import call
 from pygent.workspace.worktree import add_worktree
+from tests.support.inline import pygent
 
 
 def commit(project):
@@ -32,8 +33,8 @@ def test_it_needs_a_repository_with_a_commit(project):
 def test_the_flag_keeps_the_work_out_of_the_checkout(project, server):
     commit(project)
     server.steps = [call("create_file", path="new.txt", content="x")]
-    done = project.cli("--worktree", "-p", "Go", "--mode", "edits", *server.flags)
+    done = pygent("--worktree", "-p", "Go", "--mode", "edits", *server.flags)
     [made] = project.root.with_name(f"{project.root.name}.worktrees").glob("*/new.txt")
     assert str(made.parent) in done.stderr
     assert project.git("status", "--porcelain") == ""
-    assert project.cli("--worktree", "--continue", "-p", "Go", *server.flags).returncode == 2
+    assert pygent("--worktree", "--continue", "-p", "Go", *server.flags).returncode == 2

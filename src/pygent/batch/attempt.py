@@ -4,12 +4,11 @@ import asyncio
 import json
 import os
 import re
-import shutil
 import sys
 import tempfile
 import time
-from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from pygent.batch.clone import Clone, without_repository
@@ -49,25 +48,23 @@ class Terms:
 
 async def attempt(task: Task, terms: Terms) -> Json:
     """Do a task and return its result, whatever goes wrong."""
-    result, started, scratch = blank_result(task.id), time.monotonic(), None
+    result, started = blank_result(task.id), time.monotonic()
     try:
-        scratch = _make_scratch(task, terms.keep)
-        await _work(task, terms, scratch, result)
+        with _scratch(task, terms.keep) as scratch:
+            await _work(task, terms, Path(scratch), result)
     except Exception as error:
         result |= {"status": "failed", "error": explain(error)}
-    finally:
-        if scratch and not terms.keep:
-            shutil.rmtree(scratch, ignore_errors=True)
     if task.check and result["passed"] is None:
         result["passed"] = False
     return result | {"seconds": round(time.monotonic() - started, 2)}
 
 
-def _make_scratch(task: Task, parent: Path | None) -> Path:
-    if parent:
-        parent.mkdir(parents=True, exist_ok=True)
+def _scratch(task: Task, keep: Path | None) -> AbstractContextManager[str]:
     name = re.sub(r"[^\w-]", "_", task.id, flags=re.ASCII)[:60]
-    return Path(tempfile.mkdtemp(prefix=f"pygent-{name}-", dir=parent))
+    if not keep:  # Unlike rmtree, this also removes folders that a build made read-only.
+        return tempfile.TemporaryDirectory(prefix=f"pygent-{name}-", ignore_cleanup_errors=True)
+    keep.mkdir(parents=True, exist_ok=True)
+    return nullcontext(tempfile.mkdtemp(prefix=f"pygent-{name}-", dir=keep))
 
 
 async def _work(task: Task, terms: Terms, scratch: Path, result: Json) -> None:
@@ -79,7 +76,7 @@ async def _work(task: Task, terms: Terms, scratch: Path, result: Json) -> None:
         result["clone"] = str(clone.root)
 
     flags = [*terms.flags, f"--config={config}", *([f"--max-cost={terms.max_cost}"] if terms.max_cost else [])]
-    await _run_agent(task.prompt, replace(terms, flags=tuple(flags)), clone.root, result)
+    await _run_agent(task.prompt, flags, terms.timeout, clone.root, result)
     result["patch"] = await clone.patch()
     if task.check:
         done = await run(Launch(shell_argv(task.check), clone.root, environment), terms.timeout)
@@ -87,7 +84,7 @@ async def _work(task: Task, terms: Terms, scratch: Path, result: Json) -> None:
         result |= {"passed": done.status == 0, "check_output": done.output[-KEPT_OUTPUT:] + late}
 
 
-async def _run_agent(prompt: str, terms: Terms, root: Path, result: Json) -> None:
+async def _run_agent(prompt: str, flags: list[str], timeout: float, root: Path, result: Json) -> None:
     """Run `pygent -p` and note in `result` what it reports."""
     prompt_file, errors = root.with_name("prompt"), root.with_name("stderr")
     prompt_file.write_bytes(prompt.encode(errors="replace"))
@@ -95,7 +92,7 @@ async def _run_agent(prompt: str, terms: Terms, root: Path, result: Json) -> Non
     environment = without_repository(dict(os.environ)) | {"XDG_STATE_HOME": str(root.with_name("state"))}
     with prompt_file.open("rb") as stdin, errors.open("wb") as stderr:
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "pygent", "-p", "--json", *terms.flags),  # -P: import nothing from the clone.
+            *(sys.executable, "-P", "-m", "pygent", "-p", "--json", *flags),  # -P: import nothing from the clone.
             cwd=root,
             env=environment,
             stdin=stdin,
@@ -106,7 +103,7 @@ async def _run_agent(prompt: str, terms: Terms, root: Path, result: Json) -> Non
         )
     following = asyncio.create_task(_follow(process, result))
     try:
-        in_time, _ = await asyncio.wait([following], timeout=terms.timeout)
+        in_time, _ = await asyncio.wait([following], timeout=timeout)
     finally:
         for stop in (process.terminate, process.kill):
             if not following.done() or following.exception():
@@ -115,7 +112,7 @@ async def _run_agent(prompt: str, terms: Terms, root: Path, result: Json) -> Non
                 await asyncio.wait([following], timeout=GRACE)
         following.cancel()
     if not in_time:
-        result |= {"status": "limit", "error": f"Stopped after {terms.timeout:g} s. --timeout gives a task longer."}
+        result |= {"status": "limit", "error": f"Stopped after {timeout:g} s. --timeout gives a task longer."}
     elif not following.result():
         last_words = errors.read_bytes()[-KEPT_OUTPUT:].decode(errors="replace").strip()
         result["error"] = f"pygent ended with status {process.returncode} and no result. {last_words}".strip()

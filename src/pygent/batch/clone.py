@@ -1,6 +1,7 @@
 """A task's own copy of its repository."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -35,18 +36,27 @@ class Clone:
 
     async def patch(self) -> str:
         """All that differs from the starting point, committed or not, as `git apply` takes it."""
-        index, patch = self._scratch / "index", self._scratch / "patch"
-        if (self.root / ".git/index").exists():  # A copy, so that the check sees the index as the agent left it.
+        index = self._scratch / "index"  # A copy, so that the check sees the index as the agent left it.
+        if (self.root / ".git/index").exists():
             shutil.copy2(self.root / ".git/index", index)
         await self._git("add", "--all", GIT_INDEX_FILE=str(index))
+        patches = await self._diff(index, attributes="")
+        if not all(map(_is_utf8, patches)):  # JSON cannot carry those bytes, but it can git's binary form.
+            binary = await self._diff(index, attributes="* -diff")
+            patches = [plain if _is_utf8(plain) else coded for plain, coded in zip(patches, binary, strict=True)]
+        return b"".join(patches).decode(errors="surrogateescape")
+
+    async def _diff(self, index: Path, attributes: str) -> list[bytes]:
+        """Each file's patch. Unlike `git diff`, `diff-index` is deaf to the user's colours and prefixes."""
+        patch, rules = self._scratch / "patch", self._scratch / "attributes"
+        rules.write_text(attributes)
+        arguments = ("--cached", "--patch", "--binary", f"--output={patch}", self._base)
         paths = (".", ":(exclude,glob)**/__pycache__/**")
-        arguments = ("--cached", "--patch", "--binary", f"--output={patch}", self._base, "--", *paths)
-        await self._git(
-            "diff-index", *arguments, GIT_INDEX_FILE=str(index)
-        )  # Unlike `diff`, deaf to the user's config.
+        config = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "core.attributesFile", "GIT_CONFIG_VALUE_0": str(rules)}
+        await self._git("diff-index", *arguments, "--", *paths, GIT_INDEX_FILE=str(index), **config)
         if patch.stat().st_size > MAX_PATCH_BYTES:
             raise PygentError(f"The patch is over {MAX_PATCH_BYTES:,} bytes. Add build output to .gitignore.")
-        return patch.read_bytes().decode(errors="surrogateescape")
+        return re.split(rb"(?m)^(?=diff --git )", patch.read_bytes())
 
     async def _commit(self, files: dict[str, str]) -> None:
         for name, text in files.items():
@@ -57,7 +67,7 @@ class Clone:
             await self._git(*arguments, GIT_CONFIG_GLOBAL=os.devnull, **identity)
 
     async def _git(self, *arguments: str, **variables: str) -> str:
-        environment = without_repository(dict(os.environ)) | {"GIT_TERMINAL_PROMPT": "0"} | variables
+        environment = without_repository(dict(os.environ)) | variables
         done = await run(Launch(["git", *arguments], self.root, environment), self._timeout)
         if done.status != 0:
             reason = "it ran out of time" if done.status is None else done.output.strip()[-500:]
@@ -68,3 +78,7 @@ class Clone:
 def without_repository(environment: dict[str, str]) -> dict[str, str]:
     """An environment in which git finds its repository by the current folder."""
     return {name: value for name, value in environment.items() if name not in REPOSITORY_VARIABLES}
+
+
+def _is_utf8(data: bytes) -> bool:
+    return data.decode(errors="ignore").encode() == data

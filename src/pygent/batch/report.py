@@ -22,7 +22,8 @@ async def run_with_progress(batch: Batch, tasks: Sequence[Task]) -> bool:
     console = Console(stderr=True, soft_wrap=True)
     waiting = [task for task in tasks if task.id not in batch.results.ids]
     if skipped := len(tasks) - len(waiting):
-        console.print(Text(f"Skipping {skipped} of {len(tasks)} tasks, which have a result in {batch.results.path}."))
+        done = f"Skipping {skipped} of {len(tasks)} tasks, which have a result in {batch.results.path}."
+        console.print(Text(f"{done} Delete a line there to run its task again."))
     columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     progress = Progress(*columns, console=console, transient=True, refresh_per_second=2)
     bar = progress.add_task("", total=len(tasks), completed=skipped)

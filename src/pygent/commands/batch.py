@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from pygent.batch.attempt import Terms
 
 _POSITIVE = click.FloatRange(0, 1e9, min_open=True)
+_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
+_FOLDER = click.Path(file_okay=False, writable=True, path_type=Path)
 
 
 @click.command("batch")
@@ -24,8 +26,8 @@ _POSITIVE = click.FloatRange(0, 1e9, min_open=True)
 @click.option("--ray", "address", metavar="ADDRESS", help="Run on this Ray cluster.")
 @click.option("--budget", type=_POSITIVE, metavar="USD", help="The most that all tasks together may cost.")
 @click.option("--timeout", type=_POSITIVE, default=1800, metavar="SECONDS", help="For each task; 1800 by default.")
-@click.option("--predictions", type=Path, metavar="FILE", help="Also write the patches in SWE-bench's format.")
-@click.option("--keep", type=Path, metavar="DIR", help="Make the clones here, and leave them with their sessions.")
+@click.option("--predictions", type=_FILE, metavar="FILE", help="Also write the patches in SWE-bench's format.")
+@click.option("--keep", type=_FOLDER, metavar="DIR", help="Make the clones here, and leave them with their sessions.")
 @model_options
 @click.pass_obj
 def command(
@@ -66,9 +68,9 @@ def command(
         try:
             whole = asyncio.run(report.run_with_progress(batch, tasks))
         finally:
+            report.print_table(batch.results)
             if predictions:
                 batch.results.write_predictions(predictions)
-            report.print_table(batch.results)
     sys.exit(0 if whole else 130)
 
 
