@@ -1,5 +1,7 @@
 import re
 
+from pygent.config.logs import log_file
+from tests.support.inline import pygent
 from tests.support.server import HttpError
 
 
@@ -11,18 +13,18 @@ def findings(done):
 
 def test_a_sound_set_up_passes(project, server):
     project.write("a.py", "")
-    project.cli("trust", "--yes")
-    done = project.cli("doctor", *server.flags)
+    pygent("trust", "--yes")
+    done = pygent("doctor", *server.flags)
     assert (done.returncode, len(server.requests)) == (0, 1), done.stdout
     assert {topic for topic, _ in findings(done)} == {"config", "log", "model", "sandbox", "git", "rg", "mcp", "lsp"}
 
 
 def test_each_fault_comes_with_its_mend(project, server, monkeypatch):
     project.user_config('[mcp.servers.db]\ncommand = "nothing"\n[lsp.mine]\ncommand = ["nothing"]\nextensions = ["x"]')
-    project.cli("trust", "--yes")
+    pygent("trust", "--yes")
     monkeypatch.setenv("PATH", str(project.home))
     server.steps = [HttpError(401, "Wrong key.")]
-    done = project.cli("doctor", *server.flags)
+    done = pygent("doctor", *server.flags)
     assert done.returncode == 1
     for place, mend in {
         ("model", "FAIL"): "OPENAI_API_KEY",
@@ -36,12 +38,17 @@ def test_each_fault_comes_with_its_mend(project, server, monkeypatch):
 
 def test_a_broken_config_does_not_hide_the_rest(project):
     project.user_config("[llm]\nmodle = 1")
-    found = findings(project.cli("doctor"))
+    found = findings(pygent("doctor"))
     assert 'mean "model"' in found["config", "FAIL"]
     assert ("log", "ok") in found
 
 
 def test_a_server_that_is_down_is_not_waited_for(project, server):
     server.steps = [HttpError(503, "Overloaded.")]
-    assert "Overloaded" in findings(project.cli("doctor", *server.flags))["model", "FAIL"]
+    assert "Overloaded" in findings(pygent("doctor", *server.flags))["model", "FAIL"]
     assert len(server.requests) == 1
+
+
+def test_a_log_that_cannot_be_written_is_a_fault(project, server):
+    log_file().mkdir(parents=True)
+    assert "XDG_STATE_HOME" in findings(pygent("doctor", *server.flags))["log", "FAIL"]

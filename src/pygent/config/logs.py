@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from functools import reduce
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
@@ -14,6 +15,8 @@ MAX_BYTES = 2_000_000
 OLDER_FILES = 3
 MAX_RECORD = 10_000
 
+_loaded: list[Settings] = []  # One process can serve several projects, each with secrets of its own.
+
 
 def log_file() -> Path:
     """Where the log is."""
@@ -22,6 +25,7 @@ def log_file() -> Path:
 
 def start_log(settings: Settings) -> None:
     """Send pygent's records to the log, at these settings' level and without their secrets."""
+    _loaded.append(settings)
     logger = logging.getLogger("pygent")
     logger.propagate = False
     for earlier in logger.handlers:
@@ -30,19 +34,18 @@ def start_log(settings: Settings) -> None:
     if settings.debug.log_level != "off":
         logger.setLevel(settings.debug.log_level.upper())
         with suppress(OSError):  # A run goes on without its log; `pygent doctor` tells of the folder.
-            logger.addHandler(_LogFile(settings))
+            logger.addHandler(_LogFile())
 
 
 class _LogFile(RotatingFileHandler):
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self) -> None:
         (path := log_file()).parent.mkdir(mode=0o700, exist_ok=True)
         super().__init__(path, maxBytes=MAX_BYTES, backupCount=OLDER_FILES, encoding="utf-8", delay=True)
         self.setFormatter(logging.Formatter("%(asctime)s %(process)d %(levelname)s %(name)s: %(message)s"))
-        self._settings = settings
 
     def format(self, record: logging.LogRecord) -> str:
         # Masked before the last cut, which could leave half of a key. Indented, so no text passes for a record.
-        text = mask(super().format(record)[: 4 * MAX_RECORD], self._settings)[:MAX_RECORD]
+        text = reduce(mask, _loaded, super().format(record)[: 4 * MAX_RECORD])[:MAX_RECORD]
         return printable(text).rstrip().replace("\n", "\n    ")
 
     def handleError(self, record: logging.LogRecord) -> None:

@@ -4,7 +4,6 @@ import asyncio
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from typing import Literal
@@ -62,20 +61,24 @@ async def report(load_settings: Callable[[], Settings]) -> int:
 
 
 async def _config(settings: Settings) -> AsyncIterator[Finding]:
-    for text in settings.debug.breakpoints:
-        Breakpoint.parse(text)
     sources = ", ".join(dict.fromkeys(settings.provenance.origins.values())) or "the defaults"
     yield Finding("ok", f"For {settings.root}, from {sources}.")
     for notice in settings.provenance.notices:
         yield Finding("warn", notice)
+    for text in settings.debug.breakpoints:
+        Breakpoint.parse(text)
 
 
 async def _log(settings: Settings) -> AsyncIterator[Finding]:
     try:
-        tempfile.TemporaryFile(dir=log_file().parent.parent).close()
-        yield Finding("ok", f"{log_file()}, at level {settings.debug.log_level}.")
+        (path := log_file()).parent.mkdir(mode=0o700, exist_ok=True)
+        path.open("a").close()
+        yield Finding("ok", f"{path}, at level {settings.debug.log_level}.")
     except OSError as error:
-        yield Finding("FAIL", f"{explain(error)} Make the state folder writable, or set XDG_STATE_HOME. Undo needs it.")
+        yield Finding(
+            "FAIL",
+            f"{explain(error)} Make it writable, or set XDG_STATE_HOME. The log and undo need it.",
+        )
 
 
 async def _model(settings: Settings) -> AsyncIterator[Finding]:

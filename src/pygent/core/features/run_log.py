@@ -33,10 +33,18 @@ class RunLog(Feature):
     async def after_call(self, turn: Turn, call: ToolCall, result: ToolResult) -> ToolResult:
         """Note how the call went."""
         log.info("Call %s of %s %s.", call.id, call.name, "succeeded" if result.ok else "failed")
-        log.debug("It had %s and gave: %s", call.arguments, result.text)
+        if log.isEnabledFor(logging.DEBUG):
+            log.debug("It had:\n%s\nIt gave: %s", _plain(call.arguments), result.text)
         return result
 
     async def after_turn(self, turn: Turn) -> None:
         """Note how the turn ended."""
         level = logging.ERROR if turn.status == "failed" else logging.INFO
         log.log(level, "Turn ended: %s, %d steps, %s. %s", turn.status, turn.steps, turn.usage, turn.error)
+
+
+def _plain(value: object) -> str:
+    """Arguments with no character escaped, since the log would not recognise a secret that has been."""
+    if isinstance(value, dict):
+        return "\n".join(f"{key}: {_plain(item)}" for key, item in value.items())
+    return ", ".join(map(_plain, value)) if isinstance(value, list) else str(value)
