@@ -112,3 +112,15 @@ async def test_an_interrupt_at_a_stop_gives_every_call_a_result_with_no_more_sto
         assert ((await turn).status, len(stops)) == ("interrupted", 1)
         assert all("Interrupted" in message.text for message in agent.parts.session.messages[-2:])
         assert agent.parts.session.checkpoints[-1].data["name"] == "here"
+
+
+async def test_a_checkpoint_made_at_a_result_holds_that_result(project):
+    async def at_stop(stop):
+        stop.checkpoint("here")
+
+    config = {"debug": {"breakpoints": ["after"]}}
+    async with project.agent(call("list_files"), "Done.", config=config, debug_callback=at_stop) as agent:
+        await agent.execute_task("Go")
+        branch = agent.parts.session.branch
+    [place] = [number for number, entry in enumerate(branch) if entry.type == "checkpoint"]
+    assert [entry.message.role for entry in branch[:place] if entry.message] == ["user", "assistant", "tool"]

@@ -31,6 +31,7 @@ class Debugger(Feature):
         # What was decided before each call, by the task that runs it. The result of a call that was cut short is
         # made in another task, and must not stop a run that is ending.
         self._decided: dict[object, Resume] = {}
+        self._due: list[str] = []  # Checkpoints made at a result, which wait until that is in the session.
 
     def take_over(self, other: "Debugger") -> None:
         """Go on as the debugger of an agent that this one replaces."""
@@ -67,14 +68,17 @@ class Debugger(Feature):
         if before.arguments is not None:
             note = f"[The user changed the arguments to {json.dumps(before.arguments, ensure_ascii=False)}]"
             result = replace(result, text=f"{note}\n{result.text}")
-        after = await self._stop(Stop("after" if result.ok else "error", self._checkpoint, call=call, result=result))
+        after = await self._stop(Stop("after" if result.ok else "error", self._due.append, call=call, result=result))
         return result if after.result is None else replace(result, text=after.result, images=())
 
     async def after_turn(self, turn: Turn) -> None:
         """Forget the calls that were cut short."""
         self._decided.clear()
+        self._store_due()
 
     async def _stop(self, stop: Stop) -> Resume:
+        if not stop.result:
+            self._store_due()
         if not (self.callback and (self.stepping or self.breakpoints)):
             return Resume()
         async with self._one_stop:  # Calls that run together stop one after another.
@@ -102,6 +106,10 @@ class Debugger(Feature):
             return await tool.assess(tool.validate(call.arguments), context)
         except Exception:
             return Assessment(ToolRisk.LOW)
+
+    def _store_due(self) -> None:
+        while self._due:
+            self._checkpoint(self._due.pop(0))
 
     def _checkpoint(self, name: str) -> None:
         self.parts.session.record("checkpoint", {"name": name})
