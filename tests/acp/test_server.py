@@ -14,6 +14,8 @@ from pygent.testing import call
 from tests.support.project import PYGENT, until
 from tests.support.server import HttpError
 
+QUIET_PLUGIN = "from pygent.extensions import command\n@command('quiet')\ndef quiet(text): print(text)\n"
+
 
 class Editor:
     """Answers each permission request with the next of `answers`; with none left, it never answers."""
@@ -44,9 +46,11 @@ class Editor:
 async def connect(project, server):
     editor = Editor()
     command = [*PYGENT, "acp", *server.flags]
-    async with acp.spawn_agent_process(editor, *command, env=dict(os.environ), cwd=project.home) as (agent, _):
+    options = {"env": dict(os.environ), "cwd": project.home, "transport_kwargs": {"shutdown_timeout": 60}}
+    async with acp.spawn_agent_process(editor, *command, **options) as (agent, process):
         assert (await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)).agent_capabilities.load_session
         yield agent, editor
+    assert process.returncode == 0
 
 
 def words(text):
@@ -111,14 +115,21 @@ async def test_cancel_modes_and_errors_leave_the_session_usable(project, server)
     assert [(project.root / name).exists() for name in ("first", "second")] == [False, True]
 
 
-async def test_the_editors_mcp_server_is_used(project, server):
+async def test_the_editors_mcp_server_and_the_users_commands_are_used(project, server):
     code = "from mcp.server.mcpserver import MCPServer\ns = MCPServer('s')\ns.tool('word')(lambda: 'quince')\ns.run()"
     stdio = schema.McpServerStdio(name="mine", command=sys.executable, args=["-c", code], env=[])
+    project.write(".pygent/commands/explain.md", "Explain $1 simply.")
+    project.write(project.home / ".config/pygent/plugins/quiet.py", QUIET_PLUGIN)
     server.steps = [call("mine__word")]
     async with connect(project, server) as (agent, editor):
-        session = await agent.new_session(cwd=str(project.root), mcp_servers=[stdio])
+        session = (await agent.new_session(cwd=str(project.root), mcp_servers=[stdio])).session_id
+        await until(lambda: editor.of("available_commands_update"))
+        assert {"explain", "quiet", "review"} <= {row.name for row in editor.updates[-1].available_commands}
+        assert (await agent.prompt(session_id=session, prompt=words("/quiet"))).stop_reason == "end_turn"
+        assert server.requests == []
         editor.answers = ["allow_once"]
-        await agent.prompt(session_id=session.session_id, prompt=words("Go"))
+        await agent.prompt(session_id=session, prompt=words("/explain a.py"))
+    assert server.requests[0]["messages"][-1]["content"] == "Explain a.py simply."
     assert "quince" in server.requests[-1]["messages"][-1]["content"]
 
 

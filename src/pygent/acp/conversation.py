@@ -2,18 +2,19 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import aclosing
-from dataclasses import dataclass, field
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, field, replace
 
 from acp import Client, RequestError, schema
 
-from pygent.acp.translate import Update, block, diffs, update_for
+from pygent.acp.translate import Update, block, commands_update, diffs, update_for
 from pygent.config.settings import MODES, Settings
 from pygent.core.action import Action
 from pygent.core.parts import Feature, Parts, Proceed, Turn
 from pygent.core.permissions.approval import ApprovalRequest, Decision
 from pygent.errors import UsageError, did_you_mean
 from pygent.events import Event, MessageSent, Result, ToolFinished, retell
+from pygent.extensions.slash import expand_command
 from pygent.messages import UserMessage, printable
 from pygent.runtime import Agent
 from pygent.tools.context import ToolResult
@@ -60,6 +61,9 @@ class Conversation:
         self.agent.parts.features.append(self._written)
         self.agent.parts.provider.warm()
         self._told_mode = self.agent.parts.gate.mode
+        self._told_commands: set[str] = set()
+        self._cancelled = False
+        self._opening = asyncio.create_task(self._open())
 
     @property
     def modes(self) -> schema.SessionModeState:
@@ -82,8 +86,14 @@ class Conversation:
             await self._show(event)
 
     async def run(self, message: UserMessage) -> Result:
-        """Do one turn."""
-        async with aclosing(self.agent.stream(message)) as stream:  # type: ignore[type-var]
+        """Do one turn, or a slash command."""
+        self._cancelled = False
+        text = await expand_command(self.agent, message.text)
+        if text is None or self._cancelled:
+            while not (self.agent.busy or self.agent.parts.events.empty()):
+                await self._show(self.agent.parts.events.get_nowait())
+            return Result("interrupted" if self._cancelled else "finished", "", self.id)
+        async with aclosing(self.agent.stream(replace(message, text=text))) as stream:  # type: ignore[type-var]
             async for event in stream:
                 if isinstance(event, _Marker):
                     event.reached.set()
@@ -92,6 +102,22 @@ class Conversation:
         assert isinstance(event, Result)
         return event
 
+    def cancel(self) -> None:
+        """End the turn, or keep it from starting if its slash command is still at work."""
+        self._cancelled = True
+        self.agent.interrupt()
+
+    async def _open(self) -> None:
+        """Start plugins and servers while the user types, and offer their commands."""
+        with suppress(Exception):  # The first turn meets the same failure, and reports it.
+            await self.agent.open()
+            await self._offer_commands()
+
+    async def _offer_commands(self) -> None:
+        if (commands := self.agent.parts.commands).keys() != self._told_commands:
+            self._told_commands = set(commands)
+            await self._send(commands_update(commands.values()))
+
     async def _show(self, event: Event) -> None:
         changes = self._written.changes.pop(event.id, ()) if isinstance(event, ToolFinished) else ()
         if update := update_for(event, self.agent.parts.settings.root, changes):
@@ -99,6 +125,7 @@ class Conversation:
         if (mode := self.agent.parts.gate.mode) != self._told_mode:
             self._told_mode = mode
             await self._send(schema.CurrentModeUpdate(current_mode_id=mode))
+        await self._offer_commands()  # A server's prompts arrive whenever it is ready.
 
     async def _send(self, update: Update) -> None:
         await self._editor.session_update(session_id=self.id, update=update)

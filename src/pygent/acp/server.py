@@ -104,7 +104,7 @@ class _Server:
 
     async def cancel(self, session_id: str, **_: Any) -> None:
         if conversation := self.conversations.get(session_id):
-            conversation.agent.interrupt()
+            conversation.cancel()
 
     def _open(self, cwd: str, servers: Sequence[object] | None, *, resume: str | bool) -> Conversation:
         conversation = Conversation(self._editor, self._load_settings(Path(cwd), mcp_settings(servers or ())), resume)

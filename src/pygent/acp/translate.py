@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 from acp import schema
 
 from pygent import events
+from pygent.core.parts import PromptCommand
 from pygent.errors import UsageError
 from pygent.messages import Image, Json, UserMessage, printable
 from pygent.workspace.changes import FileChange
@@ -21,6 +22,7 @@ Update = (
     | schema.ToolCallProgress
     | schema.AgentPlanUpdate
     | schema.CurrentModeUpdate
+    | schema.AvailableCommandsUpdate
 )
 Content = schema.ContentToolCallContent | schema.FileEditToolCallContent | schema.TerminalToolCallContent
 
@@ -107,6 +109,13 @@ def update_for(event: events.Event, root: Path, changes: Sequence[FileChange] = 
             status: schema.ToolCallStatus = "completed" if event.ok else "failed"
             return schema.ToolCallProgress(tool_call_id=event.id, status=status, content=[*shown, block(event.output)])
     return None
+
+
+def commands_update(commands: Iterable[PromptCommand]) -> Update:
+    """Slash commands for the editor's menu. Each can be followed by text."""
+    text = schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint="details"))
+    rows = [schema.AvailableCommand(name=row.name, description=printable(row.summary), input=text) for row in commands]
+    return schema.AvailableCommandsUpdate(available_commands=rows)
 
 
 def diffs(changes: Iterable[FileChange]) -> list[Content]:
