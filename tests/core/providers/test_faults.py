@@ -77,6 +77,7 @@ async def test_unreadable_arguments_make_a_call_that_cannot_run(model, wire, arg
 PASSING = {
     "dropped": chat("Half", piece("read", A, id="x", index=0), finish=None, drop=True),
     "ended early": chat("Half", piece("read", A, id="x", index=0), finish=None),
+    "ended in an error": chat("Half", piece("read", A, id="x", index=0), finish="error"),
     "no body": Answer([]),
     "empty reply": chat(" "),
     "garbage": Answer(['data: {"choices": [\n\n']),
@@ -228,6 +229,12 @@ async def test_cost_counts_cache_hits_and_an_unknown_price_is_not_zero(model, wi
     known, unknown = (await ask(model("openai/gpt-4o")))[0].usage, (await ask(model()))[0].usage
     assert known.cost == pytest.approx(200 * 2.5e-6 + 800 * 1.25e-6 + 100 * 1e-5)
     assert (unknown.input_tokens, unknown.cached_tokens, unknown.cost) == (1000, 800, None)
+
+
+async def test_a_request_that_the_server_did_not_count_has_no_cost_made_up(model, wire):
+    wire.answers = [uncounted := chat("Hi.")]
+    del uncounted.pieces[-2]
+    assert (await ask(model("openai/gpt-4o")))[0].usage.cost is None
 
 
 async def test_requests_keep_to_the_rate_across_providers(connect, wire):

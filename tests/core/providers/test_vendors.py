@@ -3,10 +3,12 @@
 import json
 
 import pytest
+from openai.types.responses import ResponseStreamEvent
+from pydantic import TypeAdapter
 
 from pygent.core.providers import ProviderError, Request
 from pygent.errors import ContextOverflowError
-from pygent.events import Waiting
+from pygent.events import Notice, Waiting
 from pygent.messages import Image, SystemMessage, ToolMessage, UserMessage
 from tests.support.wire_server import Answer, sse, whole
 
@@ -17,7 +19,7 @@ SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}}
 TOOLS = [{"type": "function", "function": {"name": "read", "description": "Read.", "parameters": SCHEMA}}]
 
 
-def anthropic():
+def anthropic(thinking=("Let me ", "look."), stop="tool_use"):
     def block(index, start, *deltas):
         yield {"type": "content_block_start", "index": index, "content_block": start}
         yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
@@ -29,16 +31,18 @@ def anthropic():
         "cache_creation_input_tokens": 100,
         "output_tokens": 1,
     }
-    thoughts = [{"type": "thinking_delta", "thinking": words} for words in ("Let me ", "look.")]
+    thoughts = [{"type": "thinking_delta", "thinking": words} for words in thinking]
+    thoughts.append({"type": "signature_delta", "signature": SIGNATURE})
+    message = {"id": "msg_1", "type": "message", "role": "assistant", "model": "claude-sonnet-5-5", "content": []}
     arguments = [{"type": "input_json_delta", "partial_json": text} for text in ("", '{"path"', ': "a"}')]
     return sse(
-        {"type": "message_start", "message": {"id": "msg_1", "role": "assistant", "content": [], "usage": usage}},
-        *block(0, {"type": "thinking", "thinking": ""}, *thoughts, {"type": "signature_delta", "signature": SIGNATURE}),
+        {"type": "message_start", "message": message | {"stop_reason": None, "usage": usage}},
+        *block(0, {"type": "thinking", "thinking": "", "signature": ""}, *thoughts),
         *block(1, {"type": "redacted_thinking", "data": "aGlkZGVu"}),
         {"type": "ping"},
         *block(2, {"type": "text", "text": ""}, {"type": "text_delta", "text": "Reading."}),
         *block(3, {"type": "tool_use", "id": "toolu_1", "name": "read", "input": {}}, *arguments),
-        {"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": {"output_tokens": 50}},
+        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage | {"output_tokens": 50}},
         {"type": "message_stop"},
         named=True,
     )
@@ -50,43 +54,55 @@ def openai():
     thought = {"type": "reasoning", "id": "rs_1", "summary": summary, "encrypted_content": SIGNATURE}
     call = {"type": "function_call", "id": "fc_1", "call_id": "call_1", "name": "read", "arguments": '{"path": "a"}'}
     usage = {"input_tokens": 1000, "output_tokens": 50, "total_tokens": 1050}
-    usage |= {"input_tokens_details": {"cached_tokens": 800}, "output_tokens_details": {"reasoning_tokens": 10}}
+    usage["input_tokens_details"] = {"cached_tokens": 800, "cache_write_tokens": 0}
+    usage["output_tokens_details"] = {"reasoning_tokens": 10}
     response = {"id": "resp_1", "object": "response", "created_at": 1, "model": "gpt", "output": []}
+    response |= {"parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
+    words = {"item_id": "msg_1", "output_index": 1, "content_index": 0, "delta": "Reading.", "logprobs": []}
     events = [
         ("created", {"response": response | {"status": "in_progress"}}),
+        ("output_item.added", {"item": {"type": "reasoning", "id": "rs_1", "summary": []}}),
         ("reasoning_summary_text.delta", {"item_id": "rs_1", "summary_index": 0, "delta": "Let me look."}),
         ("output_item.done", {"item": thought}),
-        ("output_text.delta", {"item_id": "msg_1", "output_index": 1, "content_index": 0, "delta": "Reading."}),
+        ("output_text.delta", words),
         ("output_item.added", {"output_index": 2, "item": call | {"arguments": ""}}),
         ("function_call_arguments.delta", {"item_id": "fc_1", "output_index": 2, "delta": call["arguments"]}),
         ("output_item.done", {"output_index": 2, "item": call}),
         ("completed", {"response": response | {"status": "completed", "output": [thought, call], "usage": usage}}),
     ]
-    return sse(*({"type": f"response.{kind}", "output_index": 0, **fields} for kind, fields in events), named=True)
+    numbered = [
+        {"type": f"response.{kind}", "sequence_number": number, "output_index": 0, **fields}
+        for number, (kind, fields) in enumerate(events)
+    ]
+    return sse(*numbered, named=True)
 
 
-def gemini():
+def gemini(finish="STOP"):
     def chunk(part, **fields):
-        return {"candidates": [{"content": {"role": "model", "parts": [part]}, "index": 0, **fields}]}
+        return {"candidates": [{"content": {"role": "model", "parts": [part]}, "index": 0, **fields}], **head}
 
+    head = {"modelVersion": "gemini-pro-latest", "responseId": "r1", "usageMetadata": {"promptTokenCount": 1000}}
+
+    call = {"functionCall": {"name": "read", "args": {"path": "a"}}, "thoughtSignature": SIGNATURE}
     usage = {"promptTokenCount": 1000, "cachedContentTokenCount": 800, "totalTokenCount": 1050}
     return sse(
         chunk({"text": "Let me look.", "thought": True}),
         chunk({"text": "Reading."}),
-        chunk({"functionCall": {"name": "read", "args": {"path": "a"}}, "thoughtSignature": SIGNATURE}),
-        chunk({"text": ""}, finishReason="STOP")
+        *([chunk(call)] if finish == "STOP" else []),
+        chunk({"text": ""}, finishReason=finish)
         | {"usageMetadata": usage | {"candidatesTokenCount": 40, "thoughtsTokenCount": 10}},
     )
 
 
 def ollama(*messages):
-    call = {"tool_calls": [{"function": {"name": "read", "arguments": {"path": "a"}}}]}
+    call = {"tool_calls": [{"id": "call_1", "function": {"index": 0, "name": "read", "arguments": {"path": "a"}}}]}
     lines = [
         {"message": m, "done": False} for m in messages or ({"thinking": "Let me look."}, {"content": "Reading."}, call)
     ]
     lines.append({"message": {}, "done": True, "done_reason": "stop", "prompt_eval_count": 1000, "eval_count": 50})
     for line in lines:
-        line |= {"model": "coder", "message": {"role": "assistant", "content": ""} | line["message"]}
+        line |= {"model": "coder", "created_at": "2026-01-01T00:00:00Z"}
+        line["message"] = {"role": "assistant", "content": ""} | line["message"]
     return Answer([json.dumps(line) + "\n" for line in lines], kind="application/x-ndjson")
 
 
@@ -225,11 +241,44 @@ async def test_anthropic_gets_its_blocks_back_whole_and_cache_breakpoints(vendor
     assert history[2].usage.cost == pytest.approx(100 * 2e-6 + 800 * 1e-7 + 100 * 2.5e-6 + 50 * 1e-5)
 
 
-async def test_anthropics_overload_inside_a_stream_is_retried(vendor, wire):
-    overloaded = sse({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}, named=True)
-    wire.answers = [Answer(anthropic().pieces[:3] + overloaded.pieces)]
-    assert (await vendor(anthropic).complete(START, TOOLS)).reasoning == "Let me look."
-    assert len(wire.requests) == 2
+async def test_thinking_that_anthropic_omits_still_has_its_signature_sent_back(vendor, wire):
+    provider, wire.answers = vendor(anthropic), [anthropic(thinking=())]
+    await provider.complete(await one_step(provider), TOOLS)
+    assert wire.requests[1]["messages"][1]["content"][0] == {"type": "thinking", "thinking": "", "signature": SIGNATURE}
+
+
+async def test_the_calls_of_a_reply_that_anthropic_stops_as_a_refusal_do_not_run(vendor, wire):
+    wire.answers = [anthropic(stop="refusal")]
+    with pytest.raises(ProviderError, match="content filter"):
+        await vendor(anthropic).complete(START, TOOLS)
+
+
+def test_openais_events_fit_the_types_of_its_own_library():
+    events = [json.loads(piece.partition("data: ")[2]) for piece in openai().pieces]
+    assert TypeAdapter(list[ResponseStreamEvent]).validate_python(events)[-1].response.status == "completed"
+
+
+FAILURES = {
+    anthropic: sse({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}, named=True),
+    openai: sse({"type": "error", "code": "server_error", "message": "Overloaded", "sequence_number": 3}, named=True),
+    gemini: sse({"error": {"code": 503, "message": "Overloaded", "status": "UNAVAILABLE"}}),
+    ollama: Answer(['{"error": "Overloaded"}\n']),
+}
+
+
+@pytest.mark.parametrize("speak", VENDORS)
+async def test_each_vendors_error_inside_a_stream_is_named_and_retried(vendor, wire, speak):
+    wire.answers = [Answer(speak().pieces[:3] + FAILURES[speak].pieces)]
+    *events, reply = [item async for item in vendor(speak).stream(Request(START, TOOLS))]
+    (wait,) = [event for event in events if isinstance(event, Waiting | Notice)]
+    assert wait.reason.endswith(" Overloaded.")
+    assert "Exception" not in wait.reason
+    assert (reply.reasoning, len(wire.requests)) == ("Let me look.", 2)
+
+
+async def test_words_before_a_call_that_gemini_could_not_form_do_not_end_the_task(vendor, wire):
+    wire.answers = [gemini("MALFORMED_FUNCTION_CALL")]
+    assert len((await vendor(gemini).complete(START, TOOLS)).tool_calls) == 1
 
 
 @pytest.mark.parametrize(

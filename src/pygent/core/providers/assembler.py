@@ -74,6 +74,8 @@ class Assembler:
         self._counts = chunk.get("usage") or self._counts
         for choice in chunk.get("choices") or []:
             delta = choice.get("delta") or choice.get("message") or {}
+            if "MALFORMED" in (choice.get("provider_specific_fields") or {}).get("native_finish_reason", ""):
+                raise failures.OutageError(f"{self._model} wrote a call that its server could not read.", retries=3)
             self.finish = choice.get("finish_reason") or self.finish
             if thought := delta.get("reasoning_content") or delta.get("reasoning"):
                 self._reasoning.append(thought)
@@ -93,6 +95,8 @@ class Assembler:
         """
         if self.finish in ("", "error"):
             raise failures.broke_off(self._model)
+        if self.finish == "content_filter":  # Whatever came before it is half a reply.
+            raise ProviderError(f"The content filter of {self._model} blocked the reply. Reword the request.")
         text, reasoning = _join(self._text), _join(self._reasoning)
         if thought := re.match(r"\s*<think>(.*?)(?:</think>\s*|\Z)", text, re.DOTALL):
             text, reasoning = text[thought.end() :], reasoning + thought[1].strip()
@@ -112,8 +116,6 @@ class Assembler:
     def _nothing_said(self) -> ProviderError:
         if self.finish == "length":
             return ProviderError(f"{self._model} used up its reply before it said anything. Raise llm.max_tokens.")
-        if self.finish == "content_filter":
-            return ProviderError(f"The content filter of {self._model} blocked the reply. Reword the request.")
         return failures.OutageError(f"{self._model} gave an empty reply.", retries=3)
 
     def _take_signatures(self, delta: Json) -> None:

@@ -41,9 +41,7 @@ class Dialect:
             return replace(self, reply_limit="max_completion_tokens")
         if "reasoning_content" in said and self.reasoning == "own":
             return replace(self, reasoning="all" if re.search("missing|passed back", said) else "none")
-        if re.search(
-            r"image|\bvision|multimodal", said
-        ):  # Also for one bad image, which would fail every later request.
+        if re.search(r"image|\bvision|multimodal", said):  # Also one bad image, which would fail every later request.
             return replace(self, images=False)
         if re.search(r"support (tool|function)|tool.(choice|use|call\w*)\W+(is not supp|requires)|tools param", said):
             return replace(self, tools=False)

@@ -5,6 +5,7 @@ import gc
 import json
 import logging
 import os
+import re
 import threading
 import warnings
 from collections.abc import AsyncGenerator, Callable, Iterator
@@ -17,6 +18,8 @@ from pygent.errors import ProviderError
 from pygent.messages import Json
 
 _NO_TIMEOUT = 86_400  # Stalls are timed above the transports, and litellm reads None as its own ten minutes.
+# Ollama tells of a failure in mid-stream with a line that litellm cannot read, and blames on the request.
+_OLLAMA_FAILED = re.compile(r"""response from Ollama: {'error': (['"])(.*?)\1}""")
 
 
 class LiteLLMTransport:
@@ -80,18 +83,15 @@ class LiteLLMTransport:
     def _translate(self, error: Exception) -> ProviderError:
         import httpx
 
-        causes = list(_causes(error))
+        causes, unreachable = list(_causes(error)), (httpx.ConnectError, httpx.ConnectTimeout, ConnectionRefusedError)
         if "LLM Provider NOT provided" in str(error):
             return ProviderError(
                 f'Unknown model "{self._model}". Write it as PROVIDER/NAME, such as ollama/NAME, '
                 "or openai/NAME with --base-url."
             )
-        if any(
-            isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout | ConnectionRefusedError) for cause in causes
-        ):
-            return failures.UnreachableError(
-                shown(self._base_url) if self._base_url else f"the server of {self._model}"
-            )
+        if any(isinstance(cause, unreachable) for cause in causes):
+            place = shown(self._base_url) if self._base_url else f"the server of {self._model}"
+            return failures.UnreachableError(place)
         if any(isinstance(cause, httpx.TransportError) for cause in causes):
             return failures.broke_off(self._model)
         for cause in reversed(causes):  # The server's own answer says more than litellm's reading of it.
@@ -99,8 +99,11 @@ class LiteLLMTransport:
                 return failures.rejected(
                     self._model, cause.response.status_code, cause.response.text, cause.response.headers, self._api_key
                 )
+        status, said = getattr(error, "status_code", 400), str(error).partition(" Original exception:")[0]
+        if found := _OLLAMA_FAILED.search(said):
+            status, said = 500, found[2]
         headers = getattr(error, "litellm_response_headers", None)
-        return failures.rejected(self._model, getattr(error, "status_code", 400), str(error), headers, self._api_key)
+        return failures.rejected(self._model, status, said, headers, self._api_key)
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -129,6 +132,7 @@ def _litellm() -> Any:
         gc.freeze()
         gc.enable()
     litellm.suppress_debug_info = True  # It prints to standard output.
+    litellm.disable_token_counter = True  # It loads a tokenizer, and makes up counts that the server did not give.
     litellm.modify_params = True  # Lets it mend a history that another model wrote, or that comes without its tools.
     logging.getLogger("LiteLLM").disabled = True  # It writes tracebacks over the app.
     return litellm
