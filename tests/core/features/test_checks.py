@@ -1,4 +1,3 @@
-import os
 import sys
 
 import pytest
@@ -24,13 +23,12 @@ def reminders(run):
 
 
 @pytest.fixture
-def python(project):
+def python(project, monkeypatch):
     """A project whose own environment has pytest."""
     project.write(".gitignore", ".venv/\n")
     project.write(".venv/bin/pytest", f'#!/bin/sh\nexec {sys.executable} -m pytest "$@"\n').chmod(0o755)
-    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    yield project
-    del os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    return project
 
 
 async def test_pytest_gives_counts_and_each_failure_but_not_the_log(python):
@@ -114,3 +112,11 @@ async def test_there_is_no_reminder_of_tests_that_would_be_or_were_refused(proje
 async def test_a_target_is_never_a_command(project):
     await project.run(call("run_tests", target="x; touch made $(touch made)"), config=command("echo"))
     assert not (project.root / "made").exists()
+
+
+async def test_in_the_sandbox_tests_run_unasked_and_uv_stays_off_the_network(python):
+    require("bwrap")
+    line = f'test "$UV_NO_SYNC" = 1 && ! touch {python.root}/.git/made'
+    python.git("init", "-q")
+    run = await python.run(TESTS, mode="auto", config=command(line))
+    assert run.result.checks == "passed", run.outputs

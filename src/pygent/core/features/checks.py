@@ -12,14 +12,13 @@ from pygent.tools.base import tool
 from pygent.tools.context import ToolContext, ToolResult
 from pygent.tools.effects import Assessment, Effect
 from pygent.tools.shell import run_shown
-from pygent.workspace.checks.report import summarise
+from pygent.workspace.checks.report import NO_TESTS, summarise
 from pygent.workspace.checks.runner import HOW_TO_SET, Runner
 from pygent.workspace.environment import command_environment
 from pygent.workspace.process import shell_argv
 
 TIMEOUT = 900
 NOT_FOUND = 127  # The shell's status for a program that is missing.
-NO_TESTS = ("no tests ran", "0 ran:")
 REMINDER = (
     "Files have changed since the whole test suite last ran. Call run_tests and mend what fails, "
     "or say why it does not apply. Then give your report."
@@ -45,13 +44,15 @@ class DoneChecks(Feature):
         """Run the project's tests, or only target (a file or test id). Gives counts and failures."""
         runner = Runner.of(context.settings)
         line = runner.line(target)
+        offline = bool(context.confine) and not context.settings.sandbox.network
         # Set by `env`, inside any sandbox: the project's PATH must not choose the program that confines it.
-        variables = map("=".join, runner.variables(command_environment(context.settings)).items())
+        variables = map("=".join, runner.variables(command_environment(context.settings), offline=offline).items())
         finished = await run_shown(context, ["env", *variables, *shell_argv(line)], TIMEOUT)
         passed = finished.status == 0
         report = summarise(finished.output, runner.root, passed=passed)
         if finished.status == NOT_FOUND or report.startswith(NO_TESTS):
-            raise ToolError(f"`{line}` ran no tests.\n{report}\n{HOW_TO_SET}")
+            advice = "Check the target, or leave it out." if target and finished.status != NOT_FOUND else HOW_TO_SET
+            raise ToolError(f"`{line}` ran no tests.\n{report.removeprefix(NO_TESTS).strip()}\n{advice}")
         if not passed or runner.is_full_run(line):
             self._verdicts[context.call_id] = "passed" if passed else "failed"
         failure = f"timed out after {TIMEOUT} s" if finished.status is None else f"failed with status {finished.status}"

@@ -1,13 +1,16 @@
 """Boils a test run's log down to its counts and each failure's place and message."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from textwrap import dedent
 
 MAX_FAILURES = 15
 MESSAGE_LINES = 10
 TAIL_LINES = 40
+NO_TESTS = "no tests ran"
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ def summarise(log: str, root: Path, *, passed: bool) -> str:
     counts, failures = next(filter(None, (read(log) for read in _READERS)), ("", []))
     lines = [counts] if counts else []
     for failure in [] if passed else failures[:MAX_FAILURES]:
-        message = [line for line in failure.message if line.strip()][:MESSAGE_LINES]
+        message = dedent("\n".join(filter(str.strip, failure.message))).splitlines()[:MESSAGE_LINES]
         lines += [f"FAILED {failure.name}" + f" at {failure.place}" * bool(failure.place)]
         lines += [f"  {line}" for line in message]
     if len(failures) > MAX_FAILURES:
@@ -54,6 +57,10 @@ def _own(places: list[str]) -> list[str]:
     return [place for place in places if not foreign.search(place)] or places or [""]
 
 
+def _counts(passed: int, failed: int, of: str = "") -> str:
+    return f"{of}{passed} passed, {failed} failed" if passed or failed else NO_TESTS
+
+
 def _pytest(log: str) -> Reading:
     if not (counts := _all(r"^=* ?((?:\d+ \w+(?:, )?)+|no tests ran) in [\d.]+s", log)):
         return None
@@ -73,7 +80,7 @@ def _unittest(log: str) -> Reading:
     for name, body in _sections(r"^={70}\n(?:FAIL|ERROR): (.+)", log[: end.start()]):
         places = [f"{file}:{line}" for file, line in re.findall(r'File "(.+)", line (\d+)', body)]
         failures.append(Failure(name, _own(places)[-1], _all(r"^(?!Traceback|-{70})\S.*", body)))
-    return f"{end[1]} ran: {end[2]}", failures
+    return f"{end[1]} ran: {end[2]}" if int(end[1]) or failures else NO_TESTS, failures
 
 
 def _cargo(log: str) -> Reading:
@@ -83,22 +90,30 @@ def _cargo(log: str) -> Reading:
     for name, body in _sections(r"^---- (.+) stdout ----$", log):
         panic = body.partition("\nfailures:")[0].partition("\nnote: ")[0].rpartition("panicked at ")[2]
         failures.append(Failure(name, _own(_all(r"(\S+\.rs:\d+)", panic))[0], _all(r"^(?!\S+\.rs:).+", panic)))
-    return f"{sum(int(ok) for ok, _ in results)} passed, {sum(int(bad) for _, bad in results)} failed", failures
+    return _counts(sum(int(ok) for ok, _ in results), sum(int(bad) for _, bad in results)), failures
 
 
 def _go(log: str) -> Reading:
-    if not (packages := _all(r"^(ok|FAIL) *\t\S+", log)):
+    if not (packages := _all(r"^(ok|FAIL|\?) *\t\S+.*", log)):
         return None
-    failures = [
-        Failure(name, _own(_all(r"(\S+\.go:\d+)", body))[0], _all(r"^(?: {4}|(?=panic))(.+)", body))
-        for name, body in _sections(r"^ *--- FAIL: (\S+).*", log)
-    ]
-    return f"packages: {packages.count('ok')} passed, {packages.count('FAIL')} failed", failures
+    said: dict[str, str] = defaultdict(str)  # With -v, a test's words come under `=== RUN`, before its verdict.
+    for name, body in _sections(r"^(?:=== [A-Z]+ +| *--- [A-Z]+: |# |(?:ok|FAIL) *\t)(\S+).*", log):
+        said[name] += body
+    builds = {name: _all(r"^\S+\.go:.*", said[name]) for name in _all(r"^# (\S+)", log)}
+    failures = [Failure(f"build of {name}", "", errors) for name, errors in builds.items() if errors]
+    for name in dict.fromkeys(_all(r"^ *--- FAIL: (\S+)", log)):
+        message = _all(r"^(?: {4}|panic: ).+", said[name])
+        if message or f"--- FAIL: {name}/" not in log:
+            failures.append(Failure(name, _own(_all(r"(\S+\.go:\d+)", said[name]))[0], message))
+    passed = len(_all(r"^ok *\t(?!.*\[no tests to run\])", log))
+    return _counts(passed, packages.count("FAIL"), "packages: "), failures
 
 
 def _javascript(name: str, body: str, message: str) -> Failure:
+    """The message ends where the stack or the quoted source begins."""
     place = _own(_all(r"([^\s(']+\.[cm]?[jt]sx?:\d+):\d+", body))[0]
-    return Failure(name, place, _all(r"^ *(?! |at |\|-$|>? *\d* \|)(.+)", message))
+    message = re.split(r"^ *(?:at |\u276f |\u23af|>? *\d+ ?\|)", message, maxsplit=1, flags=re.MULTILINE)[0]
+    return Failure(name, place, message.removeprefix(" |-").splitlines())
 
 
 def _node(log: str) -> Reading:
@@ -111,15 +126,16 @@ def _node(log: str) -> Reading:
         if "subtestsFailed" not in (body := rest.partition("  ...\n")[0])
     ]
     listed = _sections(r"^\u2716 (.+?) \([\d.]+ms\)$", log.partition("failing tests:")[2])
-    failures += [_javascript(name, body, body.partition("\n      at ")[0]) for name, body in listed]
-    return f"{counts[1]} passed, {counts[2]} failed", failures
+    failures += [_javascript(name, body, body) for name, body in listed]
+    return _counts(int(counts[1]), int(counts[2])), failures
 
 
 def _jest(log: str) -> Reading:
     """Jest and Vitest."""
-    if not (counts := re.search(r"^ *Tests:? +(\d+ \w+.*)", log, re.MULTILINE)):
-        return None
-    sections = _sections(r"^(?:  \u25cf (?!Console)| FAIL  (?=.* > ))(.+)", log[: counts.start()])
+    if not (counts := re.search(r"^ *Tests:? +(\d+ \w+.*|no tests)", log, re.MULTILINE)):
+        return (NO_TESTS, []) if _all(r"^No test(?:s| files) found", log) else None
+    listed = log[: counts.start()].rpartition("Summary of all failing tests")[2]  # A long run says each twice.
+    sections = _sections(r"^(?:  \u25cf (?!Console)| FAIL  (?=.* [>\[] ))(.+)", listed)
     return counts[1], [_javascript(name, body, body.partition("\nTest Suites:")[0]) for name, body in sections]
 
 

@@ -39,8 +39,8 @@ class Runner:
         if not (target := (target or "").strip()) or target == ".":
             return self.command
         try:
-            one_word = os.path.exists(self.root / target.partition("::")[0])
-            words = [target] if one_word else shlex.split(target)
+            is_path = os.path.exists(self.root / target.partition("::")[0])
+            words = [target] if is_path else shlex.split(target)
         except ValueError as error:
             raise ToolError(f"The target cannot be read: {error}. Give a test file or a test's name.") from None
         command = self.command
@@ -48,7 +48,12 @@ class Runner:
             command += " --"
         elif "-m unittest" in command:
             command = command.partition(" discover")[0]
+        elif command == "cargo test" and (file := re.fullmatch(r"tests/([\w-]+)\.rs", target)):
+            words = ["--test", file[1]]
         elif command.endswith(" ./..."):
+            if is_path:  # Go tests a whole package, and takes a bare folder for an import path.
+                folder = os.path.dirname(target) if target.endswith(".go") else target
+                words = [f"./{os.path.relpath(self.root / folder, self.root)}"]
             packages = all(word.startswith(".") for word in words)
             command = command.removesuffix(" ./...") if packages else command + " -run" * (words[0][:1] != "-")
         return f"{command} {shlex.join(words)}"
@@ -62,7 +67,7 @@ class Runner:
         )
         return ours == theirs
 
-    def variables(self, base: Mapping[str, str]) -> dict[str, str]:
+    def variables(self, base: Mapping[str, str], *, offline: bool = False) -> dict[str, str]:
         """The variables to set over `base`, so that the project's virtual environment and programs come first.
 
         Raises:
@@ -76,6 +81,8 @@ class Runner:
         env["PATH"] = os.pathsep.join(map(str, folders))
         if venv:
             env["VIRTUAL_ENV"] = str(venv)
+            if offline:  # After any edit of pyproject.toml, `uv run` would go to the index.
+                env["UV_NO_SYNC"] = "1"
         program = self.command.split()[0]
         # A pytest from elsewhere would not see what the project's environment holds.
         places = str(venv / "bin") if venv and program == "pytest" else env["PATH"]
