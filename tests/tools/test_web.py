@@ -48,6 +48,15 @@ async def test_a_page_becomes_markdown_with_whole_links(project, site):
     assert (await fetched(project, site, 200, HTML, page)).output == f"# Guide\n\nSee [snake_case]({site.url}/x)"
 
 
+async def test_code_keeps_its_spelling_and_links_go_by_the_base(project, site):
+    page = b"<base href='/v2/'><a href='x'>*args</a><pre>a\n\n\nb</pre>"
+    assert (await fetched(project, site, 200, HTML, page)).output == f"[*args]({site.url}/v2/x)\n\n```\na\n\n\nb\n```"
+
+
+async def test_a_page_of_scripts_alone_says_so(project, site):
+    assert "JavaScript" in (await fetched(project, site, 200, HTML, b"<script>app()</script>")).output
+
+
 @pytest.mark.parametrize(
     ("kind", "content", "text"),
     [
@@ -55,9 +64,10 @@ async def test_a_page_becomes_markdown_with_whole_links(project, site):
         ("text/html", "<meta charset='koi8-r'>мир".encode("koi8-r"), "мир"),
         ("text/plain", "café".encode("utf-16"), "café"),
         ("text/plain; charset=nonsense", b"caf\xe9", "café"),
+        ("text/html", b"<meta charset='utf-16'>plain", "plain"),
         ("text/html", b"<div>" * 3000 + b"deep", "deep"),
     ],
-    ids=["header", "meta", "mark", "unknown", "deep"],
+    ids=["header", "meta", "mark", "unknown", "false meta", "deep"],
 )
 async def test_text_survives_its_charset_and_its_nesting(project, site, kind, content, text):
     assert (await fetched(project, site, 200, {"Content-Type": kind}, content)).output == text
@@ -65,7 +75,8 @@ async def test_text_survives_its_charset_and_its_nesting(project, site, kind, co
 
 @pytest.mark.parametrize("body", [{"a": 1}, '{"a": 1}'])
 async def test_an_api_gets_the_method_headers_and_body(project, site, body):
-    result = await fetched(project, site, 201, {}, b'{"id": 7}', method="post", headers={"X-Key": "k"}, body=body)
+    given = {"X-Key": "k", "Content-Length": "3"}
+    result = await fetched(project, site, 201, {}, b'{"id": 7}', method="post", headers=given, body=body)
     method, _, headers, sent = site.seen[0]
     assert (method, headers["X-Key"], json.loads(sent)) == ("POST", "k", {"a": 1})
     assert headers["Content-Type"] == "application/json"

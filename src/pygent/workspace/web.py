@@ -20,6 +20,7 @@ MAX_BYTES = 2_000_000
 MAX_REDIRECTS = 5
 TIMEOUT = 30
 _NOISE = ["script", "style", "noscript", "template", "svg", "iframe", "nav"]
+_NO_TEXT = "[The page has no text without JavaScript, which is not run. Try its API or its source.]"
 _BINARY = re.compile(r"(image|audio|video|font)/(?!svg)|application/(pdf|zip|gzip|x-tar|wasm)")
 _BOMS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 
@@ -44,6 +45,7 @@ def address(url: str) -> httpx.URL:
 async def fetch(url: str, method: str, headers: Mapping[str, str], body: object) -> Page:
     """Make a request, following redirects for as long as they stay on the server. A body that is not text is JSON."""
     start = address(url)
+    headers = {name: value for name, value in headers.items() if name.lower() != "content-length"}  # Models miscount.
     own = {"User-Agent": f"pygent/{__version__}", "Accept-Encoding": "gzip"}
     content = body if body is None or isinstance(body, str) else json.dumps(body)
     with suppress(ValueError):
@@ -89,7 +91,7 @@ async def _read(response: httpx.Response) -> Page:
     if "\0" in text:
         raise binary
     if "html" in kind or (not kind and re.match(r"\s*<(!doctype )?html", text, re.IGNORECASE)):
-        text = await asyncio.to_thread(_markdown, text, str(response.url))
+        text = await asyncio.to_thread(_markdown, text, str(response.url)) or _NO_TEXT * ("<script" in text)
     status = f"[HTTP {response.status_code} {response.reason_phrase}]"
     if not response.is_success:
         return Page(f"{status}\n{text[:2000]}".strip(), ok=False)
@@ -102,7 +104,8 @@ def _decode(data: bytes, charset: str | None) -> str:
     """Go by the byte order mark, then the header, then the page's own word, as browsers do."""
     marked = next((name for mark, name in _BOMS.items() if data.startswith(mark)), None)
     declared = re.search(rb"""<(?:meta|\?xml)[^>]*?(?:charset|encoding)=["']?([\w-]+)""", data[:4096], re.IGNORECASE)
-    for name in filter(None, (marked, charset, declared and declared[1].decode())):
+    own = declared and declared[1].decode().lower().replace("utf-16", "utf-8")  # It was just read as ASCII.
+    for name in filter(None, (marked, charset, own)):
         with suppress(LookupError, UnicodeError):
             return data.decode("cp1252" if codecs.lookup(name).name in ("iso8859-1", "ascii") else name, "replace")
     try:
@@ -117,11 +120,13 @@ def _markdown(html: str, url: str) -> str:
         tag.extract()
     for tag in soup("img"):
         tag.replace_with(str(tag.get("alt") or ""))
+    base = next((str(tag["href"]) for tag in soup("base", href=True)), "")
     for tag in soup("a", href=True):
         with suppress(ValueError):
-            tag["href"] = urljoin(url, str(tag["href"]))
+            tag["href"] = urljoin(urljoin(url, base), str(tag["href"]))
+    converter = MarkdownConverter(heading_style="atx", escape_underscores=False, escape_asterisks=False)
     try:
-        text: str = MarkdownConverter(heading_style="atx", escape_underscores=False).convert_soup(soup)
+        text: str = converter.convert_soup(soup)
     except RecursionError:
         text = soup.get_text(" ")
-    return re.sub(r"\n{3,}", "\n\n", text).strip()
+    return re.sub(r"\n{4,}", "\n\n\n", text).strip()  # Code may have two blank lines.
