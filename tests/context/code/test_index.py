@@ -12,6 +12,8 @@ SOURCES = {
     "a.js": "class Shape {\n  area() {} }\nexport const LIMIT = 3;\n",
     "a.ts": "export interface Shape {\n  area(): number }\nconst LIMIT = 3;\n",
     "a.tsx": "class Shape {\n  area() { return <b /> } }\nconst LIMIT = () => 3;\n",
+    "b.jsx": "class Shape {\n  area = () => 1 }\nconst LIMIT = 3;\n",
+    "b.ts": "class Shape {\n  private area = () => 1 }\nconst LIMIT = 3;\n",
     "a.go": "package a; type Shape struct{}\nfunc (s *Shape) area() {}\nconst LIMIT = 3\n",
     "a.rs": "struct Shape;\nimpl Shape { fn area() {} }\nconst LIMIT: u8 = 3;\n",
     "A.java": "class Shape {\n  void area() {}\n  int LIMIT = 3; }\n",

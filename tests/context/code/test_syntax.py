@@ -8,6 +8,7 @@ from pygent.testing import call
     ("name", "good", "bad"),
     [
         ("a.py", "if a:\n    b\n", "if a:\nb\n"),
+        ("a.py", "def f():\n    return\n", "def f(): ...\nreturn\n"),
         ("a.ts", "let a = 1;\nf(a);\n", "let a = 1;\nf(a;\n"),
         ("a.go", "package a\nfunc f() {}\n", "package a\nfunc f( {}\n"),
         ("a.c", "int a;\nint b = 1;\n", "int a;\nint b = ;\n"),

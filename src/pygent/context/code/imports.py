@@ -18,8 +18,11 @@ class ImportGraph:
         self.written = written
         self._root_name = root.name
         self._go_module = next((found.name for found in manifests(root) if found.type == "go"), None)
+        self._ways = {"py": self._python, "pyi": self._python, "rs": self._rust, "java": self._java}
+        self._ways |= {"c": self._c, "h": self._c}
         self._by_ending: dict[str, list[str]] = defaultdict(list)
         self._go_packages: dict[str, list[str]] = defaultdict(list)
+        self._stems = {part.removesuffix(".py") for name in written for part in name.split("/")}
         for name in written:
             parts = name.split("/")
             for start in range(len(parts)):
@@ -29,20 +32,14 @@ class ImportGraph:
 
     def resolve(self, importer: str, module: str) -> list[str]:
         """The files that one import means: none for a library, and several for a Go package."""
-        folder, ending = posixpath.dirname(importer), importer.rpartition(".")[2]
+        folder, ending = importer.rpartition("/")[0], importer.rpartition(".")[2]
         if ending == "go":
             inside = self._go_module and f"{module}/".startswith(f"{self._go_module}/")
             return self._go_packages.get(module[len(self._go_module or "") + 1 :], []) if inside else []
-        ways = {
-            "py": self._python,
-            "pyi": self._python,
-            "rs": self._rust,
-            "java": self._java,
-            "c": self._c,
-            "h": self._c,
-        }
-        candidates = map(posixpath.normpath, ways.get(ending, self._script)(importer, folder, module))
-        return next(([name] for name in candidates if name in self.written and name != importer), [])
+        for name in self._ways.get(ending, self._script)(importer, folder, module):
+            if (name in self.written or (name := posixpath.normpath(name)) in self.written) and name != importer:
+                return [name]
+        return []
 
     def edges(self) -> dict[str, set[str]]:
         """For each file, the project's files that it imports."""
@@ -59,8 +56,10 @@ class ImportGraph:
         dots, parts = len(module) - len(module.lstrip(".")), module.lstrip(".").split(".")
         if not dots and parts[0] == self._root_name and "__init__.py" in self.written:  # The root is the package.
             dots, folder, parts = 1, "", parts[1:]
+        if not dots and parts[0] not in self._stems:  # A library, as most imports are.
+            return
         for path in ("/".join(parts), "/".join(parts[:-1])):  # The last part may be a name inside a module.
-            for ending in (f"{path}.py", posixpath.join(path, "__init__.py")):
+            for ending in (f"{path}.py", f"{path}/__init__.py".lstrip("/")):
                 if dots:
                     yield posixpath.join(folder, *[".."] * (dots - 1), ending)
                 elif path:

@@ -24,7 +24,7 @@ _PYTHON = """
 (import_from_statement module_name: (_) @import
   [name: (dotted_name) @member name: (aliased_import name: (_) @member) (wildcard_import)])
 """
-_JAVASCRIPT = """
+_SCRIPT = """
 (class_declaration name: (_) @name) @class
 (function_declaration name: (_) @name) @function
 (generator_function_declaration name: (_) @name) @function
@@ -40,7 +40,11 @@ _JAVASCRIPT = """
 (call_expression function: [(identifier) (import)] @_callee arguments: (arguments . (string (string_fragment) @import))
   (#any-of? @_callee "require" "import"))
 """
-_TYPESCRIPT = f"""{_JAVASCRIPT}
+_JAVASCRIPT = f"""{_SCRIPT}
+(field_definition property: (_) @name value: [(arrow_function) (function_expression)]) @method
+"""
+_TYPESCRIPT = f"""{_SCRIPT}
+(public_field_definition name: (_) @name value: [(arrow_function) (function_expression)]) @method
 (abstract_class_declaration name: (_) @name) @class
 (interface_declaration name: (_) @name) @interface
 (type_alias_declaration name: (_) @name) @type

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from operator import attrgetter
 
 from pathspec import GitIgnoreSpec
 
@@ -13,7 +14,7 @@ from pygent.context.code.store import Store
 from pygent.workspace.paths import Workspace
 
 CHARACTERS_PER_TOKEN = 4
-IS_TEST = re.compile(r"(^|/)(tests?|__tests__|spec)/|(^|/)test_|[._](test|spec)\.")
+_IS_TEST = re.compile(r"(^|/)(tests?|__tests__|spec)/|(^|/)test_|[._](test|spec)\.")
 _CLOSING = "[The most used of {} definitions. Narrow the path, or raise tokens, for more.]"
 
 
@@ -35,7 +36,8 @@ def repository_map(store: Store, workspace: Workspace, include: Sequence[str], u
             closing = [_CLOSING.format(f"{len(ranked):,}")]
             break
         chosen[path].append(symbol)
-    lines = [line for path, symbols in chosen.items() for line in (path, *map(_line, sorted(symbols, key=_number)))]
+    by_line = attrgetter("line")
+    lines = [line for path, symbols in chosen.items() for line in (path, *map(_line, sorted(symbols, key=by_line)))]
     return "\n".join(lines + closing) or "No definitions are indexed there. Use list_files."
 
 
@@ -48,7 +50,7 @@ def _ranked(store: Store, workspace: Workspace, include: Sequence[str]) -> list[
     importers = Counter(target for targets in edges.values() for target in targets)
     definers = Counter(symbol.name for _, symbol in symbols)
     main = GitIgnoreSpec.from_lines(include)
-    weights = {path: (100 if main.match_file(path) else 1) * (0.05 if IS_TEST.search(path) else 1) for path in edges}
+    weights = {path: (100 if main.match_file(path) else 1) * (0.05 if _IS_TEST.search(path) else 1) for path in edges}
 
     by_file: dict[str, list[tuple[float, Symbol]]] = defaultdict(list)
     for path, symbol in symbols:
@@ -68,7 +70,3 @@ def _ranked(store: Store, workspace: Workspace, include: Sequence[str]) -> list[
 
 def _line(symbol: Symbol) -> str:
     return f"  {symbol.line} {symbol.heading[:100]}"
-
-
-def _number(symbol: Symbol) -> int:
-    return symbol.line

@@ -107,10 +107,6 @@ class Store:
         rows = self._db.execute("SELECT path, imports FROM contents ORDER BY path")
         return {os.fsdecode(path): json.loads(imports) for path, imports in rows}
 
-    def lines(self) -> dict[str, int]:
-        """The length of each file."""
-        return {os.fsdecode(path): lines or 0 for path, lines in self._db.execute("SELECT path, lines FROM files")}
-
     def _symbols(self, condition: str, value: str) -> list[tuple[str, Symbol]]:
         rows = self._db.execute(f"SELECT * FROM symbols WHERE {condition} ORDER BY path, line", (value,))
         return [(os.fsdecode(path), Symbol(*rest)) for path, *rest in rows]

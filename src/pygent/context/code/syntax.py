@@ -1,6 +1,5 @@
 """Finds the syntax error that a change brought into a file."""
 
-import ast
 import json
 import re
 import sys
@@ -53,9 +52,10 @@ def _python(name: str, text: str) -> list[Problem]:
     """Python's own parser sees faults of indentation that the grammar lets pass, and words them better."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            ast.parse(text)
+            compile(text, name, "exec", dont_inherit=True)  # Unlike `ast.parse`, it sees a stray `return`.
     except SyntaxError as error:
-        may_be_newer = not isinstance(error, IndentationError) and not _by_grammar(name, text)
+        is_timeless = isinstance(error, IndentationError) or re.search("outside|not properly|duplicate", error.msg)
+        may_be_newer = not is_timeless and not _by_grammar(name, text)
         note = " (by Python {}.{}, which may be older than the project's)".format(*sys.version_info)
         return [(error.lineno or 1, error.msg + note * may_be_newer)]
     return []

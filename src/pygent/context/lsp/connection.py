@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import json
-import os
 import re
 import signal
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from typing import Any, Self
 
 from pygent.errors import ToolError
 from pygent.messages import Json
+from pygent.workspace import reaper
 from pygent.workspace.process import Launch
 
 MAX_MESSAGE = 64_000_000
@@ -46,6 +46,7 @@ class Connection:
             )
         except OSError as error:
             raise ServerGoneError(f"could not be started ({error.strerror})") from None
+        reaper.watch(process.pid)
         return cls(process, on_notification)
 
     def notify(self, method: str, params: Json) -> None:
@@ -69,8 +70,8 @@ class Connection:
 
     async def close(self) -> None:
         """End the server and all that it started. It holds nothing that needs saving."""
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+        reaper.send([-self._process.pid], signal.SIGKILL)
+        reaper.release(self._process.pid)
         self._reader.cancel()
         await asyncio.wait([self._reader])
         with suppress(TimeoutError):
