@@ -12,6 +12,7 @@ MAX_NAMED = 10
 
 _EOL = r"(?:\r\n|\n|\r(?!\n))"
 _ENDING = re.compile(f"({_EOL})")
+_UNREADABLE = re.compile("[\ufffd\udc80-\udcff]")
 # One character for one, so that a place in the plain text is the same place in the real one.
 _PLAIN = {
     ord(fancy): plain
@@ -54,11 +55,16 @@ def substitute(text: str, old: str, new: str, *, everywhere: bool = False) -> tu
         first = _any_endings if everywhere else _exact
         tries = (_chosen(text, find(text, old), everywhere) for find in (first, _loose, _shifted))
         places, literal = next(filter(None, tries), []), False
+    if not places and old.strip() and old.endswith("\n") and not text.endswith(("\n", "\r")):
+        # Numbered lines do not show that the last one has no ending.
+        ended, count = substitute(text + _ending_near(text, len(text)), old, new, everywhere=everywhere)
+        return ended.removesuffix("\n").removesuffix("\r") if new.endswith("\n") else ended, count
     if not places:
         raise NoMatchError
     pieces, done = [], 0
     for place in places:
-        pieces += [text[done : place.start], new if literal else _fitted(text, place, old, new)]
+        spelled = _respelled(text[place.start : place.end], old, new)
+        pieces += [text[done : place.start], new if literal else _fitted(text, place, *spelled)]
         done = place.end
     return "".join([*pieces, text[done:]]), len(places)
 
@@ -75,7 +81,8 @@ def _chosen(text: str, found: Iterator[_Place], everywhere: bool) -> list[_Place
             if not places or place.start >= places[-1].end:
                 places.append(place)
     elif len(places := list(islice(found, MAX_NAMED + 1))) > 1:
-        lines = ", ".join(str(text.count("\n", 0, place.start) + 1) for place in places[:MAX_NAMED])
+        ending = "\n" if "\n" in text else "\r"
+        lines = ", ".join(str(text.count(ending, 0, place.start) + 1) for place in places[:MAX_NAMED])
         count, more = (f"over {MAX_NAMED}", ", ...") if len(places) > MAX_NAMED else (len(places), "")
         raise ToolError(
             f"old_string matches {count} places (lines {lines}{more}). Add surrounding lines, or set replace_all."
@@ -144,6 +151,23 @@ def _split(text: str) -> tuple[list[str], list[str]]:
     return pieces[::2], pieces[1::2]
 
 
+def _respelled(real: str, old: str, new: str) -> tuple[str, str]:
+    """`old` and `new`, with the file's own characters in place of those that a loose match forgave."""
+    if old.isascii():
+        return old, new
+    forgiven = {ord(c): _PLAIN.get(ord(c), "...") for c in old if (ord(c) in _PLAIN or c == "\u2026") and c not in real}
+    old, new = old.translate(forgiven), new.translate(forgiven)
+    if set(unreadable := _UNREADABLE.findall(real)) - {"\ufffd"} and "\ufffd" in new:
+        if new.count("\ufffd") != len(unreadable):
+            raise ToolError("Each \ufffd here stands for an invalid byte. Quote only the text between them.")
+        return _filled(old, unreadable), _filled(new, unreadable)
+    return old, new
+
+
+def _filled(text: str, unreadable: list[str]) -> str:
+    return "".join(piece + byte for piece, byte in zip(text.split("\ufffd"), [*unreadable, ""], strict=False))
+
+
 def _fitted(text: str, place: _Place, old: str, new: str) -> str:
     """`new` with the indentation and line endings of the place. A line that it only repeats stays as it is."""
     real, endings = _split(text[place.start : place.end])
@@ -161,10 +185,9 @@ def _fitted(text: str, place: _Place, old: str, new: str) -> str:
 
 def _ending_near(text: str, at: int) -> str:
     """The ending of the line that holds this position or, on a last line that has none, of the one before."""
-    if found := _ENDING.search(text, at):
-        return found[0]
-    last = max(text.rfind("\n"), text.rfind("\r"))
-    return "\n" if last < 0 else "\r\n" if text.endswith("\r\n", 0, last + 1) else text[last]
+    if (feed := text.find("\n", at)) < 0 and (feed := text.rfind("\n")) < 0:
+        return "\r" if "\r" in text else "\n"
+    return "\r\n" if text.endswith("\r", 0, feed) else "\n"
 
 
 def _indented(line: str, place: _Place) -> str:
