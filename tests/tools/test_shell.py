@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 import tracemalloc
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 
 from pygent.events import ToolFinished, ToolOutput
 from pygent.testing import call
-from pygent.workspace import process
+from pygent.workspace import process, reaper
 from pygent.workspace.output import clean
 from tests.support.project import until
 
@@ -169,3 +170,23 @@ async def test_background_commands_end_with_the_agent(project):
         await until(lambda: (project.root / "b").exists() and project.read("b"))
         assert alive(project.read("a"))
     await tree_ends(project)
+
+
+async def test_stopping_reaches_the_daemon_of_a_command_that_has_exited(project, monkeypatch):
+    monkeypatch.setattr(process, "GRACE_SECONDS", 0.05)
+    daemon = f"({DETACH} > b &); until [ -s b ]; do sleep 0.05; done"
+    start = call("shell", command=daemon, background=True), call("background_output", id=1, wait=60)
+    async with project.agent(*start, "Started.", call("background_stop", id=1)) as agent:
+        await agent.execute_task("Start.")
+        assert alive(project.read("b"))
+        await agent.execute_task("Stop.")
+        await until(lambda: not alive(project.read("b")))
+
+
+def test_a_child_that_has_ended_unreaped_is_not_called_running():
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True) as child:
+        assert reaper.runs(child.pid)
+        child.kill()
+        while alive(child.pid) and reaper.runs(child.pid):
+            time.sleep(0.01)
+        assert not reaper.runs(child.pid)

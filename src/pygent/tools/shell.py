@@ -63,9 +63,10 @@ async def background_output(id: int, context: ToolContext, wait: Annotated[float
 async def background_stop(id: int, context: ToolContext) -> ToolResult:
     """Stop a background command and all that it started."""
     command = _find(context, id)
-    if command.status is not None:
-        return ToolResult(_news(id, command).text)
+    had_ended = command.status is not None
     await command.stop()
+    if had_ended:
+        return ToolResult(_news(id, command).text)
     return ToolResult(_with_notes(command.take_output(), f"[Background command {id} was stopped.]"))
 
 

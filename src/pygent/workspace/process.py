@@ -113,22 +113,24 @@ class Command:
             if in_time:
                 await self._over.wait()
         finally:
-            await self.stop()
+            if not self._over.is_set():
+                await self.stop()
         return Finished(self.status if in_time else None, self.take_output(), self._left_children)
 
     async def stop(self) -> None:
-        """End it and all that it started: by asking, and then by force."""
-        if self._over.is_set():
-            return
-        group, mark = self._process.pid, f"{reaper.MARK}={self._serial}"
-        family = {-group}
+        """End it and all that it started, also the daemons of one that has exited: by asking, and then by force."""
+        groups = [] if self._over.is_set() else [self._process.pid]  # An ended group's number may be in new use.
+        mark, family = f"{reaper.MARK}={self._serial}", set[int]()
         try:
-            family |= await asyncio.to_thread(reaper.family, [group], mark)
+            family = await asyncio.to_thread(reaper.family, groups, mark)
             reaper.send(family, signal.SIGTERM)
-            await self.wait(GRACE_SECONDS)
-            family |= await asyncio.to_thread(reaper.family, [group], mark)
+            if groups:
+                await self.wait(GRACE_SECONDS)
+            elif family:
+                await asyncio.sleep(GRACE_SECONDS)
+            family |= await asyncio.to_thread(reaper.family, groups, mark)
         finally:
-            reaper.send(family, signal.SIGKILL)
+            reaper.send([*family, *(-group for group in groups)], signal.SIGKILL)
         await self.wait(GRACE_SECONDS)
 
     def _reap(self) -> None:
@@ -148,12 +150,14 @@ class Command:
 
     async def _supervise(self) -> None:
         """Wait for the program, not for its pipe, which a child may hold open for ever."""
+        group = self._process.pid
         try:
             await self._exited.wait()
             await _wait(self._drained, LINGER_SECONDS)
+            self._left_children = reaper.send([-group], 0) and await asyncio.to_thread(reaper.runs, group)
         finally:
-            self._left_children = reaper.send([-self._process.pid], signal.SIGKILL)
-            reaper.release(self._process.pid)
+            reaper.send([-group], signal.SIGKILL)
+            reaper.release(group)
             self._read()
             self._loop.remove_reader(self._pipe)
             self._pipe.close()

@@ -12,6 +12,7 @@ import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
+from typing import NamedTuple
 
 # One name for each run of pygent, so that a pygent inside a command keeps the outer one's mark.
 MARK = f"_PYGENT_{os.urandom(6).hex().upper()}"
@@ -19,6 +20,14 @@ MARK = f"_PYGENT_{os.urandom(6).hex().upper()}"
 _WAIT = 'while read -r line; do groups=$line; done; exec "$@" $groups'
 
 _groups: set[int] = set()
+
+
+class _Process(NamedTuple):
+    pid: int
+    parent: int
+    group: int
+    state: bytes
+    variables: bytes
 
 
 def watch(group: int) -> None:
@@ -36,13 +45,18 @@ def release(group: int) -> None:
 def family(groups: Collection[int], mark: str) -> set[int]:
     """The processes in these groups or with `mark` in their environment, and their descendants."""
     table = list(_processes())
-    found = {pid for pid, _, group, variables in table if group in groups or mark.encode() in variables}
-    while children := {pid for pid, parent, _, _ in table if parent in found} - found:
+    found = {each.pid for each in table if each.group in groups or mark.encode() in each.variables}
+    while children := {each.pid for each in table if each.parent in found} - found:
         found |= children
     return found
 
 
-def send(pids: Iterable[int], number: signal.Signals) -> bool:
+def runs(group: int) -> bool:
+    """Whether any of a group still runs. A signal cannot tell, since it also reaches what has ended unreaped."""
+    return any(each.group == group and not each.state.startswith(b"Z") for each in _processes())
+
+
+def send(pids: Iterable[int], number: int) -> bool:
     """Signal processes, or groups by their negative number, and say whether any was there."""
     reached = False
     for pid in pids:
@@ -56,19 +70,18 @@ def _sweep(groups: Collection[int], mark: str) -> None:
     send([*family(groups, mark), *(-group for group in groups)], signal.SIGKILL)
 
 
-def _processes() -> Iterator[tuple[int, int, int, bytes]]:
-    """Each process with its parent, its group and its environment."""
+def _processes() -> Iterator[_Process]:
     if not os.path.exists("/proc/self/stat"):
         with suppress(OSError):
-            listed = subprocess.run(["/bin/ps", "-axEww", "-o", "pid=,ppid=,pgid=,command="], capture_output=True)
+            listed = subprocess.run(["/bin/ps", "-axEww", "-o", "pid=,ppid=,pgid=,stat=,command="], capture_output=True)
             for line in listed.stdout.splitlines():
                 with suppress(ValueError):
-                    pid, parent, group, rest = line.split(None, 3)
-                    yield int(pid), int(parent), int(group), rest
+                    pid, parent, group, state, rest = line.split(None, 4)
+                    yield _Process(int(pid), int(parent), int(group), state, rest)
         return
     for name in filter(str.isdigit, os.listdir("/proc")):
         if fields := _read(f"/proc/{name}/stat").rpartition(b")")[2].split():
-            yield int(name), int(fields[1]), int(fields[2]), _read(f"/proc/{name}/environ")
+            yield _Process(int(name), int(fields[1]), int(fields[2]), fields[0], _read(f"/proc/{name}/environ"))
 
 
 def _read(path: str) -> bytes:
