@@ -1,9 +1,13 @@
 def test_config_shows_origins_and_masks_keys(project):
-    path = project.user_config('[llm]\napi_key = "sk-secret"\nbase_url = "http://me:hunter2@127.0.0.1:1"\n')
+    path = project.user_config(
+        '[llm]\napi_key = "sk-secret"\nbase_url = "http://me:hunter2@127.0.0.1:1"\n'
+        f'[mcp.servers.a]\ncommand = "café"\nargs = ["--api-key", "hunter2", "ghp_{"hunter2" * 5}"]\n'
+    )
     shown = project.cli("config").stdout
     assert str(path) in next(line for line in shown.splitlines() if line.startswith("llm.api_key"))
     assert "sk-secret" not in shown
     assert "hunter2" not in shown
+    assert "café" in shown
 
 
 def test_init_writes_a_config_that_loads_and_keeps_what_exists(project):

@@ -4,6 +4,8 @@ from pygent import Settings
 from pygent.config.project import project_facts
 from pygent.errors import UsageError
 
+HOOK = '[[hooks]]\nevent = "turn_end"\n'
+
 
 def test_later_sources_win_and_each_value_knows_its_origin(project, monkeypatch):
     project.user_config('[llm]\nprovider = "anthropic"\nmodel = "a"\n[project]\nname = "user"\ntype = "${KIND}"\n')
@@ -25,6 +27,16 @@ def test_later_sources_win_and_each_value_knows_its_origin(project, monkeypatch)
         ('[llm]\nmax_tokens = "lots"\n', "line 2: llm.max_tokens"),
         ('[llm]\napi_key = "${UNSET}"\n', "line 2: the variable UNSET is not set"),
         ("version = 99\n", "Upgrade pygent"),
+        (f'{HOOK}command = "a"\n{HOOK}comand = "b"\n', 'line 6: unknown key "comand". Did you mean "command"'),
+        (f'{HOOK}command = "a"\n{HOOK}', 'line 4: hooks needs "command"'),
+        (f'{HOOK}command = "a"\n{HOOK}command = "echo ${{f}}"', r"line 6: .* write \$f to leave it to the shell"),
+        ('[hooks]\nevent = "turn_end"\n', r"must be a list, as in \[\[hooks"),
+        ('llm = "gpt"\n', "line 1: llm must be a section"),
+        ("[llm]\ntimeout = 3\n", '"timeout". (Choose|Did)'),
+        ('[llm]\napi_key = "$MY_KEY"\n', r"line 2: .* Write \$\{MY_KEY\}"),
+        ('[permissions]\ndeny = ["read(*.{pem,key})"]\n', "would match nothing"),
+        ('[permissions]\ndeny = ["shell(git push:*)"]\n', r"Write shell\(git push \*\)"),
+        ('[permissions]\ndeny = ["web(localhost:8000)"]\n', "only a host"),
     ],
 )
 def test_a_wrong_config_names_the_place_and_the_mend(project, text, message):

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import venv
 from contextlib import closing
 from pathlib import Path
 
@@ -52,12 +53,23 @@ async def test_ordinary_work_succeeds(boxed):
     assert not (boxed.home / ".cache/note").exists()
 
 
+async def test_uv_runs_a_project_that_it_would_need_the_network_to_rebuild(boxed):
+    require("uv")
+    build = '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n'
+    boxed.write("pyproject.toml", f'[project]\nname = "a"\nversion = "1"\n{build}')
+    venv.create(boxed.root / ".venv", symlinks=True)
+    run = await boxed.run(shell("uv run python -c 'print(6 * 7)'"), shell("uv sync"), mode="auto")
+    assert run.oks == [True, False], run.outputs
+    assert "42" in run.outputs[0]
+    assert "outside_sandbox" in run.outputs[1]
+
+
 async def test_what_lies_outside_is_safe_and_the_model_hears_the_way_out(boxed, server):
     boxed.write(boxed.home / ".ssh/id_rsa", "private words")
     boxed.write(".pygent/prompt.md", "mine")
     port = server.url.split(":")[2].split("/")[0]
     connect = f"{PYTHON} -c \"import socket; socket.create_connection(('127.0.0.1', {port}))\""
-    lines = ["touch ~/made", "rm -rf .git", "mv .git old", "echo > .pygent/prompt.md", "cat $HOME/.ssh/id_rsa", connect]
+    lines = ["touch ~/made", "rm -rf .git", "mv .git old", "echo > .pygent/prompt.md", "cd; cat .ssh/id_rsa", connect]
     run = await boxed.run(*map(shell, lines), mode="auto")
     assert run.oks == [False] * len(lines)
     assert all("outside_sandbox" in output for output in run.outputs), run.outputs

@@ -10,6 +10,7 @@ from pygent.commands._options import Options
 
 _SECRET_KEY = re.compile(r"\.(api_key$|env\.|headers\.)")
 _URL_SECRET = re.compile(r"(?<=://)[^/@\s]+(?=@)|(?<=key=)[^&\s\"]+|(?<=token=)[^&\s\"]+")
+_FLAG_SECRET = re.compile(r'(?i)(--[\w-]*(?:key|token|secret|password)(?:=|", "| ))[^"\s]+')
 
 
 @click.group("config", invoke_without_command=True)
@@ -20,6 +21,8 @@ def command(ctx: click.Context) -> None:
         return
     from pygent.config.layers import flatten
     from pygent.config.project import project_facts
+    from pygent.config.secrets import mask
+    from pygent.messages import printable
 
     options: Options = ctx.obj
     settings = options.settings()
@@ -28,9 +31,16 @@ def command(ctx: click.Context) -> None:
     values = settings.model_dump(mode="json") | {"project": project_facts(settings).model_dump()}
     for key, value in flatten(values):
         fallback = "detected" if key.startswith("project.") and value else "default"
-        shown = "(not set)" if value is None else "********" if _SECRET_KEY.search(key) else json.dumps(value)
-        line = f"{key} = {_URL_SECRET.sub('********', shown)}"
+        line = printable(mask(f"{key} = {_shown(key, value)}", settings))
         click.echo(f"{line:<60}  # {settings.provenance.origins.get(key, fallback)}")
+
+
+def _shown(key: str, value: object) -> str:
+    if value is None:
+        return "(not set)"
+    if _SECRET_KEY.search(key):
+        return "********"
+    return _FLAG_SECRET.sub(r"\1********", _URL_SECRET.sub("********", json.dumps(value, ensure_ascii=False)))
 
 
 @command.command("explain")

@@ -1,12 +1,11 @@
 """Keys kept in files: those entered in the app, which only the user can read, and those in a `.env`."""
 
 import io
-import os
-import tempfile
 from pathlib import Path
 
 from pygent.config.folders import config_folder
 from pygent.config.reading import parse_toml, read_text
+from pygent.config.records import write_private
 from pygent.errors import UsageError
 
 VERSION = 1
@@ -53,7 +52,4 @@ def store_key(variable: str, key: str) -> None:
     text = tomli_w.dumps({"version": VERSION, "keys": stored_keys() | {variable: key}})
     path = credentials_file()
     path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, draft = tempfile.mkstemp(dir=path.parent)  # Private from its first byte.
-    with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-        file.write(text)
-    os.replace(draft, path)
+    write_private(path, text)

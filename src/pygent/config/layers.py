@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self, get_args
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
 
 from pygent.config.formats import parse_config
 from pygent.config.reading import read_text
@@ -16,6 +18,10 @@ from pygent.errors import UsageError, did_you_mean
 from pygent.messages import Json, printable
 
 KeyPath = Sequence[str | int]
+
+# The line of a key, and the first line of a table in a list, in TOML, YAML or JSON.
+_KEY = r"""^(?:[^#]*[\s\[{,.])?["']?%s["']?\s*[=:\].]"""
+_ITEM = r"^\s*(\[\[|- |\{)"
 
 
 @dataclass
@@ -38,13 +44,16 @@ class Layer:
         def visit(value: Any, path: KeyPath) -> Any:
             def lookup(found: re.Match[str]) -> str:
                 if found[1] not in variables:
-                    raise self.error(path, f"the variable {found[1]} is not set. Set it, or remove {found[0]}.")
+                    mend = f"write ${found[1]} to leave it to the shell" if "hooks" in path else f"remove {found[0]}"
+                    raise self.error(path, f"the variable {found[1]} is not set. Set it, or {mend}.")
                 return variables[found[1]]
 
+            if path[:1] == ["llm"] and (meant := re.fullmatch(r"\$(\w+)|\$\{(\w+):?-.*\}", str(value))):
+                raise self.error(path, f"{value} is not expanded. Write ${{{meant[1] or meant[2]}}}.")
             if isinstance(value, dict):
                 return {key: visit(item, [*path, key]) for key, item in value.items()}
             if isinstance(value, list):
-                return [visit(item, path) for item in value]
+                return [visit(item, [*path, n]) for n, item in enumerate(value)]
             return re.sub(r"\$\{(\w+)\}", lookup, value) if isinstance(value, str) else value
 
         return replace(self, values=visit(self.values, []))
@@ -54,17 +63,10 @@ class Layer:
         try:
             permissions = Settings.model_validate(self.values).permissions
         except ValidationError as error:
-            for wrong in error.errors():
-                *parents, key = path = wrong["loc"]
-                if wrong["type"] == "extra_forbidden":
-                    problem = f'unknown key "{key}".{_suggest(str(key), parents)}'
-                elif path == ("version",):
-                    problem = "this config format is not one that this pygent reads. Upgrade pygent."
-                elif not expanded and isinstance(wrong["input"], str) and "${" in wrong["input"]:
-                    continue
-                else:
-                    problem = f"{'.'.join(map(str, path))}: {wrong['msg'].removeprefix('Value error, ').rstrip('.')}."
-                raise self.error(path, problem) from None
+            # A misspelt key is also a missing one, and the spelling is what helps.
+            for wrong in sorted(error.errors(), key=lambda wrong: wrong["type"] == "missing"):
+                if expanded or wrong["type"] == "extra_forbidden" or not _has_variable(wrong["input"]):
+                    raise self.error(wrong["loc"], _problem(wrong)) from None
             return
         for name in ("allow", "ask", "deny"):
             for text in getattr(permissions, name):
@@ -77,10 +79,12 @@ class Layer:
     def error(self, path: KeyPath, problem: str, value: str = "") -> UsageError:
         """An error that names this source and, in a file, the line of a key, or of a value after it."""
         lines, line = self.text.split("\n"), None
-        keys = [re.escape(part) for part in path if isinstance(part, str)]
-        patterns = [rf"""^(?:[^#]*[\s\[{{,.])?["']?{key}["']?\s*[=:\].]""" for key in keys]
-        for pattern in [*patterns, re.escape(value)] if value else patterns:
-            line = next((n for n in range(line or 0, len(lines)) if re.search(pattern, lines[n])), line)
+        steps = [(_ITEM, part) if isinstance(part, int) else (_KEY % re.escape(part), 0) for part in path[:-1]]
+        steps += [(_KEY % re.escape(key), 0) for key in path[-1:] if isinstance(key, str)]
+        steps += [(re.escape(value), 0)] if value else []
+        for pattern, skipped in steps:
+            matches = (n for n in range(line or 0, len(lines)) if re.search(pattern, lines[n]))
+            line = next(islice(matches, skipped, None), line)
         return UsageError(printable(f"{self.name}{'' if line is None else f', line {line + 1}'}: {problem}"))
 
 
@@ -93,10 +97,32 @@ def flatten(values: Json, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield f"{prefix}{key}", value
 
 
+def _has_variable(value: object) -> bool:
+    return isinstance(value, str) and "${" in value
+
+
+def _problem(wrong: ErrorDetails) -> str:
+    *parents, key = wrong["loc"]
+    name = ".".join(part for part in wrong["loc"] if isinstance(part, str))
+    match wrong["type"]:
+        case "extra_forbidden":
+            return f'unknown key "{key}".{_suggest(str(key), parents)}'
+        case _ if name == "version":
+            return "this config format is not one that this pygent reads. Upgrade pygent."
+        case "missing":
+            return f'{parents[0]} needs "{key}". Add it.'
+        case "list_type":
+            return f"{name} must be a list, as in " + ("[[hooks]]." if key == "hooks" else '["one", "two"].')
+        case "model_type" | "dict_type":
+            return f"{name} must be a section with keys of its own, as under [{name}]."
+        case _:
+            return f"{name}: {wrong['msg'].removeprefix('Value error, ').rstrip('.')}."
+
+
 def _suggest(key: str, parents: KeyPath) -> str:
     """Name the table that a key belongs in, or else the nearest key of the table that it is in."""
     for name, section in Settings.model_fields.items():
-        if (home := model_in(section.annotation)) and key in home.model_fields:
+        if len(parents) <= 1 and key in getattr(section.annotation, "model_fields", ()):
             return f" It belongs under [{name}]."
     model: type[BaseModel] = Settings
     for parent in parents:

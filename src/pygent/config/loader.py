@@ -101,10 +101,8 @@ def _combine(layers: list[Layer]) -> Settings:
     values: Json = {}
     for layer in layers:
         merged = _merge(values, layer.values)
-        if _vendor(values) and _vendor(merged) not in (
-            "",
-            _vendor(values),
-        ):  # One vendor's key must never go to another.
+        before, after = _vendor(values), _vendor(merged)
+        if before and after and before != after:  # One vendor's key must never go to another.
             gone = {"api_key", "base_url", "context_window"}.difference(layer.values.get("llm", {}))
             merged["llm"] = {key: value for key, value in merged["llm"].items() if key not in gone}
         values = merged

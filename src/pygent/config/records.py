@@ -35,12 +35,17 @@ def read_record(root: Path, name: str) -> Json:
 
 
 def write_record(root: Path, name: str, values: Json) -> None:
-    """Store values under a name, whole or not at all."""
-    folder = project_state(root)
-    descriptor, draft = tempfile.mkstemp(dir=folder)
+    """Store values under a name."""
+    record = {"version": VERSION, "project": str(root)} | values
+    write_private(project_state(root) / name, json.dumps(record, indent=2))
+
+
+def write_private(path: Path, text: str) -> None:
+    """Write a file whole or not at all, such that only the user can ever read it."""
+    descriptor, draft = tempfile.mkstemp(dir=path.parent)
     try:
         with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-            json.dump({"version": VERSION, "project": str(root)} | values, file, indent=2)
-        os.replace(draft, folder / name)
+            file.write(text)
+        os.replace(draft, path)
     finally:
         Path(draft).unlink(missing_ok=True)

@@ -33,8 +33,13 @@ class Rule:
         kind, pattern = found[1].lower(), found[2].strip()
         if kind not in KINDS:
             raise UsageError(f'The rule "{text}" has an unknown kind.{did_you_mean(kind, KINDS)}')
-        if kind == "web" and "/" in pattern:
+        if kind in ("read", "write") and re.search(r"\{[^{}]*,[^{}]*\}|^[!\"']|^\$HOME|\w\\[\w*]", pattern):
+            raise UsageError(
+                f'The rule "{text}" would match nothing. Write one glob to a rule, with no quotes, and only *, ?, ** '
+                "and ~ as special signs, as in read(~/my notes/**)."
+            )
+        if kind == "web" and re.search(r"/|^[^:]*:[\d*]+$", pattern):
             raise UsageError(f'The rule "{text}" must name only a host, as in web(docs.python.org).')
-        if kind == "shell" and pattern.endswith(":*") and " " not in pattern:
+        if kind == "shell" and re.fullmatch(r"(\S+|git .*\S):\*", pattern):
             raise UsageError(f'The rule "{text}" would match nothing. Write shell({pattern[:-2]} *).')
         return cls(kind, pattern)

@@ -21,6 +21,7 @@ SHAPES = [
     *("good <<E\n%s\nE", "good <<'E'\n%s\nE", "good <<E\n $(%s)\nE\n%s", "good <<-E %s\n\tE\n%s", "good <<< %s"),
     *("%s > kept", "%s > lost", "%s >> %s", "%s 2>&1", "%s >& lost", "> kept %s", "cd sub; %s", "eval %s"),
     *("if %s; then %s; fi", "for x in a b; do %s; done", "x='a[$(%s)]'; good $((x))", "x=%s; $x"),
+    *("good - <<E\n%s\nE", "good <<'E' 2>&1 | %s\n%s\nE", "good <<\\E\n%s\nE", "good <<E-1\n%s\nE-1", "export x=%s"),
 ]
 ATOMS = ["good"] * 12 + ["bad", "bad", "b'a'd", "kept", "lost", "'", '"', "\\", "`", "$", ")", "E", "\r", "{bad,a}"]
 
@@ -44,7 +45,7 @@ def test_an_allowed_line_does_only_what_the_rules_allow(project):
     for name in ("env", "sh"):
         (programs / name).symlink_to(shutil.which(name))
     (project.root / "sub").mkdir()
-    allow = [*(f"shell({name} *)" for name in ("good", "env", "sh", "cd", "eval")), "write(./kept)"]
+    allow = [*(f"shell({name} *)" for name in ("good", "env", "sh", "cd", "eval", "export")), "write(./kept)"]
     allowing = Gate(Settings.load(permissions={"allow": allow}), None)
     denying = Gate(Settings.load(permissions={"mode": "unrestricted", "deny": ["shell(bad *)"]}), None)
     allowed_lines = []

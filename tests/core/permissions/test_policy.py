@@ -8,6 +8,7 @@ from pygent.tools.effects import Assessment, Effect
 
 LOW, MEDIUM, HIGH = ToolRisk
 ALLOWED = ["echo *", "ls *", "cat *", "cd *", "git status *", "git commit *", "timeout *", "sh *", "find *", "xargs *"]
+ALLOWED += ["export *", "read *"]
 ALLOW = [*(f"shell({pattern})" for pattern in ALLOWED), "shell(make test)", "write(out/**)"]
 DENY = ["shell(rm *)", "shell(git push *)", "read(private/**)", "write(*.lock)"]
 
@@ -65,6 +66,12 @@ LINES = {
         "sh -c 'ls | cat'",
         "cat <(ls) < src/a.py",
         "echo .env",
+        "cat - <<'END-OF'\n$(rm a)\nEND-OF",
+        "cat - <<\\E\n$(rm a)\nE",
+        "cat - <<'E' 2>&1 | cat\na\nE",
+        "export CI=1 && make test",
+        "sh --version",
+        "git commit -m a uv.lock",
         "ls /usr",
         "find . -name '*.py' | xargs cat",
     ],
@@ -73,6 +80,7 @@ LINES = {
         *("echo $(make)", "echo `make`", "cat <(make)", "cat <<E\n $(make)\nE", "cat <<E\n`make`\nE", "x=$(make)"),
         *("echo a > src/b", "echo a > out/away/a", "echo a > $F", "cd src && echo a > out/a", "ls >& a", "> a"),
         *("cat .env", "cat < src/link", "cat .en*", "cd src; cat link", "cat < ../elsewhere/a"),
+        *("cat {.env,a}", 'cat "$PWD/.env"', "cat */link", "read 'a[$(make)]'", "export -f ls", "export a=$(make)"),
         *("PATH=. ls", "PATH=.; ls", "export PATH=.; ls", "./ls", "lsof", "make test all", "ls() { echo; }"),
         *("timeout 5 make", "sh -c make", "echo make | sh", "find . -exec make {} +", "ls | xargs make"),
         *(
@@ -96,6 +104,7 @@ LINES = {
         *("echo $(rm a)", "cat <<E\n  $(rm a)\nE", "f() { rm a; }", "find . -exec rm {} +", "ls | xargs -n 1 rm"),
         *("rm a; echo 'open", "> a rm b", "git > /dev/null push", "case a in a) rm a;; esac", "env -S 'rm a'"),
         *("cat private/a", "cat < private/a", "cd private; cat *", "echo > a/uv.lock", "sed -i s/a/b/ uv.lock"),
+        *("cat */a", "cat {src,private}/a", 'cat "${PWD}"/private/*', "git rm uv.lock", "cat - <<E 2>&1 | rm a\nE"),
     ],
 }
 
@@ -168,6 +177,10 @@ def test_the_read_only_set_only_reads_the_project(judge, line, runs):
         ("python -c 'print(1)'", ["shell(python -c 'print(1)')"]),
         ("rm -rf build", ["shell(rm -rf build)"]),
         ("MY_FLAG=1 make all", ["shell(MY_FLAG=1 make all *)"]),
+        ("export MY_FLAG=1; make", ["shell(export *)", "shell(MY_FLAG=1)", "shell(make)"]),
+        ("make a > x/a 2> x/y/b", ["shell(make a *)", "write(x/**)"]),
+        ("python - <<E\nprint(1)\nE", []),
+        ("a; b; c; d; e; f; g", []),
         ("rm *", []),
         ("$X", []),
     ],
@@ -175,3 +188,18 @@ def test_the_read_only_set_only_reads_the_project(judge, line, runs):
 def test_an_offered_rule_is_short_and_settles_the_question(judge, line, offers):
     assert list(judge(("shell", line)).offers) == offers
     assert isinstance(judge(("shell", line), allow=offers), Allow) is bool(offers)
+
+
+def test_a_secret_is_known_behind_the_home_variable(project, judge):
+    project.write(project.home / ".ssh/id_rsa", "")
+    assert "may hold secrets" in judge(("shell", 'cat "$HOME/.ssh/id_rsa"'), allow=ALLOW).reason
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["cat <<E\n" + "$a " * 30_000 + "\nE", "".join(f"ls f{n};" for n in range(9000)) + "ls > uv.lock"],
+    ids=["one long row", "many commands"],
+)
+def test_a_line_too_large_to_take_apart_asks_if_a_rule_could_match(judge, line):
+    assert "cannot be parsed" in judge(("shell", line), allow=ALLOW).reason
+    assert type(judge(("shell", line), mode="unrestricted", deny=["read(*.lock)"])) is Ask

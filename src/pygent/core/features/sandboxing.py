@@ -18,6 +18,7 @@ _SIGNS = re.compile(
     r"read-only file|permission denied|not permitted|resource busy|unreachable|resolve|resolution|name or service"
     r"|dns error|connection refused|(failed to|could not|couldn't|cannot|unable to) (connect|fetch|access)"
     r"|getaddrinfo|enotfound|econnrefused|erofs|eacces|bwrap:|/\.(ssh|aws|gnupg|kube|docker|config)|/tmp/|\.sock"
+    r"|network (connectivity is|was) disabled"
 )
 _QUIET = 200  # A failure with less output than this, such as `curl -s`, shows no sign either way.
 

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
 MAX_CHARACTERS = 100_000
+MAX_NODES = 5_000
+MAX_GUESSED = 500
 
 _LOOPS = {"for_statement", "while_statement"}
 _GROUPS = _LOOPS | {"program", "list", "pipeline", "subshell", "negated_command", "compound_statement", "do_group"}
@@ -35,6 +37,7 @@ _INERT = {
     "raw_string": re.compile("'[^']*'"),
     "number": re.compile(r"-?\w+"),
 }
+_MARKER = re.compile(r"""(?P<quoted>(?P<quote>['"])|\\)?(?P<name>\w[\w.-]*)(?(quote)(?P=quote))""")
 _IN_HEREDOC = re.compile(r"\\[^\n]|\$\{\w+\}|\$\(([^()#]*)\)|`([^`\\]*)`|(\$[({[]|`|\\\n)")
 
 
@@ -67,8 +70,9 @@ def parse(source: str) -> Line:
     except (_Misread, RecursionError):
         line.doubt = "the line cannot be parsed"
         bare = re.sub(r"""\\\n|[\\'"\x00\ud800-\udfff]""", "", source[:MAX_CHARACTERS])
-        pieces = dict.fromkeys(re.split(r"[;&|\n(){}`]", bare))
+        pieces = list(dict.fromkeys(re.split(r"[;&|\n(){}`]", bare)))[:MAX_GUESSED]
         line.commands += [words for piece in pieces if (words := tuple(map(Word, piece.split())))] + [(UNKNOWN,)]
+        line.files.append(("write" if ">" in source else "read", UNKNOWN))
     if line.doubt and re.search(r"\w\[[^\]]{0,200}(\$\(|`)|@P\}", source):
         line.commands.append((UNKNOWN,))  # Arithmetic runs the substitution in `a[$(...)]`, even a quoted one.
     return line
@@ -87,16 +91,26 @@ def _expect(condition: object) -> None:
         raise _Misread
 
 
+def _is_plain_export(node: "Node") -> bool:
+    keyword, *rest = node.children
+    return keyword.type == "export" and all(re.match(rb"\w+=", child.text or b"") for child in rest)
+
+
 class _Reader:
     def __init__(self, source: str, line: Line) -> None:
         _expect(len(source) <= MAX_CHARACTERS and not re.search("[\0-\x08\x0b-\x1f\ud800-\udfff]", source))
-        self.source, self.line = source.encode(), line
+        # In a here-document, tree-sitter goes back to the start of the row for each `$`.
+        _expect("<<" not in source or sum(len(row) * row.count("$") for row in source.split("\n")) < 1_000_000)
+        # It cannot read `<<EOF 2>&1 | tail`, where `2>&1` changes nothing that is judged.
+        self.source, self.line = re.sub(r"""(<<-? ?(['"]?)\w+\2) 2>&1(?= *[|&;])""", r"\1", source).encode(), line
 
     def read(self) -> None:
         from tree_sitter import Parser
 
-        root = Parser(_language()).parse(self.source).root_node
-        _expect(not root.has_error and not (self.source[: root.start_byte] + self.source[root.end_byte :]).strip())
+        # It drops the dash of `python - <<EOF`. Words are read from the source, so the stand-in is never seen.
+        root = Parser(_language()).parse(self.source.replace(b" - <<", b" _ <<")).root_node
+        _expect(root.descendant_count <= MAX_NODES and not root.has_error)
+        _expect(not (self.source[: root.start_byte] + self.source[root.end_byte :]).strip())
         self.statement(root)
 
     def text(self, node: "Node") -> str:
@@ -144,6 +158,9 @@ class _Reader:
             _expect(node.start_byte == 0 or self.source[node.start_byte - 1] in b" \t\n;")
         elif kind == "variable_assignment":
             self.command([node])
+        elif kind == "declaration_command" and _is_plain_export(node):
+            self.command(self.children(node, b" \t"))
+            self.line.commands += [(assignment,) for assignment in self.line.commands[-1][1:]]
         elif kind in _REDIRECTS:
             _expect(not self.redirect(node))
         elif kind in _WORDS:
@@ -227,15 +244,15 @@ class _Reader:
     def heredoc(self, node: "Node") -> list[Word]:
         head = [child for child in node.children if child.type not in ("heredoc_body", "heredoc_end")]
         start = next(child for child in head if child.type == "heredoc_start")
-        if not (marker := re.fullmatch(r"""(['"]?)(\w+)\1""", self.text(start))):
+        if not (marker := _MARKER.fullmatch(self.text(start))):
             raise _Misread
         first_line, _, rest = self.source[node.start_byte : node.end_byte].partition(b"\n")
         _expect(not self.source[head[-1].end_byte : node.start_byte + len(first_line)].strip(b" \t"))
         _expect(head[-1].end_byte <= node.start_byte + len(first_line) and first_line.count(b"<<") == 1)
         tabs = "\t" if any(child.type == "<<-" for child in head) else ""
         *body, last = [row.lstrip(tabs) for row in rest.decode().split("\n")]
-        _expect(last == marker[2] and last not in body and self.after(node) in b"\n")
-        for found in () if marker[1] else _IN_HEREDOC.finditer("\n".join(body) + "\n"):
+        _expect(last == marker["name"] and last not in body and self.after(node) in b"\n")
+        for found in () if marker["quoted"] else _IN_HEREDOC.finditer("\n".join(body) + "\n"):
             _expect(not found[3])
             if inner := found[1] or found[2]:
                 _Reader(inner, self.line).read()

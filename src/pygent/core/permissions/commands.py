@@ -82,6 +82,8 @@ def _command(words: Words, line: Line, depth: int) -> Command:
     program, arguments = os.path.basename(words[0].text), words[1:]
     if program in ("printf", "test") and any(word.text.startswith("-v") for word in arguments):
         line.doubt = f"no rule can vouch for `{program} -v`"
+    if program in ("read", "let") and any("[" in word.text or word.kind != "fixed" for word in arguments):
+        line.doubt = f"no rule can vouch for `{program}` with these arguments"  # A name can be `a[$(...)]`.
     inner = tuple(_started_by(program, arguments, line, depth + 1))
     return Command(words, variables, inner, tuple(_aliases((Word(program, words[0].kind), *arguments), depth)))
 
@@ -90,7 +92,7 @@ def _started_by(program: str, arguments: Words, line: Line, depth: int) -> Itera
     texts = [word.text for word in arguments]
     if program in ("eval", "trap"):
         yield from _script(arguments if program == "eval" else arguments[:1], line, depth)
-    elif program in _SHELLS:
+    elif program in _SHELLS and texts != ["--version"]:
         flag = next((n for n, text in enumerate(texts) if re.fullmatch("-[a-zA-Z]*c[a-zA-Z]*", text)), None)
         operands = [word for word in arguments[flag or 0 :] if not word.text.startswith(("-", "+"))]
         if flag is not None:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, product
 
 from pygent.core.permissions.bash import parse
 from pygent.core.permissions.commands import Command, commands_in
@@ -20,6 +20,7 @@ MAX_NAMED = 500
 
 _STREAMS = ("/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr")
 _WRITERS = {"rm", "rmdir", "mv", "tee", "touch", "truncate", "mkdir", "chmod", "chown", "shred", "unlink"}
+_WRITERS |= {"git rm", "git mv", "git restore"}
 _NO_FILES = {"echo", "printf", "basename", "dirname", "tr", "sleep"}
 
 
@@ -123,22 +124,25 @@ def _folders(commands: list[Command], root: str, *, loops: bool) -> tuple[list[s
 
 def _named(command: Command, folders: list[str]) -> Iterator[tuple[Access, str]]:
     """The files that a command's arguments name. An empty path stands for ones that cannot be told."""
-    if command.program in _NO_FILES:
+    program, arguments = command.program, command.words[1:]
+    if program in _NO_FILES:
         return
-    in_place = command.program in ("sed", "perl") and any(re.match(r"-\w*i|--in-place", w.text) for w in command.words)
-    for word in command.words[1:]:
-        last = word is command.words[-1] and command.program in ("cp", "ln", "install")
-        access: Access = "write" if command.program in _WRITERS or in_place or last else "read"
-        if word.kind != "unknown" and word.text not in _STREAMS:
-            yield from ((access, path) for folder in folders for path in _paths(word, folder, access))
+    if program == "git" and arguments:
+        program, arguments = f"git {arguments[0].text}", arguments[1:]
+    in_place = program in ("sed", "perl") and any(re.match(r"-\w*i|--in-place", word.text) for word in arguments)
+    for word in arguments:
+        last = word is arguments[-1] and program in ("cp", "ln", "install")
+        access: Access = "write" if program in _WRITERS or in_place or last else "read"
+        for likely, folder in product(word.likely(), folders):
+            if likely.text not in _STREAMS:
+                yield from ((access, path) for path in _paths(likely, folder, access))
 
 
 def _paths(word: Word, folder: str, access: Access) -> Iterator[str]:
     if word.kind == "glob":
-        # Python's globs differ from bash's in brackets, and wildcards for folders can take long.
         if "[" in word.text or re.search(r"[*?].*/", word.text):
-            yield ""
-        else:
+            yield ""  # Python's globs differ from bash's in brackets, and in whether `.*` finds `..`.
+        if sum(map(glob.has_magic, word.text.split("/"))) <= 2:  # More could take long.
             names = glob.iglob(word.text, root_dir=folder)
             yield from ("" if name.startswith("-") else _resolve(folder, name) for name in names)
         return

@@ -3,11 +3,13 @@
 import os
 import re
 import shlex
+from collections.abc import Iterable
 
 from pygent.core.permissions.commands import Command
 from pygent.core.permissions.places import Touch, is_within
 
 MAX_LENGTH = 80
+MAX_RULES = 6
 
 # How many words say what a command does. For the rest it is the program alone.
 _DEPTHS = (
@@ -24,6 +26,8 @@ _EXACT |= {"sudo", "doas", "sed", "awk", "tee", "find", "eval"}
 def for_command(command: Command) -> tuple[str, ...]:
     """A rule for commands like this one; one for this very command where that would be too wide; or none."""
     words = [word.text for word in command.words]
+    if words[1:] in ([], ["-"]) and re.fullmatch(r"python[\d.]*|node|ruby|perl|php", command.program):
+        return ()  # The script comes from standard input, so the rule would allow any.
     length = _length(words) if words and command.program not in _EXACT else None
     if length and not any(word.startswith("-") and word != "-m" for word in words[:length]):
         kept, ending = (*command.variables, *command.words[:length]), " *"
@@ -45,6 +49,15 @@ def for_path(touch: Touch, root: str) -> tuple[str, ...]:
     if inside and not touch.concern and folder:
         return (f"{touch.access}({folder}/**)",)
     return (f"{touch.access}({name if '/' in name or name == '.' else f'./{name}'})",)
+
+
+def fewest(offers: Iterable[str]) -> tuple[str, ...]:
+    """The offers without those for a folder that another covers; none if they are still too many to take in."""
+    unique = dict.fromkeys(offers)
+    wide = [offer for offer in unique if offer.endswith("/**)")]
+    covered = {inner for inner in wide for outer in wide if inner != outer and inner.startswith(outer[:-3])}
+    kept = [offer for offer in unique if offer not in covered]
+    return tuple(kept) if len(kept) <= MAX_RULES else ()
 
 
 def _length(words: list[str]) -> int | None:

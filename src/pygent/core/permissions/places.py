@@ -18,7 +18,7 @@ _SECRET = re.compile(
     r"|credentials\.(json|toml)|id_(rsa|dsa|ecdsa|ed25519)[\w-]*|[^/]*\.(pem|key|p12|pfx|jks|keystore|ppk))$",
     re.IGNORECASE,
 )
-_HINT = re.compile(r"/\.|/id_|/credentials|pygent|\.(env|pem|key|p12|pfx|jks|keystore|ppk)$")
+_MAY_BE_GUARDED = re.compile(r"/\.|/id_|/credentials|pygent|\.(env|pem|key|p12|pfx|jks|keystore|ppk)$")
 _TEMPLATE = re.compile(r"[./](example|sample|template|dist)(\.env)?$", re.IGNORECASE)
 _CONTROL = re.compile(r"/(\.git|\.pygent)(?=/|$)", re.IGNORECASE)
 
@@ -80,8 +80,9 @@ class Places:
 
     def is_guarded(self, path: str) -> bool:
         """Whether reading a file needs leave of its own. It is quick, since a search asks about every file."""
-        lowered = path[len(self._prefix) - 1 :].lower() if path.startswith(self._prefix) else "pygent"
-        return bool(_HINT.search(lowered) and self.touch("read", path).guard)
+        if path.startswith(self._prefix) and not _MAY_BE_GUARDED.search(path[len(self._prefix) - 1 :].lower()):
+            return False
+        return bool(self.touch("read", path).guard)
 
     @cached_property
     def _own(self) -> list[str]:

@@ -8,7 +8,7 @@ from pygent.config.settings import Mode
 from pygent.core.permissions.commands import Command
 from pygent.core.permissions.facts import Call, Script
 from pygent.core.permissions.matching import allows_command, allows_path, may_restrict, names, restricts
-from pygent.core.permissions.offers import for_command, for_path
+from pygent.core.permissions.offers import fewest, for_command, for_path
 from pygent.core.permissions.places import Touch
 from pygent.core.permissions.read_only import is_read_only
 from pygent.messages import ToolRisk
@@ -82,7 +82,7 @@ def decide(call: Call, policy: Policy) -> Verdict:
         reason = asks[0].reason
         if policy.mode == "auto" and call.scripts and not policy.confines(call):
             reason += f", and {policy.no_sandbox if call.sandboxable else 'it would run outside the sandbox'}"
-        return Ask(reason, offers=tuple(dict.fromkeys(offers)))
+        return Ask(reason, offers=fewest(offers))
     rules = tuple(dict.fromkeys(rule for verdict in verdicts for rule in verdict.rules))
     return Allow(f"allowed by {', '.join(map(str, rules))}", rules) if rules else verdicts[0]
 

@@ -11,6 +11,7 @@ _PIECE = re.compile(
     re.DOTALL,
 )
 _PLAIN = re.compile(r"[\w./-]+")
+_BRACES = re.compile(r"([^{]*)\{([^}]*)\}(.*)")
 _ESCAPE = re.compile(r'\\(?:\n|([$`"\\]))')
 
 
@@ -39,6 +40,17 @@ class Word:
         if bare.startswith("~"):
             text = os.path.expanduser(text)
         return cls(text, "glob" if re.search(r"[*?]|\[.", bare) else "fixed")
+
+    def likely(self) -> list["Word"]:
+        """What it probably comes to: itself, or an unknown word with `$HOME`, `$PWD` and `{a,b}` filled in."""
+        if self.kind != "unknown":
+            return [self]
+        text = re.sub(r"^\$(HOME|\{HOME\})/", "~/", re.sub(r"^\$(PWD|\{PWD\})/", "./", self.text.replace('"', "")))
+        if self == UNKNOWN or "$" in text:
+            return []
+        braces = _BRACES.fullmatch(text)
+        texts = [braces[1] + choice + braces[3] for choice in braces[2].split(",")] if braces else [text]
+        return [Word(os.path.expanduser(text), "glob" if "*" in text else "fixed") for text in texts]
 
 
 UNKNOWN = Word("...", "unknown")

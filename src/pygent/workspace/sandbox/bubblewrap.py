@@ -19,7 +19,7 @@ _ROOT_KEEPS = ("CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_CHOWN", "CAP_NET_BIND_SERV
 _CAP_SYS_ADMIN = 1 << 21
 # The first process inside, whose end ends all others. Bubblewrap's own outlives the command by a moment.
 _INIT = (
-    '"$@"; status=$?; set -- /proc/[0-9]*; '
+    '"$@"; status=$?; set -- /proc/[0-9]*; [ $status -lt 128 ] && '
     '[ $# -gt 1 ] && echo "[What it left running was ended. To keep a process, set background.]" >&2; exit $status'
 )
 

@@ -40,6 +40,7 @@ class Layout:
     def __init__(self, settings: Settings, folders: Sequence[Path], private: Path) -> None:
         home, root = Path.home(), settings.root
         self.private, self.network, self._folders = private, settings.sandbox.network, folders
+        self._root = root
         writable = _existing([*folders, *(root / os.path.expanduser(name) for name in settings.sandbox.writable)])
         # A folder in the project needs no mount of its own, and a command could swap it for a link.
         self.writable = [path for path in writable if root not in path.parents]
@@ -78,6 +79,10 @@ class Layout:
     def environment(self, env: Mapping[str, str], temp: str) -> dict[str, str]:
         """A command's variables. With no network a proxy is out of reach, and would only break loopback requests."""
         kept = {name: value for name, value in env.items() if self.network or not name.lower().endswith("_proxy")}
+        if not self.network:
+            # With an empty cache and no network, uv cannot rebuild a project, as it would after any change of
+            # pyproject.toml. So it uses the environment as it is, and does not wait on the network.
+            kept |= {"UV_OFFLINE": "1"} | ({"UV_NO_SYNC": "1"} if (self._root / ".venv").is_dir() else {})
         return kept | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), temp)
 
     def own(self, name: str) -> str:
