@@ -1,6 +1,10 @@
+import asyncio
+import threading
+
 import pytest
 
 from pygent.testing import call
+from tests.support.project import until
 
 
 @pytest.mark.parametrize("with_git", [True, False])
@@ -55,10 +59,11 @@ async def test_listing_follows_git_through_inner_repositories_and_links(project,
         ({"pattern": "./src/*.ts"}, "src/b.ts"),
         ({"path": "src", "pattern": "deep/*.py"}, "src/deep/c.py"),
         ({"path": "src", "pattern": "!*.py"}, "src/b.ts"),
+        ({"pattern": "app/[id]/*.tsx"}, "app/[id]/page.tsx"),
     ],
 )
 async def test_globs(project, arguments, expected):
-    for name in ("a.py", "src/b.ts", "src/deep/c.py", "d.md"):
+    for name in ("a.py", "src/b.ts", "src/deep/c.py", "d.md", "app/[id]/page.tsx"):
         project.write(name, "")
     assert (await project.run(call("list_files", **arguments))).outputs[0].split() == expected.split()
 
@@ -104,3 +109,33 @@ async def test_a_match_far_into_a_large_file_is_shown_with_its_surroundings(proj
     project.write("big.js", "line\r\n" * 300_000 + "x" * 3_000_000 + "needle" + "y" * 1000)
     [output] = (await project.run(call("search", pattern="needle"))).outputs
     assert output == f"big.js:300001:[...]{'x' * 100}needle{'y' * 194}[...]"
+
+
+@pytest.mark.parametrize("with_git", [True, False])
+async def test_an_ignored_folder_is_searched_when_it_is_named(project, with_git):
+    if with_git:
+        project.git("init", "-q")
+    project.write(".gitignore", "node_modules/\n")
+    for name in ("node_modules/lib/a.js", "node_modules/lib/.env"):
+        project.write(name, "needle\n")
+    run = await project.run(call("search", pattern="needle"), call("search", pattern="needle", path="node_modules/lib"))
+    assert run.outputs == ["No matches.", "node_modules/lib/a.js:1:needle\n[Passed over 1 secret or protected file.]"]
+
+
+async def test_an_interrupt_ends_the_work_of_a_search(project, monkeypatch):
+    workers = []
+
+    def endless(path):
+        workers.append(threading.current_thread())
+        while True:
+            yield "hay\n"
+
+    monkeypatch.setattr("pygent.workspace.text.stream", endless)
+    monkeypatch.setattr("pygent.workspace.search.MAX_SECONDS", 120)
+    project.write("a.txt", "")
+    async with project.agent(call("search", pattern="needle", path="a.txt")) as agent:
+        turn = asyncio.create_task(agent.execute_task("Search."))
+        await until(lambda: workers)
+        turn.cancel()
+        await asyncio.wait([turn])
+        await until(lambda: not workers[0].is_alive())

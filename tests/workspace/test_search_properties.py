@@ -5,6 +5,7 @@ import re
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from threading import Event
 from unittest.mock import patch
 
 from hypothesis import example, given, settings
@@ -38,9 +39,9 @@ def test_search_gives_the_same_with_and_without_rg(project, contents, pattern):
         lines = enumerate(text.replace("\r\n", "\n").removesuffix("\n").split("\n"), 1)
         expected += [(name, number, line) for number, line in lines if re.search(pattern, line)]
     workspace = Workspace(Settings())
-    with_rg = list(matching_lines(workspace, names, pattern))
+    with_rg = list(matching_lines(workspace, names, pattern, Event()))
     with patch.dict(os.environ, PATH=""):
-        assert list(matching_lines(workspace, names, pattern)) == with_rg
+        assert list(matching_lines(workspace, names, pattern, Event())) == with_rg
     if "(?i)" not in pattern:
         assert with_rg == expected
 
@@ -49,8 +50,8 @@ def test_rg_does_rule_files_out(project):
     require("rg")
     for name in "abc":
         project.write(name, f"def {name}_thing\n")
-    assert list(ripgrep.candidates(project.root, list("abc"), r"(?<=def )\w?(b_|c_)+", 30)) == ["b", "c"]
-    assert list(ripgrep.candidates(project.root, list("abc"), r"(?i)\bB_THIN\w", 30)) == ["b"]
+    assert list(ripgrep.candidates(project.root, list("abc"), r"(?<=def )\w?(b_|c_)+", lambda: 30)) == ["b", "c"]
+    assert list(ripgrep.candidates(project.root, list("abc"), r"(?i)\bB_THIN\w", lambda: 30)) == ["b"]
 
 
 PARTS = ["a", "b", "ab", "a.c", "#x", "!x", "x y", "[a]", "B"]
@@ -89,5 +90,5 @@ def test_listing_without_git_agrees_with_git(home, names, rules, inner_rules):
 def test_links_and_pipes_are_not_opened(project):
     project.write("file", "needle\n")
     os.mkfifo("pipe"), os.symlink("pipe", "link"), os.symlink("file", "twin")
-    found = matching_lines(Workspace(Settings()), ["file", "link", "pipe", "twin"], "needle")
+    found = matching_lines(Workspace(Settings()), ["file", "link", "pipe", "twin"], "needle", Event())
     assert list(found) == [("file", 1, "needle")]

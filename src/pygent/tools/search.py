@@ -1,13 +1,15 @@
 """Tools that find files and text."""
 
+import asyncio
+import threading
 from collections import Counter
-from collections.abc import Iterable
 
 from pygent.messages import ToolRisk
-from pygent.tools.base import tool
+from pygent.tools.base import invoke, tool
 from pygent.tools.context import ToolContext, ToolResult
 from pygent.tools.effects import ReadPath
 from pygent.workspace import listing
+from pygent.workspace.paths import Workspace
 
 MAX_FILES = 300
 MAX_FOLDERS = 40
@@ -26,36 +28,42 @@ def list_files(context: ToolContext, path: ReadPath = ".", pattern: str | None =
     shown = sorted(sorted(names, key=lambda name: name.count("/"))[:MAX_FILES])
     start = len(f"{workspace.name(workspace.resolve(path)).rstrip('/')}/".removeprefix("./"))
     folders = Counter(name[: name.find("/", start) + 1] for name in names)
-    sizes = _counted((folder, count) for folder, count in folders.most_common(MAX_FOLDERS) if folder)
-    return "\n".join([*shown, f"[{len(names) - MAX_FILES:,} more. Narrow the path or the pattern.{sizes}]"])
+    sizes = ", ".join(f"{folder} {count:,}" for folder, count in sorted(folders.most_common(MAX_FOLDERS)) if folder)
+    by_folder = sizes and f" Files by folder: {sizes}"
+    return "\n".join([*shown, f"[{len(names) - MAX_FILES:,} more. Narrow the path or the pattern.{by_folder}]"])
 
 
 @tool(risk=ToolRisk.LOW)
-def search(pattern: str, context: ToolContext, path: ReadPath = ".", glob: str | None = None) -> ToolResult:
+async def search(pattern: str, context: ToolContext, path: ReadPath = ".", glob: str | None = None) -> ToolResult:
     """Find lines that match a regular expression, as path:line:text. glob picks the files."""
+    workspace, stop = context.workspace, threading.Event()
+    names = await invoke(listing.list_files, workspace, path, glob)
+    cleared = not workspace.resolve(path).is_dir()  # A file that the call names has passed the gate.
+    try:
+        (lines, ok), passed = await asyncio.gather(
+            invoke(_found, workspace, names, pattern, stop, cleared),
+            invoke(lambda: 0 if cleared else len(names) - sum(map(workspace.searchable, names))),
+        )
+    finally:
+        stop.set()  # An interrupt cannot end a thread.
+    lines = lines or ["No matches." if names else f"No files to search. {IGNORED}"]
+    if passed:
+        lines.append(f"[Passed over {passed:,} secret or protected file{'s' * (passed > 1)}.]")
+    return ToolResult("\n".join(lines), ok)
+
+
+def _found(
+    workspace: Workspace, names: list[str], pattern: str, stop: threading.Event, cleared: bool
+) -> tuple[list[str], bool]:
+    """The lines to show, and whether the search ended in time."""
     from pygent.workspace.search import TooSlowError, matching_lines  # Importing `regex` would slow start-up.
 
-    workspace = context.workspace
-    names = listing.list_files(workspace, path, glob)
-    # A file that the call names has passed the gate; those in a folder have not.
-    allowed = list(filter(workspace.searchable, names)) if workspace.resolve(path).is_dir() else names
     lines: list[str] = []
-    notes, ok = [], True
     try:
-        for name, number, text in matching_lines(workspace, allowed, pattern):
+        for name, number, text in matching_lines(workspace, names, pattern, stop, cleared=cleared):
             if len(lines) == MAX_MATCHES:
-                notes.append("[There are more. Narrow the pattern, the path or the glob.]")
-                break
+                return [*lines, "[There are more. Narrow the pattern, the path or the glob.]"], True
             lines.append(f"{name}:{number}:{text}")
     except TooSlowError as error:
-        notes, ok = [f"[{error}]"], False
-    if ok and not lines:
-        lines = ["No matches." if names else f"No files to search. {IGNORED}"]
-    if passed := len(names) - len(allowed):
-        notes.append(f"[Passed over {passed:,} secret or protected file{'s' * (passed > 1)}.]")
-    return ToolResult("\n".join(lines + notes), ok)
-
-
-def _counted(folders: Iterable[tuple[str, int]]) -> str:
-    listed = ", ".join(f"{folder} {count:,}" for folder, count in sorted(folders))
-    return listed and f" Files by folder: {listed}"
+        return [*lines, f"[{error}]"], False
+    return lines, True

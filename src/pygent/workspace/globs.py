@@ -4,8 +4,11 @@ pathspec translates the wildcards. The parts of a path are joined here, since it
 below a folder, and so `!folder/` would take back files that git still ignores.
 """
 
+import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
@@ -43,6 +46,15 @@ class Globs:
         if folder not in self._folders:
             self._folders[folder] = self.covers(folder)
         return self._folders[folder] or bool(self.verdict(name))
+
+
+def ignore_lines(path: Path) -> list[str]:
+    """The patterns in an ignore file, or none if it cannot be read."""
+    with suppress(OSError):
+        if path.is_file():
+            lines = re.split(r"\r?\n", os.fsdecode(path.read_bytes()).removeprefix("\ufeff"))
+            return [line for line in lines if line.strip() and not line.startswith("#")]
+    return []
 
 
 def _either(patterns: list[tuple[int, str]]) -> re.Pattern[str]:

@@ -2,16 +2,16 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from difflib import get_close_matches
 from functools import cache
 from itertools import filterfalse
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen, SubprocessError
 
 from pygent.errors import ToolError
-from pygent.workspace.globs import Globs
+from pygent.workspace.globs import Globs, ignore_lines
 from pygent.workspace.paths import Workspace
 
 Rules = list[tuple[str, Globs]]  # Each with the folder that it is relative to; the deepest first.
@@ -19,7 +19,7 @@ NEVER_LISTED = ".pygent/sessions/"
 MAX_GLOBS = 100
 GIT_SECONDS = 30
 
-_GIT = ("git", "-c", "core.fsmonitor=false", "ls-files", "-z", "-t", "--stage", "-cdo", "--exclude-standard")
+_GIT = ("git", "-c", "core.fsmonitor=false", "ls-files", "-z", "-t", "--stage", "--exclude-standard")
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
@@ -40,11 +40,15 @@ def list_files(workspace: Workspace, path: str = ".", pattern: str | None = None
         return [workspace.name(start)]
     base = workspace.root if start.is_relative_to(workspace.root) else start
     prefix = "" if start == base else f"{start.relative_to(base)}/"
-    names = [name for name in _unignored(base, prefix) if name.startswith(prefix) and not name.startswith(NEVER_LISTED)]
+    names = [name for name in _unignored(base, prefix) if name.startswith(prefix)]
+    if prefix and not names:  # Whoever names an ignored folder, such as a library's, wants to see into it.
+        names = list(_walk(base, prefix, [], prefix))
+    names = [name for name in names if not name.startswith(NEVER_LISTED)]
     if workspace.exclude:
         names = list(filterfalse(Globs(workspace.exclude).covers, names))
     if pattern:
         globs, keep = _alternatives(pattern.removeprefix("!").removeprefix("./")), not pattern.startswith("!")
+        globs += [glob.replace("[", r"\[") for glob in globs if "[" in glob]  # A folder may be called `[id]`.
         wanted = Globs([*globs, *(f"/{_escaped(prefix)}{glob.lstrip('/')}" for glob in globs if "/" in glob)])
         names = [name for name in names if wanted.covers(name) is keep]
     return sorted(names if base == workspace.root else (os.path.join(base, name) for name in names))
@@ -90,19 +94,31 @@ def _escaped(name: str) -> str:
 def _unignored(base: Path, prefix: str = "") -> list[str]:
     """Ask git where there is a repository, since only it knows the tracked files and the user's own excludes."""
     if any(os.path.lexists(folder / ".git") for folder in (base, *base.parents)):
-        with suppress(OSError, subprocess.SubprocessError):
+        with suppress(OSError, SubprocessError):
             # With nothing listed, a repository further up may ignore the whole project, as one for dotfiles does.
             if (names := _ask_git(base)) or os.path.lexists(base / ".git"):
                 return names
     return list(_walk(base, "", [], prefix))
 
 
-def _ask_git(base: Path) -> list[str]:
+def _git_entries(base: Path) -> str:
+    """What git lists, with a NUL before each entry. Its two slow looks at the disk run side by side."""
     env = {name: value for name, value in os.environ.items() if not re.match("GIT_(?!CONFIG)", name)}
-    listed = subprocess.run(
-        _GIT, cwd=base, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=GIT_SECONDS
-    )
-    entries = "\0" + os.fsdecode(listed.stdout)
+    with ExitStack() as stack:
+        gits = [
+            stack.enter_context(Popen([*_GIT, kinds], cwd=base, env=env, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL))
+            for kinds in ("-cd", "-o")
+        ]
+        for git in gits:
+            stack.callback(git.kill)
+        listed = b"".join(git.communicate(timeout=GIT_SECONDS)[0] for git in gits)
+    if any(git.returncode for git in gits):
+        raise SubprocessError
+    return "\0" + os.fsdecode(listed)
+
+
+def _ask_git(base: Path) -> list[str]:
+    entries = _git_entries(base)
 
     def tagged(tag: str) -> list[str]:
         return re.findall(rf"\0{tag}([^\0]+)", entries)
@@ -139,9 +155,7 @@ def _walk(base: Path, folder: str, rules: Rules, prefix: str) -> Iterator[str]:
     if entries.pop(".git", None):
         rules = []
     if (ignore := entries.get(".gitignore")) and ignore.is_file(follow_symlinks=False):
-        with suppress(OSError):
-            text = os.fsdecode(Path(ignore).read_bytes()).removeprefix("\ufeff")
-            rules = [(folder, Globs(re.split(r"\r?\n", text))), *rules]
+        rules = [(folder, Globs(ignore_lines(Path(ignore)))), *rules]
     for entry in entries.values():
         name = folder + entry.name
         if entry.is_dir(follow_symlinks=False):

@@ -8,7 +8,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -26,7 +26,7 @@ _OPTIONS = (
 )
 
 
-def candidates(root: Path, names: list[str], pattern: str, seconds: float) -> Iterator[str]:
+def candidates(root: Path, names: list[str], pattern: str, time_left: Callable[[], float]) -> Iterator[str]:
     """Those of the files that may match, in the order given. With no `rg`, that is all of them."""
     program, needle = shutil.which("rg"), _needle(pattern)
     if not program or not needle or len(names) < FEW_FILES:
@@ -42,6 +42,7 @@ def candidates(root: Path, names: list[str], pattern: str, seconds: float) -> It
             asked.update(batch := list(islice(unasked, BATCH_FOLDERS)))
             # A file with a NUL may be UTF-16, in which the same text is other bytes.
             argv = [program, *_OPTIONS, "-e", needle, "-e", r"\x00", *(os.path.join(".", each) for each in batch)]
+            seconds = time_left()
             with suppress(OSError, subprocess.SubprocessError):
                 done = subprocess.run(argv, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds)
                 ruled_out.update(f"\0{os.fsdecode(done.stdout)}".replace("\0./", "\0").split("\0")[:-1])

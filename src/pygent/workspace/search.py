@@ -2,8 +2,9 @@
 
 import os
 import re
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import regex  # Unlike `re`, it takes a timeout and lets other threads run.
@@ -27,32 +28,49 @@ class TooSlowError(ToolError):
     """A search ran out of time."""
 
 
-def matching_lines(workspace: Workspace, names: list[str], pattern: str) -> Iterator[tuple[str, int, str]]:
+def matching_lines(
+    workspace: Workspace, names: list[str], pattern: str, stop: threading.Event, *, cleared: bool = False
+) -> Iterator[tuple[str, int, str]]:
     """The name, line number and text of each match. Binary files and links are passed over.
+
+    Args:
+        workspace: The project.
+        names: The files to look in.
+        pattern: A regular expression.
+        stop: Another thread sets it to make the time run out.
+        cleared: Whether to look even in files that are not `searchable`.
 
     Raises:
         TooSlowError: The pattern takes too long on one line, or the search as a whole does.
     """
     wanted, deadline = _compile(pattern), time.monotonic() + MAX_SECONDS
-    in_bulk = not _SEES_NEIGHBOURS.search(pattern)
-    for name in ripgrep.candidates(workspace.root, names, pattern, MAX_SECONDS):
-        number = 1
-        try:
-            for block in _blocks(os.path.join(workspace.root, name)):
-                _check(deadline)
-                if not in_bulk or _may_match(wanted, block):
-                    for index, line in enumerate(block.split("\n"), number):
-                        _check(deadline)
-                        if found := wanted.search(line, timeout=MAX_LINE_SECONDS, concurrent=True):
-                            yield name, index, _excerpt(line, found.start())
-                number += block.count("\n") + 1
-        except TimeoutError:
-            raise TooSlowError(
-                f"The search took too long, and stopped in {name}. "
-                "Narrow the path, or simplify the pattern: nested repeats such as (a+)+ are slow."
-            ) from None
-        except (OSError, text.BinaryError):
-            continue
+
+    def time_left() -> float:
+        if stop.is_set() or (left := deadline - time.monotonic()) <= 0:
+            raise TimeoutError
+        return left
+
+    try:
+        for name in ripgrep.candidates(workspace.root, names, pattern, time_left):
+            if cleared or workspace.searchable(name):
+                for number, line in _in_file(os.path.join(workspace.root, name), wanted, time_left):
+                    yield name, number, line
+    except TimeoutError:
+        raise TooSlowError(
+            "The search took too long, and stopped. "
+            "Narrow the path, or simplify the pattern: nested repeats such as (a+)+ are slow."
+        ) from None
+
+
+def _in_file(path: str, wanted: regex.Pattern[str], time_left: Callable[[], float]) -> Iterator[tuple[int, str]]:
+    number = 1
+    for block in _blocks(path):
+        time_left()
+        if _may_match(wanted, block):
+            for index, line in enumerate(block.split("\n"), number):
+                if found := wanted.search(line, timeout=min(time_left(), MAX_LINE_SECONDS), concurrent=True):
+                    yield index, _excerpt(line, found.start())
+        number += block.count("\n") + 1
 
 
 def _compile(pattern: str) -> regex.Pattern[str]:
@@ -71,28 +89,25 @@ def _compile(pattern: str) -> regex.Pattern[str]:
         raise ToolError(f"The pattern is not a valid regular expression: {error}. Escape special characters.") from None
 
 
-def _check(deadline: float) -> None:
-    if time.monotonic() > deadline:
-        raise TimeoutError
-
-
 def _may_match(wanted: regex.Pattern[str], block: str) -> bool:
     """One quick look at many lines, which spares most files the look at each."""
-    with suppress(TimeoutError):
-        return bool(wanted.search(block, timeout=0.1, concurrent=True))
+    if not _SEES_NEIGHBOURS.search(wanted.pattern):
+        with suppress(TimeoutError):
+            return bool(wanted.search(block, timeout=0.1, concurrent=True))
     return True
 
 
 def _blocks(path: str) -> Iterator[str]:
-    """A file in runs of whole lines, each run without its last line feed."""
+    """A file in runs of whole lines, each run without its last line feed. Nothing if it cannot be read as text."""
     rest = ""
-    for piece in text.stream(path):
-        lines, ending, after = piece.rpartition("\n")
-        if ending:
-            yield rest + lines
-            rest = after
-        elif len(rest) < MAX_LINE:
-            rest += piece
+    with suppress(OSError, text.BinaryError):
+        for piece in text.stream(path):
+            lines, ending, after = piece.rpartition("\n")
+            if ending:
+                yield rest + lines
+                rest = after
+            elif len(rest) < MAX_LINE:
+                rest += piece
     if rest:
         yield rest
 
