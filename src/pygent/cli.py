@@ -79,6 +79,8 @@ def main(
     gc.set_threshold(COLLECT_EVERY)
     ctx.obj = options = Options(flags)
     if ctx.invoked_subcommand:
+        if flags["worktree"]:
+            raise click.UsageError(f"--worktree is for the app and -p, not for `pygent {ctx.invoked_subcommand}`.")
         return
     if resume is not None and latest:
         raise click.UsageError("Give --resume or --continue, not both.")

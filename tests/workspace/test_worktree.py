@@ -38,3 +38,4 @@ def test_the_flag_keeps_the_work_out_of_the_checkout(project, server):
     assert str(made.parent) in done.stderr
     assert project.git("status", "--porcelain") == ""
     assert pygent("--worktree", "--continue", "-p", "Go", *server.flags).returncode == 2
+    assert "for the app and -p" in pygent("--worktree", "acp").stderr
