@@ -35,6 +35,8 @@ def test_every_format_and_encoding_loads_the_same(project, ending, encoding):
         pytest.param("c.yaml", ALIASES, "more than 50,000 values", id="aliases"),
         ("c.json", '{\n"llm": {\n"max_tokens": "x"}}', "line 3: llm.max_tokens"),
         ("c.json", '{\n"llm": }', "line 2"),
+        ("c.json", '{\n"llm": \u201ca\u201d}', "line 2: .* curly quotes"),
+        ("c.toml", '[llm]\nmodel =\xa0"a"\n', "line 2: .* no-break space"),
         ("c.json", '{"llm": {}, "llm": {}}', "given twice"),
         ("c.toml", '[permissions]\ndeny = [\n"shell(a)",\n"shel(b)"]', 'line 4: .* Did you mean "shell"'),
         ("c.toml", '[permissions]\nallow = ["pytest"]', "line 2: .* is not a rule"),

@@ -82,6 +82,13 @@ async def test_what_lies_outside_is_safe_and_the_model_hears_the_way_out(boxed, 
     assert run.oks == [True, True, False]
 
 
+async def test_a_failing_test_is_not_blamed_on_the_sandbox(boxed):
+    config = {"project": {"test_command": "echo '1 failed in /tmp/a, at jest-resolve'; false"}}
+    run = await boxed.run(call("run_tests"), mode="auto", config=config)
+    assert "1 failed" in run.outputs[0]
+    assert "outside_sandbox" not in run.outputs[0]
+
+
 async def test_leaving_the_sandbox_asks_but_approving_alone_does_not_leave_it(boxed):
     reasons = []
 

@@ -1,13 +1,12 @@
 """Config files as TOML, YAML or JSON, which all mean the same."""
 
 import json
-import re
 from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from pygent.config.reading import parse_toml
+from pygent.config.reading import advice, parse_toml
 from pygent.errors import UsageError
 from pygent.messages import Json
 
@@ -58,7 +57,8 @@ def _json(text: str, name: str) -> Any:
     try:
         return json.loads(text, object_pairs_hook=table)
     except json.JSONDecodeError as error:
-        raise UsageError(f"{name}, line {error.lineno}: {error.msg}. Check the quotes and commas there.") from None
+        mend = advice(text, error.lineno, "quotes and commas")
+        raise UsageError(f"{name}, line {error.lineno}: {error.msg}. {mend}") from None
 
 
 def _yaml(text: str, name: str) -> Any:
@@ -77,9 +77,10 @@ def _yaml(text: str, name: str) -> Any:
         return yaml.load(text, Loader)
     except yaml.MarkedYAMLError as error:
         line = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(text.splitlines()))
-        raise UsageError(f"{name}, line {line}: {error.problem}. Check the indentation and quotes there.") from None
+        mend = advice(text, line, "indentation and quotes")
+        raise UsageError(f"{name}, line {line}: {error.problem}. {mend}") from None
     except yaml.reader.ReaderError as error:
-        line = len(re.findall("\n", text[: error.position])) + 1
+        line = text.count("\n", 0, error.position) + 1
         raise UsageError(f"{name}, line {line}: {error.reason}. Remove that character.") from None
 
 

@@ -11,7 +11,7 @@ from pygent.messages import Json
 MAX_BYTES = 1_000_000
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     """The text of a config or prompt file, with Unix line endings.
 
     Raises:
@@ -19,11 +19,11 @@ def read_text(path: Path) -> str:
     """
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read(limit + 1)
     except OSError as error:
         raise UsageError(f"{path}: cannot be read: {error.strerror}.") from None
-    if len(data) > MAX_BYTES:
-        raise UsageError(f"{path}: larger than {MAX_BYTES:,} bytes. Shorten it.")
+    if len(data) > limit:
+        raise UsageError(f"{path}: larger than {limit:,} bytes. Shorten it.")
     return decode(data)
 
 
@@ -46,5 +46,15 @@ def parse_toml(text: str, name: str) -> Json:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         problem, _, place = str(error).rpartition(" (at ")
-        line = found[1] if (found := re.match(r"line (\d+)", place)) else len(text.splitlines())
-        raise UsageError(f"{name}, line {line}: {problem}. Check the quotes and brackets there.") from None
+        line = int(found[1]) if (found := re.match(r"line (\d+)", place)) else len(text.splitlines())
+        raise UsageError(f"{name}, line {line}: {problem}. {advice(text, line, 'quotes and brackets')}") from None
+
+
+def advice(text: str, line: int, suspects: str) -> str:
+    """What to do about a line that cannot be parsed. Text pasted from a page has faults that are hard to see."""
+    row = "".join(text.split("\n")[line - 1 : line])
+    if "\xa0" in row:
+        return "The line has a no-break space. Type a plain one."
+    if re.search("[\u2018\u2019\u201c\u201d]", row):
+        return "The line has curly quotes. Type straight ones."
+    return f"Check the {suspects} there."

@@ -30,7 +30,7 @@ class Rule:
             raise UsageError(
                 f'"{text}" is not a rule. Write shell(pytest *), read(GLOB), write(GLOB), web(HOST) or tool(NAME).'
             )
-        kind, pattern = found[1].lower(), found[2].strip()
+        kind, pattern = found[1].lower(), found[2].replace("\xa0", " ").strip()
         if kind not in KINDS:
             raise UsageError(f'The rule "{text}" has an unknown kind.{did_you_mean(kind, KINDS)}')
         if kind in ("read", "write") and re.search(r"\{[^{}]*,[^{}]*\}|^[!\"']|^\$HOME|\w\\[\w*]", pattern):

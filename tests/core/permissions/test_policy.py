@@ -142,6 +142,7 @@ def test_what_could_turn_out_to_be_denied_asks_even_when_unrestricted(judge, lin
         (("read", "../elsewhere/a"), LOW, {"add_dirs": ["../elsewhere"]}, Allow),
         (("read", "../elsewhere/a"), LOW, {"deny": ["read(out/away/**)"]}, Deny),
         (("read", "src/a.py"), LOW, {"deny": ["write(**)"]}, Allow),
+        (("shell", "git push"), HIGH, {"deny": ["shell(git\xa0push\xa0*)"]}, Deny),
         (("shell", "git log"), LOW, {"ask": ["shell(git *)"]}, Ask),
         (("shell", "ls > a"), HIGH, {"allow": ["shell(ls *)"], "mode": "edits"}, Allow),
         (("shell", "env A_B=1 make x"), HIGH, {"allow": ["shell(env A_B=1 make x)"]}, Allow),

@@ -15,10 +15,11 @@ HINT = (
     "outside_sandbox=true, which asks the user.]"
 )
 _SIGNS = re.compile(
-    r"read-only file|permission denied|not permitted|resource busy|unreachable|resolve|resolution|name or service"
+    r"read-only file|permission denied|not permitted|resource busy|unreachable|resolve host|name resolution"
+    r"|name or service|(failed to|cannot) resolve"
     r"|dns error|connection refused|(failed to|could not|couldn't|cannot|unable to) (connect|fetch|access)"
-    r"|getaddrinfo|enotfound|econnrefused|erofs|eacces|bwrap:|/\.(ssh|aws|gnupg|kube|docker|config)|/tmp/|\.sock"
-    r"|network (connectivity is|was) disabled"
+    r"|getaddrinfo|enotfound|econnrefused|erofs|eacces|bwrap:|/\.(ssh|aws|gnupg|kube|docker|config)|\.sock\b"
+    r"|/tmp/\S+ no such file|no such file or directory: ./tmp/|network (connectivity is|was) disabled"
 )
 _QUIET = 200  # A failure with less output than this, such as `curl -s`, shows no sign either way.
 
@@ -47,7 +48,8 @@ class Sandboxing(Feature):
         if not action.context.confine:
             return result
         ending = result.text[-4000:].lower()
-        failed = not result.ok and (len(ending) < _QUIET or _SIGNS.search(ending))
+        quiet = action.tool.name == "shell" and len(ending) < _QUIET and not re.search("assert|timed out after", ending)
+        failed = not result.ok and (quiet or _SIGNS.search(ending))
         if failed or "read-only file system" in ending or "network is unreachable" in ending:
             network = "" if self.parts.settings.sandbox.network else "; the only network is its own loopback"
             return replace(result, text=f"{result.text}\n{HINT.format(network=network)}")
