@@ -108,6 +108,11 @@ def test_a_run_of_nothing_is_no_pass(log):
     assert summarise(log, Path("/p"), passed=True) == NO_TESTS
 
 
+def test_a_crashed_test_program_is_a_failure():
+    log = "test result: ok. 0 passed; 0 failed\n  process didn't exit successfully: `api` (signal: 6, SIGABRT)"
+    assert summarise(log, Path("/p"), passed=False) == f"0 passed, 1 failed\n{log}"
+
+
 @pytest.mark.parametrize(
     ("command", "target", "line"),
     [

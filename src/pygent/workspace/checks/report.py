@@ -90,7 +90,8 @@ def _cargo(log: str) -> Reading:
     for name, body in _sections(r"^---- (.+) stdout ----$", log):
         panic = body.partition("\nfailures:")[0].partition("\nnote: ")[0].rpartition("panicked at ")[2]
         failures.append(Failure(name, _own(_all(r"(\S+\.rs:\d+)", panic))[0], _all(r"^(?!\S+\.rs:).+", panic)))
-    return _counts(sum(int(ok) for ok, _ in results), sum(int(bad) for _, bad in results)), failures
+    crashed = log.count("process didn't exit successfully")  # A stack overflow, say, leaves no result line.
+    return _counts(sum(int(ok) for ok, _ in results), sum(int(bad) for _, bad in results) + crashed), failures
 
 
 def _go(log: str) -> Reading:
