@@ -36,7 +36,7 @@ def from_lines(session_id: str, lines: Iterable[bytes]) -> Session:
     Raises:
         UsageError: It is of a newer format.
     """
-    header, entries, damaged = None, [], []
+    header, entries, damaged = None, list[Entry](), list[str]()
     for number, line in enumerate(lines, 1):
         if not header and not entries and (header := _header_on(line, session_id)):
             continue

@@ -10,6 +10,9 @@ import pytest
 from pygent.messages import AssistantMessage, ToolMessage
 from pygent.session.models import LOST_RESULT
 from pygent.testing import call
+from pygent.workspace.undo.journal import Call
+from pygent.workspace.undo.recorder import Recorder
+from pygent.workspace.writing import Draft
 from tests.support.project import PYGENT, until
 from tests.support.undo import history, sh, tree
 
@@ -83,3 +86,17 @@ async def test_after_a_kill_in_a_command_missing_files_come_back_and_changed_one
     assert project.cli("redo").returncode == 0
     assert project.read("a.txt") == b"mine, after the crash\n"
     assert [summary.title for summary in project.agent().store.summaries()] == ["Remember quince."]
+
+
+def test_a_kill_in_the_middle_of_a_write_leaves_no_draft(project):
+    path, before = project.write("a.txt", "mine"), tree(project.root)
+    if not (child := os.fork()):
+        try:
+            Recorder(history(project).store).begin(Call("turn", "Edit", "session", "entry"), [path], scan=False)
+            Draft(path, b"mine", b"edited").__enter__()
+        finally:
+            os._exit(0)
+    os.waitpid(child, 0)
+    assert len(tree(project.root)) == 2
+    history(project).undo()
+    assert tree(project.root) == before

@@ -226,6 +226,7 @@ async def test_an_undo_that_is_cut_short_is_finished_by_the_next(project, monkey
 
     def cut_short(_store, _plan):
         (project.root / "a").unlink()
+        project.write(".pygent-0123456789ab.tmp", "half a draft")
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:

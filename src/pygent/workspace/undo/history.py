@@ -102,6 +102,7 @@ class History:
 
     def _finish(self, record: Restoration) -> Report:
         """Do the rest of an undo or redo that was cut short."""
+        self.store.remove_drafts(change.name for change in record.changes)
         steps = [Step(Change(name, after, before)) for name, before, after in record.changes]
         report = self._restore(record, plan_reversal(self.store, steps))
         report.notes.append("That finished what was cut short last time.")

@@ -1,11 +1,9 @@
 """Which folders undo leaves out."""
 
-import os
-from contextlib import suppress
 from pathlib import Path
 
 from pygent.config.folders import config_folder
-from pygent.workspace.globs import Globs
+from pygent.workspace.globs import Globs, ignore_lines
 
 CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis")
 _DEFAULTS = (*CACHES, "node_modules", ".venv", ".tox", ".hg", ".svn", ".jj")
@@ -16,26 +14,21 @@ class IgnoredFolders:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        standing = [*_lines(config_folder().parent / "git" / "ignore"), *_lines(root / ".git" / "info" / "exclude")]
-        self._globs = {"": Globs([*_DEFAULTS, *standing, *_lines(root / ".gitignore")])}
+        standing = [
+            *ignore_lines(config_folder().parent / "git" / "ignore"),
+            *ignore_lines(root / ".git" / "info" / "exclude"),
+        ]
+        self._globs = {"": Globs([*_DEFAULTS, *standing, *ignore_lines(root / ".gitignore")])}
 
     def __contains__(self, name: str) -> bool:
-        if _lines(self._root / name / ".gitignore") == ["*"]:  # How virtual environments and caches hide themselves.
+        if ignore_lines(self._root / name / ".gitignore") == ["*"]:  # As virtual environments and caches do.
             return True
         folder = name
         while folder:
             folder = folder.rpartition("/")[0]
             if folder not in self._globs:
-                self._globs[folder] = Globs(_lines(self._root / folder / ".gitignore"))
+                self._globs[folder] = Globs(ignore_lines(self._root / folder / ".gitignore"))
             verdict = self._globs[folder].verdict(f"{name[len(folder) :].lstrip('/')}/")
             if verdict is not None:
                 return verdict
         return False
-
-
-def _lines(path: Path) -> list[str]:
-    with suppress(OSError):
-        if path.is_file():
-            lines = os.fsdecode(path.read_bytes()).removeprefix("\ufeff").splitlines()
-            return [line for line in lines if line.strip() and not line.startswith("#")]
-    return []

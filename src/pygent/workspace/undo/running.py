@@ -104,6 +104,7 @@ def recover(store: UndoStore) -> None:
             snapshot = read_snapshot(path)
             recorded = {record.id for record in store.journal.read()} if snapshot.calls else set()
             calls = [one for one in snapshot.calls if one.call.id not in recorded]
+            store.remove_drafts(name for one in calls for name in one.named)
             found = []
             if any(one.scanned for one in calls):
                 scanner = Scanner(store.root, store.contents)

@@ -3,7 +3,7 @@
 import fcntl
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from pygent.config.folders import project_state
@@ -52,6 +52,13 @@ class UndoStore:
         if state and ".git" in name.split("/") and state.kind != "folder":
             return State("git", state.content, state.mode)
         return state
+
+    def remove_drafts(self, names: Iterable[str]) -> None:
+        """Clear away the drafts that a crash left beside some paths while they were being written."""
+        for folder in {(self.root / name).parent for name in names}:
+            with suppress(OSError):
+                for draft in folder.glob(f".pygent-{'[0-9a-f]' * 12}.tmp"):
+                    draft.unlink()
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
