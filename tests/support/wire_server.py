@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from pygent.core.providers.patience import Patience
 
-QUICK = Patience(backoff=0.001)
+QUICK = Patience(backoff=0.001, loading=600)
 
 
 @dataclass

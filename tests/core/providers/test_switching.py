@@ -1,12 +1,14 @@
 import subprocess
 import sys
+from concurrent.futures import Future
 
 import pytest
 
 from pygent import Agent, Settings
-from pygent.core.providers import ProviderError, Request, switching
+from pygent.core.providers import ProviderError, Request, litellm_transport, switching
 from pygent.core.providers.catalog import look_up
 from pygent.core.providers.discovery import VENDORS, choose_provider
+from pygent.core.providers.patience import Patience
 from pygent.core.providers.switching import Router, complexity
 from pygent.errors import UsageError
 from pygent.events import Notice
@@ -93,6 +95,31 @@ async def test_the_strong_model_takes_a_task_at_which_the_light_one_keeps_failin
     async with Agent(Settings.load(), provider=Router(strong, light)) as agent:
         assert "3 steps of the light model failed" in (await notices(agent, "Find it."))[-1]
     assert (len(light.requests), len(strong.requests)) == (3, 2)
+
+
+async def test_a_task_stays_with_the_strong_model_through_a_summary_and_another_conversation(connect, wire):
+    wire.answers, router = [refusal(400, "No.")], Router(connect("openai/main"), connect("openai/small"))
+    summarised = [*HELLO, UserMessage("The notes.", automatic=True)]
+    for messages in (HELLO, [UserMessage("hi")], summarised):
+        await router.complete(messages)
+    assert models(wire) == ["small", "main", "small", "main"]
+
+
+async def test_the_light_models_window_and_eyes_do_not_bar_a_request_for_the_strong_one(project):
+    strong, light = ScriptedProvider("Read it."), ScriptedProvider("Hi.")
+    strong.context_window, strong.takes_images, light.context_window, light.takes_images = 200_000, True, 8000, False
+    async with Agent(Settings.load(), provider=Router(strong, light)) as agent:
+        assert (await agent.execute_task("Say hi.")).text == "Hi."
+        assert agent.parts.provider.takes_images
+        assert (await agent.execute_task("word " * 20_000)).text == "Read it."
+
+
+async def test_a_long_wait_for_litellms_import_is_explained_once(connect, monkeypatch):
+    importing = Future()
+    monkeypatch.setattr(litellm_transport, "_importing", lambda: importing)
+    stream = connect(transport="litellm", patience=Patience(loading=0)).stream(Request(HELLO))
+    assert "Loading litellm" in (await anext(stream)).text
+    assert not [item async for item in stream if isinstance(item, Notice)]
 
 
 @pytest.mark.parametrize("vendor", VENDORS, ids=lambda vendor: vendor.name)

@@ -24,6 +24,10 @@ class DirectTransport:
     def warm(self) -> None:
         """There is nothing slow to set up."""
 
+    async def ready(self, seconds: float) -> bool:
+        """It always is."""
+        return True
+
     async def chunks(self, options: Json, messages: bytes) -> AsyncGenerator[Json]:
         """Send a request, whose messages are a JSON array already, and yield the chunks of its reply."""
         self._client = self._client or await asyncio.to_thread(client_for, self._base_url, self._api_key)

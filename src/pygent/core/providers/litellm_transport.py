@@ -9,6 +9,7 @@ import re
 import threading
 import warnings
 from collections.abc import AsyncGenerator, Callable, Iterator
+from concurrent.futures import Future, wait
 from functools import cache
 from typing import Any
 
@@ -30,7 +31,11 @@ class LiteLLMTransport:
 
     def warm(self) -> None:
         """Begin importing litellm."""
-        _background_loop().call_soon_threadsafe(_litellm)
+        _importing()
+
+    async def ready(self, seconds: float) -> bool:
+        """Wait up to so long for the import, and say whether it is over."""
+        return _importing().done() or bool((await asyncio.to_thread(wait, [_importing()], seconds)).done)
 
     async def chunks(self, options: Json, messages: bytes) -> AsyncGenerator[Json]:
         """Send a request, whose messages are a JSON array already, and yield the chunks of its reply."""
@@ -118,6 +123,14 @@ def _background_loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="litellm", daemon=True).start()
     return loop
+
+
+@cache
+def _importing() -> Future[None]:
+    async def load() -> None:
+        _litellm()
+
+    return asyncio.run_coroutine_threadsafe(load(), _background_loop())
 
 
 @cache

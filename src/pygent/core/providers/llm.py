@@ -67,6 +67,8 @@ class LLMProvider(Provider):
         """Yield events as the reply comes, and the whole reply last. What may pass is retried."""
         outages: list[OutageError] = []
         wasted = 0.0
+        if not await self._transport.ready(self._patience.loading):
+            yield Notice("Loading litellm; the first start after an install is the slowest.")
         while True:
             await self.prepare()
             async for waiting in self._keep_pace():

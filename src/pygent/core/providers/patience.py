@@ -19,6 +19,7 @@ class Patience:
         longest_wait: A server that asks for more than this counts as down.
         first_token: A local model can take minutes to load and to read a prompt.
         stall: The longest silence inside a reply. It doubles after a stall: a server may hold back a long call.
+        loading: After this long, a wait for the import of litellm is explained.
     """
 
     retries: int = 6
@@ -26,6 +27,7 @@ class Patience:
     longest_wait: float = 300
     first_token: float = 1800
     stall: float = 120
+    loading: float = 2
 
     def delay(self, error: OutageError, earlier: Sequence[OutageError]) -> float | None:
         """The wait before the next try, or None to give up."""

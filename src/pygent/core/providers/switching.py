@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
 from itertools import takewhile
 
 from pygent.core.providers import failures
@@ -93,54 +94,75 @@ def complexity(message: UserMessage) -> str:
     return f'the request says "{found[0]}"' if (found := _HARD_WORK.search(message.text)) else ""
 
 
+@dataclass
+class _Task:
+    """Who works on one request of the user's. Holding the request keeps its `id` from being used again."""
+
+    request: UserMessage | None
+    member: Provider
+    reason: str
+    failures: int = 0
+    judged: Message | None = None
+
+
 class Router(_Group):
-    """Gives light work and simple requests to the light model, and the rest to the strong one."""
+    """Gives light work and simple requests to the light model, and the rest to the strong one.
+
+    The window and abilities are the strong model's, since it takes whatever the light one cannot.
+    """
 
     def __init__(self, strong: Provider, light: Provider) -> None:
-        super().__init__(strong, light)
         self._strong, self._light = strong, light
-        self._reason = "the task goes on"
-        self._failures = 0
-        self._judged: Message | None = None
+        super().__init__(strong, light)
+        self._tasks: dict[int, _Task] = {}  # By the request's `id`, so that each is judged only once.
         self._announced: Provider | None = None
+
+    async def prepare(self) -> None:
+        """Learn the strong model's window and abilities."""
+        await self._strong.prepare()
+        self._follow(self._current)
 
     async def stream(self, request: Request) -> AsyncIterator[Event | AssistantMessage]:
         """Yield the reply of the model that the rule picks, and say so when that is another than before."""
-        if request.light:
-            member, reason = self._light, "summaries and exploring are light work"
-        else:
-            self._judge(request.messages)
-            member, reason = self._current, self._reason
+        light_work = _Task(None, self._light, "summaries and exploring are light work")
+        task = light_work if request.light else self._judge(request.messages)
         while True:
-            if member is not self._announced:
-                self._announced = member
-                yield Notice(f"Switching to {member.model}: {reason}.")
+            if not request.light:
+                self._follow(task.member)
+            if task.member is not self._announced:
+                self._announced = task.member
+                yield Notice(f"Switching to {task.member.model}: {task.reason}.")
             try:
-                async for item in self._relay(member, request):
+                async for item in self._relay(task.member, request):
                     yield item
                 return
             except ProviderError as error:
-                if member is self._strong:
+                if task.member is self._strong:
                     raise
-                member, reason = self._strong, f"the light model failed. {failures.reason(error).rstrip('.')}"
-                if not request.light:
-                    self._assign(member, reason)
+                task.member, task.reason = self._strong, f"the light model failed. {failures.reason(error).rstrip('.')}"
                 yield Waiting(0, "Switching models.")
 
-    def _judge(self, messages: Sequence[Message]) -> None:
-        """Look at what has come since the last reply: a new request, or the results of calls."""
-        news = list(takewhile(lambda m: m is not self._judged and m.role != "assistant", reversed(messages)))
-        self._judged = messages[-1] if messages else None
-        results = [message for message in news if isinstance(message, ToolMessage)]
-        self._failures += any(not (result.ok or result.refused) for result in results)
-        if asked := next((m for m in news if isinstance(m, UserMessage) and not m.automatic), None):
-            if reason := complexity(asked):
-                self._assign(self._strong, reason)
-            elif not results and not _GO_AHEAD.match(asked.text):
-                self._assign(self._light, "the request is simple")
-        if self._current is self._light and self._failures >= MOST_FAILURES:
-            self._assign(self._strong, f"{self._failures} steps of the light model failed")
+    def _follow(self, member: Provider) -> None:
+        super()._follow(self._strong)
+        self._current, self.model = member, member.model
 
-    def _assign(self, member: Provider, reason: str) -> None:
-        self._follow(member)
-        self._reason, self._failures = reason, 0
+    def _judge(self, messages: Sequence[Message]) -> _Task:
+        """The task of the latest request, in the light of what has come since the last reply."""
+        requests = (m for m in reversed(messages) if isinstance(m, UserMessage) and not m.automatic)
+        latest = next(requests, None)
+        news = takewhile(lambda message: message.role != "assistant", reversed(messages))
+        results = [message for message in news if isinstance(message, ToolMessage)]
+        if not (task := self._tasks.get(id(latest))):
+            task = self._tasks[id(latest)] = _Task(latest, self._strong, "the task goes on")
+            if latest and (reason := complexity(latest)):
+                task.reason = reason
+            elif latest and not results and not _GO_AHEAD.match(latest.text):
+                task.member, task.reason = self._light, "the request is simple"
+            elif earlier := self._tasks.get(id(next(requests, None))):
+                task.member, task.failures = earlier.member, earlier.failures
+        if results and results[0] is not task.judged:
+            task.judged = results[0]
+            task.failures += any(not (result.ok or result.refused) for result in results)
+        if task.member is self._light and task.failures >= MOST_FAILURES:
+            task.member, task.reason = self._strong, f"{task.failures} steps of the light model failed"
+        return task

@@ -21,6 +21,7 @@ BAR = 16
 async def compact(app: PygentApp, focus: str) -> None:
     """Summarise the conversation now, to free the window."""
     turn, job = Turn(), app.agent.parts.feature(Compaction).compact
+    app.say("Summarising. A message sent now waits for it.")
     app.presenter.progress.start()
     try:
         if await app.run_worker(app.attempt(job(turn, focus)), group=OWN_COMMANDS).wait():  # Where Esc reaches it.
