@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -23,6 +24,7 @@ _UNSURE = re.compile(r"(?<!\\)\[(?:\[|[^\]]*(?:--|&&|~~|\|\|))|\[:|\{[^}]*[deis]
 _OPTIONS = (
     *("--no-config", "--no-messages", "--null", "--files-without-match", "--text", "--encoding=none", "--no-mmap"),
     *("--no-ignore", "--hidden", "--max-depth=1", "--max-filesize=10M"),  # A vast file there may be an ignored one.
+    r"--regexp=\x00",  # A file with a NUL may be UTF-16, in which the same text is other bytes.
 )
 
 
@@ -40,14 +42,20 @@ def candidates(root: Path, names: list[str], pattern: str, time_left: Callable[[
     for name, folder in zip(names, folders, strict=True):
         if folder not in asked:
             asked.update(batch := list(islice(unasked, BATCH_FOLDERS)))
-            # A file with a NUL may be UTF-16, in which the same text is other bytes.
-            argv = [program, *_OPTIONS, "-e", needle, "-e", r"\x00", *(os.path.join(".", each) for each in batch)]
-            seconds = time_left()
-            with suppress(OSError, subprocess.SubprocessError):
-                done = subprocess.run(argv, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds)
-                ruled_out.update(f"\0{os.fsdecode(done.stdout)}".replace("\0./", "\0").split("\0")[:-1])
+            ruled_out.update(_without([program, *_OPTIONS, "-e", needle], root, batch, time_left()))
         if name not in ruled_out:
             yield name
+
+
+def _without(argv: list[str], root: Path, folders: list[str], seconds: float) -> list[str]:
+    """The files in these folders in which `rg` finds nothing. If it fails, none."""
+    # Into a file: it writes each name by itself, and a pipe would wake this thread for each.
+    with suppress(OSError, subprocess.SubprocessError), tempfile.TemporaryFile() as file:
+        argv = [*argv, *(os.path.join(".", folder) for folder in folders)]
+        subprocess.run(argv, cwd=root, stdin=subprocess.DEVNULL, stdout=file, stderr=subprocess.PIPE, timeout=seconds)
+        file.seek(0)
+        return f"\0{os.fsdecode(file.read())}".replace("\0./", "\0").split("\0")[:-1]
+    return []
 
 
 def _needle(pattern: str) -> str:
