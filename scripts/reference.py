@@ -1,4 +1,4 @@
-"""Writes docs/reference.md from the code. Run: uv run python scripts/reference.py"""
+"""Writes docs/reference.md from the code."""
 
 import json
 import tempfile
