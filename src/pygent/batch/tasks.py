@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
 
-from pygent.config.reading import decode
+from pygent.config.reading import read_text
 from pygent.errors import UsageError, did_you_mean
 
 REQUIRED = ("id", "repo", "prompt")
@@ -35,16 +35,9 @@ def read_tasks(path: Path) -> list[Task]:
     Raises:
         UsageError: It cannot be read, or a line is wrong. The message has the line's number.
     """
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"{path}: cannot be read: {error.strerror}.") from None
-    if len(data) > MAX_BYTES:
-        raise UsageError(f"{path}: larger than {MAX_BYTES:,} bytes. Split it into several batches.")
     tasks: list[Task] = []
     lines: dict[str, int] = {}
-    for number, line in enumerate(decode(data).split("\n"), 1):
+    for number, line in enumerate(read_text(path, MAX_BYTES).split("\n"), 1):
         if not line.strip():
             continue
         try:
