@@ -7,6 +7,7 @@ from functools import partial
 
 import pytest
 
+from pygent import Agent, Settings
 from pygent.core.providers import ProviderError, Request
 from pygent.core.providers.failures import rejected
 from pygent.errors import ContextOverflowError, UsageError
@@ -162,6 +163,15 @@ async def test_an_overflow_teaches_the_window(model, wire):
     with pytest.raises(ContextOverflowError) as caught:
         await ask(provider)
     assert caught.value.window == provider.context_window == 8192
+
+
+async def test_a_message_that_the_server_finds_too_large_is_never_sent_again(project, model, wire):
+    wire.answers = [refusal(400, "This model's maximum context length is 8192 tokens.")]
+    async with Agent(Settings.load(), provider=model()) as agent:
+        assert "Save the text to a file" in (await agent.execute_task("plum " * 20_000)).error
+    async with Agent(Settings.load(), provider=model(), resume=True) as agent:
+        assert (await agent.execute_task("Hello.")).status == "finished"
+    assert ["plum" in str(request) for request in wire.requests] == [True, False]
 
 
 @pytest.mark.parametrize(
