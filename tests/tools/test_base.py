@@ -1,5 +1,10 @@
+import asyncio
+from datetime import date
+
+from pydantic import BaseModel
+
 from pygent.testing import call
-from pygent.tools import ToolRisk, tool
+from pygent.tools import ReadPath, ToolContext, ToolRisk, tool
 
 
 def test_the_schema_comes_from_hints_and_docstring():
@@ -47,3 +52,37 @@ def test_slips_of_small_models_are_undone():
 
     given = {"content": {"type": "string", "value": "[1]"}, "lines": "[1, 2]", "options": {"value": "kept"}}
     assert write.validate(given) == {"content": "[1]", "lines": [1, 2], "options": {"value": "kept"}}
+
+
+async def test_rules_bind_the_paths_inside_a_list_or_a_model(project):
+    class Page(BaseModel):
+        path: ReadPath
+        title: str = "secret/not-a-path"
+
+    @tool(risk=ToolRisk.LOW)
+    def look(paths: list[ReadPath] | None = None, pages: tuple[Page, ...] = ()): ...
+
+    steps = [call("look", paths=["a", "secret/a"]), call("look", pages=[{"path": "secret/a"}])]
+    steps.append(call("look", paths=["a"], pages=[{"path": "b"}]))
+    run = await project.run(*steps, tools=[look], config={"permissions": {"deny": ["read(secret/**)"]}})
+    assert run.oks == [False, False, True]
+
+
+async def test_positional_parameters_strict_models_and_an_optional_context(project):
+    class Visit(BaseModel, strict=True):
+        day: date
+
+    def book(visit: Visit, /, context: ToolContext | None = None):
+        return [visit.day.year, bool(context)]
+
+    run = await project.run(call("book", visit={"day": "2020-01-02"}), call("book", visit={"day": 3}), tools=[book])
+    assert (run.oks, run.outputs[0]) == ([True, False], "[2020, true]")
+
+
+async def test_a_cancellation_inside_a_tool_fails_only_its_call(project):
+    async def race():
+        (loser := asyncio.Future()).cancel()
+        await loser
+
+    run = await project.run(call("race"), tools=[race])
+    assert (run.oks, run.result.status) == ([False], "finished")

@@ -72,10 +72,7 @@ class Tool:
         if self.assessor:
             return await self.assessor(arguments, context)
         effects = []
-        for name, mark in self.signature.touches.items():
-            target = arguments[name]
-            if target is None:
-                continue
+        for mark, target in self.signature.touched(arguments):
             if mark.kind in ("read", "write"):
                 target = str(context.workspace.resolve(target, follow=mark.follow))
             effects.append(Effect(mark.kind, target))
@@ -83,9 +80,8 @@ class Tool:
 
     async def run(self, arguments: Json, context: ToolContext) -> Any:
         """Call the function with checked arguments. Only dispatch may, since this passes no gate."""
-        if self.signature.context_parameter:
-            arguments = {**arguments, self.signature.context_parameter: context}
-        return await invoke(self.function, **arguments)
+        positional, named = self.signature.bind(arguments, context)
+        return await invoke(self.function, *positional, **named)
 
 
 async def invoke(function: Function, /, *args: Any, **kwargs: Any) -> Any:
@@ -94,7 +90,12 @@ async def invoke(function: Function, /, *args: Any, **kwargs: Any) -> Any:
     A sync one gets a daemon thread: it cannot be interrupted, and in the usual pool it would keep pygent from exiting.
     """
     if inspect.iscoroutinefunction(function):
-        return await function(*args, **kwargs)
+        try:
+            return await function(*args, **kwargs)
+        except asyncio.CancelledError:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            raise RuntimeError("something that it waited for was cancelled") from None  # That is no interrupt.
     future: Future[Any] = Future()
     future.set_running_or_notify_cancel()
 

@@ -2,13 +2,13 @@
 
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, get_args, get_type_hints
 
 from docstring_parser import parse
-from pydantic import ConfigDict, Field, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic.fields import FieldInfo
 
 from pygent.errors import ToolError
@@ -24,41 +24,24 @@ class Signature:
         summary: The docstring's text before its sections.
         schema: The JSON schema of the arguments.
         returns: The return annotation.
-        context_parameter: The parameter that takes the `ToolContext`, which the model does not see.
-        touches: The parameters that are marked as the target of an effect.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         inner = function.func if isinstance(function, partial) else function
         docstring = parse(inspect.getdoc(_documented(inner)) or "")
         described = {parameter.arg_name: parameter.description for parameter in docstring.params}
-        hints = get_type_hints(inner, include_extras=True)
+        self._hints = hints = get_type_hints(inner, include_extras=True)
+        self._parameters = inspect.signature(function).parameters
         self.summary = " ".join((docstring.description or "").split())
         self.returns = hints.get("return")
-        self.context_parameter = next((name for name, hint in hints.items() if hint is ToolContext), None)
-        self.touches = {
-            name: mark
-            for name, hint in hints.items()
-            for choice in (hint, *(get_args(hint) if get_origin(hint) is Union else ()))
-            for mark in getattr(choice, "__metadata__", ())
-            if isinstance(mark, Touches)
+        self._contexts = [name for name in self._parameters if hints.get(name) in (ToolContext, ToolContext | None)]
+        # Under an alias, a parameter can be called `json`, `schema` or `copy`, which pydantic keeps for itself.
+        fields: dict[str, Any] = {
+            f"p_{name}": _field(parameter, hints.get(name, Any), described.get(name))
+            for name, parameter in self._parameters.items()
+            if name not in self._contexts and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
         }
-
-        fields: dict[str, Any] = {}
-        for name, parameter in inspect.signature(function).parameters.items():
-            if name != self.context_parameter and parameter.kind not in (
-                parameter.VAR_POSITIONAL,
-                parameter.VAR_KEYWORD,
-            ):
-                extra: Json = {"description": " ".join(text.split())} if (text := described.get(name)) else {}
-                hint = hints.get(name, Any)
-                if isinstance(parameter.default, FieldInfo):  # As in `count: int = Field(3, gt=0)`.
-                    hint = Annotated[hint, parameter.default]
-                elif parameter.default is not parameter.empty:
-                    extra["default"] = parameter.default
-                # Under an alias, a parameter can be called `json`, `schema` or `copy`, which pydantic keeps for itself.
-                fields[f"p_{name}"] = (hint, Field(alias=name, **extra))
-        self._model = create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields)
+        self._model: type[BaseModel] = create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields)
         self.schema: Json = _slim(self._model.model_json_schema())
         del self.schema["additionalProperties"]
 
@@ -73,11 +56,27 @@ class Signature:
         meant = {name: self._meant(name, value) for name, value in arguments.items()}
         given = {name: value for name, value in meant.items() if value is not None or name not in optional}
         try:
-            return {name.removeprefix("p_"): value for name, value in self._model.model_validate(given)}
+            return {name.removeprefix("p_"): value for name, value in self._check(given)}
         except ValidationError as error:
             problems = "; ".join(f"{'.'.join(map(str, item['loc']))}: {item['msg']}" for item in error.errors())
             takes = ", ".join(self.schema["properties"]) or "no arguments"
             raise ToolError(f"Invalid arguments: {problems}. This tool takes: {takes}.") from None
+
+    def touched(self, arguments: Json) -> Iterator[tuple[Touches, str]]:
+        """Each checked value that is marked as the target of an effect, also inside a list or a model."""
+        for name, value in arguments.items():
+            yield from _touched(_marks(self._hints.get(name)), value)
+
+    def bind(self, arguments: Json, context: ToolContext) -> tuple[list[Any], Json]:
+        """The positional and the named values with which to call the function."""
+        named = arguments | dict.fromkeys(self._contexts, context)
+        return [named.pop(name) for name, p in self._parameters.items() if p.kind is p.POSITIONAL_ONLY], named
+
+    def _check(self, given: Json) -> BaseModel:
+        try:
+            return self._model.model_validate(given)
+        except ValidationError:  # A strict model takes a date or a tuple only from JSON text.
+            return self._model.model_validate_json(json.dumps(given))
 
     def _meant(self, name: str, value: Any) -> Any:
         """Undo two slips of small models: echoing the schema around a value, and sending a list or object as text."""
@@ -91,6 +90,31 @@ class Signature:
             with suppress(ValueError, RecursionError):
                 return json.loads(value)
         return value
+
+
+def _field(parameter: inspect.Parameter, hint: Any, description: str | None) -> tuple[Any, Any]:
+    extra: Json = {"description": " ".join(description.split())} if description else {}
+    if isinstance(parameter.default, FieldInfo):  # As in `count: int = Field(3, gt=0)`.
+        hint = Annotated[hint, parameter.default]
+    elif parameter.default is not parameter.empty:
+        extra["default"] = parameter.default
+    return hint, Field(alias=parameter.name, **extra)
+
+
+def _marks(*hints: Any) -> list[Touches]:
+    return [mark for hint in hints for mark in ([hint] if isinstance(hint, Touches) else _marks(*get_args(hint)))]
+
+
+def _touched(marks: list[Touches], value: Any) -> Iterator[tuple[Touches, str]]:
+    match value:
+        case str():
+            yield from ((mark, value) for mark in marks)
+        case list() | tuple() | set():
+            for item in value:
+                yield from _touched(marks, item)
+        case BaseModel():
+            for name, field in type(value).model_fields.items():
+                yield from _touched(_marks(field.annotation, *field.metadata), getattr(value, name))
 
 
 def _documented(function: Callable[..., Any]) -> object:
