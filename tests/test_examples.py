@@ -1,28 +1,36 @@
+import runpy
 import shutil
-import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 from pygent.testing import call
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
-def run(name, *args):
-    return subprocess.run([sys.executable, EXAMPLES / name, *args], capture_output=True, text=True, check=True).stdout
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def run(name, *args):
+        monkeypatch.setattr(sys, "argv", [name, *args])
+        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
 
 
-def test_agent(project, server):
+def test_agent(project, server, run):
     project.user_config(f'[llm]\nmodel = "openai/scripted"\nbase_url = "{server.url}"\n')
     server.steps = [call("list_files"), "Nothing here."]
     assert run("agent.py", "Look.") == "[list_files]\nNothing here.\nfinished; changed: []\n"
 
 
-def test_own_tools(project):
+def test_own_tools(project, run):
     assert run("own_tools.py") == "Added.\n['pear']\n"
 
 
-def test_own_provider(project):
+def test_own_provider(project, run):
     assert run("own_provider.py") == "You said: one\nYou said: two\n"
 
 

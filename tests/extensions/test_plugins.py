@@ -12,8 +12,10 @@ from pygent.testing import call
 from pygent.tools import ReadPath, ToolRisk, tool
 
 SHOUT = '''
+import os
 from pygent.tools import tool
 print("loading")
+os.system("echo from a program")
 
 @tool(risk="low")
 def shout(text: str) -> str:

@@ -1,6 +1,8 @@
 import pytest
 
+from pygent.context.documents import read_document
 from pygent.events import Notice
+from pygent.headless.run import run_task
 from pygent.testing import call
 
 SKILL = "---\nname: ship\ndescription: {}\n---\nTag it, with $1.\n"
@@ -67,8 +69,28 @@ async def test_a_markdown_command_takes_the_users_text(project, template, text, 
     assert await project.agent().parts.commands["do"].expand(text) == message
 
 
-def test_headless_expands_a_command_and_leaves_a_path_alone(project, server):
+@pytest.mark.parametrize(
+    ("lines", "fields"),
+    [
+        ("argument-hint: [file] [line]", {"argument-hint": "[file] [line]"}),
+        ("description: Use when: #3\nmetadata:\n  v: 1", {"description": "Use when: #3", "metadata": {"v": "1"}}),
+        ("# Mine.\nmodel: light # Cheap.\ntools:\n# Few.\n- a\n- b", {"model": "light", "tools": ["a", "b"]}),
+        ("description:\xa0Pasted", {"description": "Pasted"}),
+        ("tools: [a, b] # Few.", {"tools": ["a", "b"]}),
+    ],
+)
+def test_front_matter_is_read_as_people_write_it(project, lines, fields):
+    assert read_document(project.write("a.md", f"---\n{lines}\n---\nText.")).fields == fields
+
+
+async def test_a_skill_can_be_kept_from_the_model(project):
+    project.write(".pygent/skills/ship/SKILL.md", SKILL.format("Releases\ndisable-model-invocation: True"))
+    assert "Releases" not in (await project.run()).requests[0].messages[0].text
+
+
+@pytest.mark.parametrize(("task", "sent"), [("/fix the build", "Fix the build."), ("/tmp is full", "/tmp is full")])
+async def test_headless_expands_a_command_and_leaves_a_path_alone(project, task, sent):
     project.write(".pygent/commands/fix.md", "Fix $ARGUMENTS.")
-    for task in ("/fix the build", "/tmp is full"):
-        project.cli("-p", task, *server.flags)
-    assert [request["messages"][-1]["content"] for request in server.requests] == ["Fix the build.", "/tmp is full"]
+    agent = project.agent()
+    assert await run_task(agent, task, as_json=False) == 0
+    assert agent.parts.provider.requests[0].messages[-1].text == sent

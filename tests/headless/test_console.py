@@ -1,6 +1,7 @@
 import os
 import pty
 import select
+import shutil
 import subprocess
 import sys
 
@@ -36,6 +37,19 @@ def test_headless_asks_on_the_terminal_though_its_input_is_a_pipe(project, serve
             os.close(terminal)
     assert [(project.root / name).exists() for name in "abc"] == [False, True, False]
     assert "not that one" in server.requests[1]["messages"][-1]["content"]
+
+
+def test_a_slow_command_in_a_typed_pipeline_is_waited_for(project):
+    reader = "from pygent.headless import piped; piped.PATIENCE = 0; print(piped.piped_input(required=False))"
+    line = f'set -m; (until [ -e go ]; do sleep 0.01; done; echo late) | "$0" -c "{reader}"; :'
+    screen, terminal = pty.openpty()
+    argv = [sys.executable, "-c", IN_TERMINAL, shutil.which("bash"), "-c", line, sys.executable]
+    with subprocess.Popen(argv, start_new_session=True, stdout=subprocess.PIPE, stderr=terminal) as process:
+        select.select([screen], [], [], 60)  # It says whether it waits.
+        project.write("go", "")
+        assert process.communicate(timeout=60)[0] == b"late\n\n"
+    os.close(screen)
+    os.close(terminal)
 
 
 async def test_with_no_terminal_it_refuses(project, capfd):

@@ -3,8 +3,27 @@ import os
 
 import pytest
 
+from pygent.cli import main
+from pygent.headless import piped
 from pygent.testing import call
 from tests.support.server import HttpError
+
+
+@pytest.fixture
+def pygent(server, monkeypatch, capsys):
+    """The command in this process, with a standard input that is open and silent. Gives the code and both outputs."""
+
+    def run(*args):
+        with pytest.raises(SystemExit) as ending:
+            main([*args])
+        return ending.value.code, *capsys.readouterr()
+
+    reader, writer = os.pipe()
+    with open(reader) as stdin, open(writer, "w"):
+        monkeypatch.setattr("sys.stdin", stdin)
+        monkeypatch.setattr(piped, "PATIENCE", 0.01)
+        monkeypatch.setattr(piped, "has_terminal", lambda: False)
+        yield run
 
 
 def test_standard_output_holds_only_the_answer(project, server):
@@ -15,30 +34,27 @@ def test_standard_output_holds_only_the_answer(project, server):
     assert server.requests[0]["messages"][-1]["content"] == "why\n\nthe log"
 
 
-def test_a_silent_open_input_does_not_hang_it(project, server):
-    reader, writer = os.pipe()
-    assert project.cli("-p", "- a task with a dash", *server.flags, stdin=reader).stdout == "Done.\n"
-    os.close(reader)
-    os.close(writer)
+def test_a_silent_open_input_does_not_hang_it(project, server, pygent):
+    assert pygent("-p", "- a task with a dash", *server.flags)[:2] == (0, "Done.\n")
 
 
-def test_json_events_and_resuming(project, server):
+def test_json_events_and_resuming(project, server, pygent):
     server.steps = [call("list_files"), "The word is quince."]
-    events = [json.loads(line) for line in project.cli("-p", "undo", "--json", *server.flags).stdout.splitlines()]
+    events = [json.loads(line) for line in pygent("-p", "undo", "--json", *server.flags)[1].splitlines()]
     kinds = [event["type"] for event in events]
     assert (kinds[0], kinds[-1]) == ("session", "result")
     assert kinds.index("tool_call") < kinds.index("tool_result")
-    assert events[0]["id"] in project.cli("sessions", "list").stdout
+    assert events[0]["id"] in pygent("sessions", "list")[1]
     for flags in (["--resume", events[0]["id"]], ["--continue"]):
-        project.cli("-p", "which word?", *flags, *server.flags)
+        assert pygent("-p", "which word?", *flags, *server.flags)[0] == 0
         assert "quince" in json.dumps(server.requests[-1])
 
 
-def test_a_refused_key_exits_1(project, server):
+def test_a_refused_key_exits_1(project, server, pygent):
     server.steps = [HttpError(401, "Wrong key.")]
-    done = project.cli("-p", "hello", *server.flags)
-    assert (done.returncode, done.stdout) == (1, "")
-    assert "API key" in done.stderr.splitlines()[-1]
+    code, out, err = pygent("-p", "hello", *server.flags)
+    assert (code, out) == (1, "")
+    assert "API key" in err.splitlines()[-1]
 
 
 @pytest.mark.parametrize(
@@ -47,11 +63,15 @@ def test_a_refused_key_exits_1(project, server):
         (["-p", "hello", "--resume", "nope"], "sessions list"),
         (["-p", "hello", "-C", "nowhere"], "not a folder"),
         (["-p", "hello", "--mode", "wild"], "permissions.mode"),
-        (["-p"], "no task"),
         (["fix it"], "needs a terminal"),
     ],
 )
-def test_wrong_usage_exits_2_with_the_mend(project, server, args, message):
-    done = project.cli(*args, *server.flags)
-    assert done.returncode == 2
-    assert message in done.stderr
+def test_wrong_usage_exits_2_with_the_mend(project, server, pygent, args, message):
+    code, _, err = pygent(*args, *server.flags)
+    assert code == 2
+    assert message in err
+
+
+def test_no_task_and_no_input_exits_2(project, server):
+    done = project.cli("-p", *server.flags)
+    assert (done.returncode, "no task" in done.stderr) == (2, True)

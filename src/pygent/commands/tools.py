@@ -10,12 +10,10 @@ from pygent.commands._options import Options
 def command(options: Options) -> None:
     """List the model's tools with their risk and source. This loads the plugins and starts the MCP servers."""
     import asyncio
-    import sys
-    from contextlib import redirect_stdout
 
-    from pygent.events import Notice
     from pygent.extensions.mcp.feature import MCP
     from pygent.extensions.tool_counts import ToolCounts
+    from pygent.headless.run import reserved_stdout, tell_notices
     from pygent.messages import printable
     from pygent.runtime import Agent
     from pygent.testing import ScriptedProvider
@@ -23,11 +21,9 @@ def command(options: Options) -> None:
     async def table() -> str:
         async with Agent(options.settings(), provider=ScriptedProvider()) as agent:  # No model is needed.
             await agent.parts.feature(MCP).settle()
-            while not agent.parts.events.empty():
-                if isinstance(event := agent.parts.events.get_nowait(), Notice):
-                    click.echo(printable(event.text), err=True)
+            tell_notices(agent)
             return agent.parts.feature(ToolCounts).table(counts=False)
 
-    with redirect_stdout(sys.stderr):
+    with reserved_stdout():
         text = asyncio.run(table())
     click.echo(printable(text))

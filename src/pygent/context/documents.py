@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from textwrap import dedent
 
 from pygent.config.folders import config_folder, is_too_broad
 from pygent.config.reading import read_text
@@ -13,7 +14,8 @@ from pygent.messages import Json
 
 MAX_SUMMARY = 1024
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
-_FIELD = re.compile(r"([\w-]+):[ \t]+([^\s\"'\[{|>#&*!].*)")
+# The last choice is for `argument-hint: [file] [line]`, which is common and is no YAML.
+_PLAIN = re.compile(r"([\w-]+):[ \t\xa0]+([^\s\"'\[{|>#&*!].*|\[[^]]*\][ \t]*[^\s#].*)")
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,10 @@ class Document:
     fields: Json
     body: str
     in_project: bool = False
+
+    def flag(self, key: str) -> bool:
+        """Whether a key is set to true."""
+        return str(self.fields.get(key)).lower() == "true"
 
     @property
     def summary(self) -> str:
@@ -80,11 +86,18 @@ def read_document(path: Path, *, in_project: bool = False) -> Document:
 
 
 def _read_fields(text: str, path: Path) -> Json:
-    # Plain lines need no YAML, which is slow to import and refuses the common `description: Use when: ...`.
-    plain = [_FIELD.fullmatch(line.rstrip()) for line in text.splitlines() if line.strip()]
-    if all(plain) and " #" not in text:
-        return {field[1]: field[2] for field in plain if field}
+    """Plain lines need no YAML, which is slow to import and refuses the common `description: Use when: ...`."""
+    fields: Json = {}
+    for entry in re.split(r"\n(?=[\w-]+:)", re.sub(r"(?m)^#.*", "", dedent(text)).strip()):
+        if plain := _PLAIN.fullmatch(entry.strip()):
+            # A `#` is part of a description, as in "issue #3", and elsewhere begins a comment.
+            fields[plain[1]] = plain[2] if plain[1] == "description" else plain[2].partition(" #")[0].rstrip()
+        else:
+            fields |= _read_yaml(entry, path)
+    return fields
 
+
+def _read_yaml(text: str, path: Path) -> Json:
     import yaml
 
     try:
@@ -92,7 +105,7 @@ def _read_fields(text: str, path: Path) -> Json:
             raise UsageError(f"{path}: its front matter uses a YAML alias. Write the value out.")
         fields = yaml.load(text, yaml.BaseLoader) or {}  # Every value stays text, as on the plain path.
     except (yaml.YAMLError, RecursionError) as error:
-        problem = getattr(error, "problem", "it is nested too deeply")
+        problem = getattr(error, "problem", None) or getattr(error, "reason", "it is nested too deeply")
         raise UsageError(f"{path}: its front matter is not YAML: {problem}. Check the quotes and indents.") from None
     if not isinstance(fields, dict):
         raise UsageError(f"{path}: its front matter must be lines of `key: value`.")

@@ -23,9 +23,7 @@ class Skills(Feature):
         files = find_documents(parts.settings, own_folders(parts.settings, "commands"), "*.md", self._warn)
         for name, document in (skills | files).items():
             parts.commands[name] = PromptCommand(name, document.summary, partial(_expand, document))
-        self._skills = {
-            n: skill for n, skill in skills.items() if skill.fields.get("disable-model-invocation") != "true"
-        }
+        self._skills = {name: skill for name, skill in skills.items() if not skill.flag("disable-model-invocation")}
         if self._skills:
             parts.tools.add(Tool(self._read, "skill", risk=ToolRisk.LOW))
 

@@ -6,6 +6,7 @@ import sys
 
 from pygent.config.reading import decode
 from pygent.errors import UsageError
+from pygent.headless.console import has_terminal
 
 MAX_BYTES = 10_000_000
 PATIENCE = 3.0  # Seconds. CI runners and editors leave standard input open and never write to it.
@@ -16,12 +17,11 @@ def piped_input(*, required: bool) -> str:
     if sys.stdin is None or sys.stdin.isatty():
         return ""
     descriptor, data = sys.stdin.fileno(), bytearray()
-    if not select.select([descriptor], [], [], None if required else PATIENCE)[0]:
-        print(
-            f"Nothing came on standard input in {PATIENCE:g} s; going on. `< /dev/null` skips the wait.",
-            file=sys.stderr,
-        )
-        return ""
+    if not required and not select.select([descriptor], [], [], PATIENCE)[0]:
+        if not _in_typed_pipeline():
+            print(f"No standard input came in {PATIENCE:g} s; going on. `< /dev/null` skips the wait.", file=sys.stderr)
+            return ""
+        print("Waiting for standard input...", file=sys.stderr)
     while piece := os.read(descriptor, 1 << 20):
         data += piece
         if len(data) > MAX_BYTES:
@@ -29,3 +29,8 @@ def piped_input(*, required: bool) -> str:
                 f"Standard input is over {MAX_BYTES:,} bytes. Save it to a file and name that in the task."
             )
     return decode(bytes(data))
+
+
+def _in_typed_pipeline() -> bool:
+    """Whether a person typed `slow | pygent`: their shell makes that a process group, led by its first command."""
+    return has_terminal() and os.getpgrp() not in (os.getpid(), os.getpgid(os.getppid()))

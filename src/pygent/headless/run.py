@@ -2,14 +2,16 @@
 
 import asyncio
 import json
-import re
+import os
 import signal
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from typing import TextIO
 
 from pygent.events import Event, Notice, Result, ToolCalled, ToolFinished, Waiting
 from pygent.extensions.mcp.feature import MCP
+from pygent.extensions.slash import expand_command
 from pygent.headless.console import console_approval, has_terminal
 from pygent.messages import printable
 from pygent.runtime import Agent
@@ -20,16 +22,16 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 async def run_task(agent: Agent, task: str, *, as_json: bool) -> int:
     """Do a task and return the exit code."""
-    loop, this_task, out = asyncio.get_running_loop(), asyncio.current_task(), sys.stdout
+    loop, this_task = asyncio.get_running_loop(), asyncio.current_task()
     assert this_task
     for number in _SIGNALS:
         loop.add_signal_handler(number, lambda: agent.interrupt() if agent.busy else this_task.cancel())
     if has_terminal():
         agent.parts.gate.callback = console_approval
     code = 130
-    with redirect_stdout(sys.stderr):  # What a plugin prints is no part of the answer.
+    with reserved_stdout() as out:
         try:
-            if (message := await _expanded(agent, task)) is None:
+            if (message := await expand_command(agent, task)) is None:
                 return 0
             async for event in agent.stream(message):
                 show(event, as_json=as_json, out=out)
@@ -43,20 +45,31 @@ async def run_task(agent: Agent, task: str, *, as_json: bool) -> int:
             for number in _SIGNALS:
                 loop.add_signal_handler(number, agent.interrupt)
             await agent.close()
-            while not agent.parts.events.empty():
-                if isinstance(event := agent.parts.events.get_nowait(), Notice):
-                    _tell(event.text)
+            tell_notices(agent)
     return code
 
 
-async def _expanded(agent: Agent, task: str) -> str | None:
-    """What a slash command makes of the task. Any other task stays as it is, also one that starts with a path."""
-    if not (typed := re.fullmatch(r"/([\w:-]+)(?:\s+(.*))?", task, re.DOTALL)):
-        return task
-    await agent.open()
-    await agent.parts.feature(MCP).await_prompts(typed[1])
-    command = agent.parts.commands.get(typed[1])
-    return await command.expand(typed[2] or "") if command else task
+@contextmanager
+def reserved_stdout() -> Iterator[TextIO]:
+    """Standard output, for the caller alone. What a plugin or a program of its prints goes to standard error."""
+    stdout, encoding = sys.stdout, getattr(sys.stdout, "encoding", None)
+    with redirect_stdout(sys.stderr):
+        if not (stdout and sys.stderr and stdout is sys.__stdout__):  # Closed, or no longer descriptor 1.
+            yield stdout
+            return
+        with open(os.dup(1), "w", encoding=encoding, errors="replace") as out:
+            os.dup2(2, 1)
+            try:
+                yield out
+            finally:
+                os.dup2(out.fileno(), 1)
+
+
+def tell_notices(agent: Agent) -> None:
+    """Print the notices that came outside a turn."""
+    while not agent.parts.events.empty():
+        if isinstance(event := agent.parts.events.get_nowait(), Notice):
+            _tell(event.text)
 
 
 def show(event: Event, *, as_json: bool, out: TextIO | None = None) -> None:
