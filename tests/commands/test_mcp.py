@@ -4,6 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from pygent.cli import main
+from pygent.testing import call
 
 
 def mcp(*args):
@@ -56,3 +57,17 @@ def test_a_projects_servers_need_trust_and_a_bad_entry_spoils_no_other(project):
     assert listed.stdout == "good  fine\n"
     assert "server bad" in listed.stderr
     assert "NO is not set" in listed.stderr
+
+
+def test_a_file_is_added_by_its_full_path_and_a_token_is_not_listed(project):
+    script = project.write("server.py", "")
+    mcp("add", "db", "--env", "DB_TOKEN=hush1234", "--", "python", "server.py", "hush1234", ".")
+    listed = mcp("list").stdout
+    assert (listed.startswith(f"db  python {script} [masked"), listed.endswith(" .\n")) == (True, True)
+
+
+async def test_a_token_in_a_list_of_servers_is_masked(project):
+    mcp("add", "db", "--env", "DB_TOKEN=hush1234", "--", "no-such-program")
+    project.write("log", "token: hush1234")
+    run = await project.run(call("read_file", path="log"))
+    assert "token: [masked" in run.outputs[0]

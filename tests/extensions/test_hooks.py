@@ -85,3 +85,9 @@ async def test_a_script_that_the_model_changed_is_not_run_as_a_hook(project):
     run = await project.run(call("edit_file", path="check.sh", old_string="true", new_string="touch ran"))
     assert (run.oks, (project.root / "ran").exists()) == ([True], False)
     assert "check.sh changed" in notices(run)[0]
+
+
+async def test_a_guard_for_a_tool_that_does_not_exist_is_named(project):
+    config = hooks(*(("before_tool", "true", match) for match in ("git|shel", "db__drop", "edit_.*", "web_fetch")))
+    (notice,) = notices(await project.run(config=config | {"tools": {"disabled": ["web_*"]}}))
+    assert 'Did you mean "shell"' in notice

@@ -78,3 +78,8 @@ asyncio.run(Agent(provider=ScriptedProvider()).execute_task("Hello."))
 print({"textual", "mcp", "yaml"} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_the_marks_for_plugins_import_nothing_heavy():
+    code = "import sys, pygent.extensions; print({'pydantic', 'asyncio'} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -135,3 +135,9 @@ async def test_under_routing_it_gets_the_strong_model_and_the_explorer_the_light
     async with Agent(Settings.load(project.root, llm=llm)) as agent:
         await agent.execute_task("Hi.")
     assert [request["model"] for request in server.requests] == ["light", "strong", "light", "light", "light"]
+
+
+async def test_a_tool_that_does_not_exist_is_named(project):
+    role(project, "looker", "tools: search, readfile")
+    (notice,) = (event.text for event in (await project.run()).events if isinstance(event, Notice))
+    assert ("looker" in notice, 'Did you mean "read_file"' in notice) == (True, True)

@@ -1,5 +1,6 @@
 """`pygent mcp`."""
 
+import os
 import re
 import shlex
 import sys
@@ -9,6 +10,8 @@ import click
 from pygent.commands._options import Options
 from pygent.errors import UsageError, did_you_mean
 from pygent.messages import Json, printable
+
+NO_SERVERS = "No MCP server is configured. `pygent mcp add` adds one."
 
 
 @click.group("mcp")
@@ -37,7 +40,8 @@ def add(name: str, target: tuple[str, ...], env: tuple[str, ...], header: tuple[
     if is_url:
         entry = {"type": "sse" if sse else "http", "url": target[0], "headers": _pairs(header, ":", "--header")}
     else:
-        entry = {"command": target[0], "args": list(target[1:]), "env": _pairs(env, "=", "--env")}
+        program = _anchored(target[0]) if os.sep in target[0] else target[0]
+        entry = {"command": program, "args": list(map(_anchored, target[1:])), "env": _pairs(env, "=", "--env")}
     write_own_list(entries | {name: entry})
     click.echo(f"Added {name} to {own_file()}. `pygent mcp test {name}` tries it.")
 
@@ -59,6 +63,7 @@ def remove(name: str) -> None:
 @click.pass_obj
 def list_servers(options: Options) -> None:
     """List the servers, without starting them."""
+    from pygent.config.secrets import mask
     from pygent.extensions.mcp.config import configured_servers
 
     settings = options.settings()
@@ -67,8 +72,8 @@ def list_servers(options: Options) -> None:
     for name, server in servers.items():
         # A URL's user part and query often hold a token.
         place = re.sub(r"(?<=//)[^/]*@|\?.*", "", server.url or shlex.join([server.command or "", *server.args]))
-        click.echo(printable(f"{name}  {place}"))
-    for text in notices + ([] if servers else ["No MCP server is configured. `pygent mcp add` adds one."]):
+        click.echo(printable(f"{name}  {mask(place, settings)}"))
+    for text in notices + ([] if servers else [NO_SERVERS]):
         click.echo(printable(text), err=True)
 
 
@@ -88,8 +93,13 @@ def test(options: Options, names: tuple[str, ...]) -> None:
     for name, _, status in outcomes:
         click.echo(printable(f"{name}  {status}"))
     if not outcomes:
-        click.echo("No MCP server is configured. `pygent mcp add` adds one.", err=True)
+        click.echo(NO_SERVERS, err=True)
     sys.exit(0 if all(works for _, works, _ in outcomes) else 1)
+
+
+def _anchored(word: str) -> str:
+    """A file's full path. The server starts in every project, where a short one would name another file, or none."""
+    return os.path.abspath(word) if os.path.isfile(word) and re.search(r"[./]", word) else word
 
 
 def _pairs(texts: tuple[str, ...], separator: str, flag: str) -> dict[str, str]:

@@ -16,6 +16,7 @@ from pygent.errors import PygentError, UsageError, explain
 from pygent.events import Notice
 from pygent.extensions.marks import BlockedError, Hook
 from pygent.extensions.scripts import check_scripts
+from pygent.extensions.tool_names import warn_of_unknown
 from pygent.messages import Json, UserMessage
 from pygent.tools.base import invoke
 from pygent.tools.context import ToolResult
@@ -41,6 +42,11 @@ class Hooks(Feature):
         self._greeted = ""
         self._send_backs = 0
         self._ended = False
+
+    async def start(self) -> None:
+        """Check the hooks' tools, now that the plugins have added theirs. A misspelt guard would never run."""
+        for hook in self.hooks:
+            warn_of_unknown(self.parts, f"The {hook.event} hook `{hook.name}`", (hook.match or "").split("|"))
 
     async def before_turn(self, turn: Turn) -> None:
         """Run `session_start` at a session's first turn in this process."""
@@ -124,9 +130,8 @@ class Hooks(Feature):
             if hook.event == "before_tool":  # A guard that is broken must not let calls through.
                 raise BlockedError(f"{problem} The call did not run.") from None
             return ""
-        return (
-            f"[From the {hook.event} hook:]\n{said.strip()[:MAX_CHARACTERS]}" if isinstance(said, str) and said else ""
-        )
+        text = said.strip()[:MAX_CHARACTERS] if isinstance(said, str) else ""
+        return text and f"[From the {hook.event} hook:]\n{text}"
 
 
 def _is_for(hook: Hook, tool: str) -> bool:

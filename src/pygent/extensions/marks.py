@@ -3,13 +3,11 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import get_args
+from typing import Any, get_args
 
-from pygent.config.settings import HookSettings
 from pygent.errors import RefusedError, UsageError, did_you_mean
-from pygent.tools.base import Function
 
-EVENTS: tuple[str, ...] = get_args(HookSettings.model_fields["event"].annotation)
+Function = Callable[..., Any]
 
 
 class BlockedError(RefusedError):
@@ -53,7 +51,10 @@ def hook(event: str, *, match: str | None = None, timeout: float = 30) -> Callab
         match: The tools that it is for, as a regular expression.
         timeout: Seconds that it may take.
     """
-    if event not in EVENTS:
-        raise UsageError(f'There is no hook event "{event}".{did_you_mean(str(event), EVENTS)}')
+    from pygent.config.settings import HookSettings  # Here, so that importing this package loads no pydantic.
+
+    events = get_args(HookSettings.model_fields["event"].annotation)
+    if event not in events:
+        raise UsageError(f'There is no hook event "{event}".{did_you_mean(str(event), events)}')
     re.compile(match or "")
     return lambda function: Hook(function, function.__name__, event, match, timeout)

@@ -2,27 +2,20 @@
 
 import asyncio
 import inspect
-import os
 import re
-import secrets
-import sys
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from pygent.config.folders import config_folder
-from pygent.config.settings import Settings
-from pygent.context.documents import own_folders
 from pygent.core.parts import Feature, Parts, PromptCommand
 from pygent.errors import PygentError, UsageError, explain
 from pygent.events import Notice
 from pygent.extensions.hooks import Hooks
 from pygent.extensions.marks import Command, Hook
+from pygent.extensions.plugin_sources import find_plugins, holders_in
 from pygent.messages import Json, ToolRisk
 from pygent.tools.base import Tool, invoke
 from pygent.tools.registry import tools_in
@@ -40,12 +33,12 @@ class Plugins(Feature):
 
     async def start(self) -> None:
         """Import each plugin. One that fails is named and left out."""
-        for name, place, load in _find(self.parts.settings):
+        for name, place, load in find_plugins(self.parts.settings):
             try:
                 async with asyncio.timeout(IMPORT_SECONDS):
                     plugin = await invoke(load)
                 self.adopt(plugin, f"plugin {name}", name)
-                for key, holder in _holders_in(plugin).items():
+                for key, holder in holders_in(plugin).items():
                     self.adopt(holder, f"plugin {name}", f"{name}.{key}")
             except Exception as error:
                 lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == place]
@@ -131,61 +124,9 @@ def _instance(kind: type) -> Any:
         raise UsageError(f"{kind.__name__} cannot be made without arguments ({error}). Give an instance.") from None
 
 
-def _holders_in(plugin: object) -> dict[str, object]:
-    """A module's objects that have marked methods, and its own such classes of which it made no object."""
-
-    def has_marks(kind: type) -> bool:
-        return any(isinstance(member, Tool | Command | Hook) for base in kind.__mro__ for member in vars(base).values())
-
-    if not isinstance(plugin, ModuleType):
-        return {}
-    public = {key: member for key, member in vars(plugin).items() if not key.startswith("_")}
-    objects = {key: member for key, member in public.items() if has_marks(type(member))}
-    return objects | {
-        key: kind
-        for key, kind in public.items()
-        if inspect.isclass(kind) and kind.__module__ == plugin.__name__ and has_marks(kind)
-        if not kind.__subclasses__() and not any(isinstance(member, kind) for member in vars(plugin).values())
-    }
-
-
 async def _expand(name: str, function: Callable[[str], Any], text: str) -> str | None:
     try:
         prompt = await invoke(function, text)
     except (Exception, SystemExit) as error:
         raise PygentError(f"/{name} failed: {explain(error)}") from None
     return None if prompt is None else str(prompt)
-
-
-def _find(settings: Settings) -> Iterator[tuple[str, str, Callable[[], object]]]:
-    """Each plugin's name, where it is, and how to load it."""
-    if _any_entry_points():
-        from importlib.metadata import entry_points
-
-        for point in entry_points(group="pygent"):
-            yield point.name, f"{point.name} ({point.value})", point.load
-    folders = own_folders(settings, "plugins") if settings.provenance.trusted else [config_folder() / "plugins"]
-    files = {path.stem: path for folder in folders for path in sorted(folder.glob("[!_.]*.py"))}
-    for name, path in files.items():
-        yield name, str(path), partial(_import_file, path)
-
-
-def _any_entry_points() -> bool:
-    """A glance that spares most launches `importlib.metadata`, which takes many times as long to say no."""
-    for folder in sys.path:
-        with suppress(OSError):
-            for name in os.listdir(folder or "."):
-                if name.endswith((".dist-info", ".egg-info")):
-                    with suppress(OSError), open(os.path.join(folder, name, "entry_points.txt"), "rb") as file:
-                        if b"[pygent]" in file.read():
-                            return True
-    return False
-
-
-def _import_file(path: Path) -> ModuleType:
-    """Run a file as a module of this agent's own. It is the source that was trusted, so no bytecode is used."""
-    module = ModuleType(f"pygent_plugin_{secrets.token_hex(4)}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
-    return module

@@ -1,5 +1,6 @@
 """Named sub-agents: Markdown files with a prompt, tools and a model."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -44,12 +45,11 @@ def _role(document: Document, settings: Settings, warn: Callable[[str], None]) -
     for key in fields:
         if key not in _KEYS:  # A misspelt `read_only` must not give a sub-agent that writes.
             raise UsageError(f'unknown key "{key}".{did_you_mean(key, _KEYS)}')
-    if (read_only := str(fields.get("read_only", "false")).lower()) not in ("true", "false"):
+    if str(fields.get("read_only", "false")).lower() not in ("true", "false"):
         raise UsageError("read_only must be true or false.")
-    tools = fields.get("tools")
-    names = None if tools is None else tools.replace(",", " ").split() if isinstance(tools, str) else map(str, tools)
+    tools = tuple(re.findall(r"[\w*?-]+", str(fields["tools"]))) if "tools" in fields else None
     model = None if fields.get("model") in (None, "", "inherit") else str(fields["model"])
     if model not in (None, "light") and document.in_project and not settings.provenance.trusted:
         warn(f"{document.path}: its model is not used until you run `pygent trust`.")
         model = None
-    return Role(document.summary, document.body, None if names is None else tuple(names), model, read_only == "true")
+    return Role(document.summary, document.body, tools, model, document.flag("read_only"))

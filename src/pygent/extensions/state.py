@@ -1,9 +1,6 @@
 """An agent's state as plain data, and as a JSON or YAML file."""
 
 import json
-import os
-import tempfile
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +11,7 @@ from pygent.errors import UsageError, explain
 from pygent.messages import Json
 from pygent.session.format import from_document, to_document
 from pygent.session.models import Session
+from pygent.session.private import put
 
 FORMAT = "pygent-state"
 FORMAT_VERSION = 1
@@ -60,14 +58,7 @@ def write(state: Json, path: str | Path) -> None:
         text = json.dumps(state, indent=1)
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, draft = tempfile.mkstemp(dir=path.parent)
-    try:
-        with open(descriptor, "w") as file:
-            file.write(text)
-        os.replace(draft, path)
-    finally:
-        with suppress(FileNotFoundError):
-            os.unlink(draft)
+    put(path, text.encode())
 
 
 def read(path: str | Path) -> Any:

@@ -16,6 +16,7 @@ from pygent.events import Event, Notice, Result, ToolCalled, ToolFinished, ToolO
 from pygent.extensions.relay import Borrowed, Relay
 from pygent.extensions.roles import Role, find_roles
 from pygent.extensions.skills import Skills
+from pygent.extensions.tool_names import warn_of_unknown
 from pygent.messages import Json, ToolRisk
 from pygent.session.models import Session
 from pygent.tools.base import Tool
@@ -50,10 +51,17 @@ class SubAgents(Feature):
             "Hand a task to a sub-agent with a fresh context, and get its answer. It sees only `task`, so say all that "
             f"it needs. Read-only ones run side by side. With no `agent` it has your tools; or name one:{named}"
         )
-        parts.tools.add(Tool(self._delegate, "delegate", description, ToolRisk.LOW, None, self._only_reads, True))
+        parts.tools.add(
+            Tool(self._delegate, "delegate", description, ToolRisk.LOW, reads_only=self._only_reads, deferred=True)
+        )
         if parts.tools.find("delegate"):
             review = PromptCommand("review", "Have a sub-agent review the changes, or what you name.", self._review)
             parts.commands.setdefault("review", review)
+
+    async def start(self) -> None:
+        """Check the roles' tools, now that the plugins have added theirs."""
+        for name, role in self._roles.items():
+            warn_of_unknown(self.parts, f"The sub-agent {name}", role.tools or ())
 
     def prompt(self) -> str:
         """The names of the sub-agents. What each is for comes with the tool."""

@@ -106,12 +106,16 @@ async def test_a_server_that_dies_is_named_once_and_started_again(project):
 
 
 async def test_a_call_that_hangs_times_out_and_the_server_lives_on(project):
-    async with project.agent(call("kitchen__hang"), call("kitchen__pid"), config=servers(kitchen=KITCHEN)) as agent:
+    async with project.agent(call("kitchen__hang"), config=servers(kitchen=KITCHEN)) as agent:
         await agent.parts.feature(MCP).settle()
-        agent.parts.settings.mcp.servers["kitchen"].timeout = 3
+        agent.parts.settings.mcp.servers["kitchen"].timeout = 0.2
         await agent.execute_task("Wait.")
+        agent.parts.settings.mcp.servers["kitchen"].timeout = 60
+        assert agent.parts.feature(MCP).servers[0].status.startswith("ready")
+        agent.parts.provider.steps.append(call("kitchen__pid"))
+        await agent.execute_task("Again.")
         hung, after = (message for message in agent.parts.session.messages if message.role == "tool")
-    assert ("no answer in 3 s" in hung.text, after.ok) == (True, True)
+    assert ("no answer in 0.2 s" in hung.text, after.ok) == (True, True)
 
 
 async def test_each_broken_server_says_what_is_wrong(project, server):

@@ -1,9 +1,7 @@
 """Where servers are listed: the config, a trusted project's `.mcp.json`, and the file that `pygent mcp add` keeps."""
 
 import json
-import os
 import re
-import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -15,6 +13,7 @@ from pygent.config.reading import read_text
 from pygent.config.settings import MCPServerSettings, Settings
 from pygent.errors import UsageError
 from pygent.messages import Json
+from pygent.session.private import put
 
 FORMAT_VERSION = 1
 
@@ -25,7 +24,10 @@ def own_file() -> Path:
 
 
 def configured_servers(settings: Settings, warn: Callable[[str], None]) -> dict[str, MCPServerSettings]:
-    """All servers by name. The config wins over `.mcp.json`, and that over the user's own list."""
+    """All servers by name. The config wins over `.mcp.json`, and that over the user's own list.
+
+    Those of the lists join the settings, which is where masking looks for their tokens.
+    """
     servers = {}
     for path in (own_file(), *([settings.root / ".mcp.json"] if settings.provenance.trusted else [])):
         try:
@@ -39,7 +41,8 @@ def configured_servers(settings: Settings, warn: Callable[[str], None]) -> dict[
                     servers[name] = _server(entry, settings.provenance.variables)
             except UsageError as error:
                 warn(f"Skipped the MCP server {name} in {path}: {error}")
-    return servers | settings.mcp.servers
+    settings.mcp.servers = servers | settings.mcp.servers
+    return settings.mcp.servers
 
 
 def read_list(path: Path) -> Json:
@@ -66,9 +69,7 @@ def write_own_list(entries: Json) -> None:
     """Replace the user's own list in one step. It may hold tokens, so only the user can read it."""
     path = own_file().resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
-        json.dump({"version": FORMAT_VERSION, "mcpServers": entries}, file, indent=2)
-    os.replace(file.name, path)
+    put(path, json.dumps({"version": FORMAT_VERSION, "mcpServers": entries}, indent=2).encode())
 
 
 def _server(entry: object, variables: Mapping[str, str]) -> MCPServerSettings:
