@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from pygent.config.records import write_private
 from pygent.config.secrets import mask
 from pygent.config.settings import Settings
 from pygent.core.parts import Parts
@@ -11,7 +12,6 @@ from pygent.errors import UsageError, explain
 from pygent.messages import Json
 from pygent.session.format import from_document, to_document
 from pygent.session.models import Session
-from pygent.session.private import put
 
 FORMAT = "pygent-state"
 FORMAT_VERSION = 1
@@ -58,7 +58,7 @@ def write(state: Json, path: str | Path) -> None:
         text = json.dumps(state, indent=1)
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    put(path, text.encode())
+    write_private(path, text)
 
 
 def read(path: str | Path) -> Any:
