@@ -1,8 +1,7 @@
 """How a permission rule is written."""
 
 import re
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from pygent.errors import UsageError, did_you_mean
 
@@ -10,8 +9,7 @@ KINDS = ("read", "write", "shell", "web", "tool")
 READ_ONLY_COMMANDS = "read-only commands"  # The one rule that is not KIND(PATTERN).
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     """An effect and a pattern for its targets, such as `shell(pytest *)`."""
 
     kind: str

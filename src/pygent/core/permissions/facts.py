@@ -60,6 +60,16 @@ class Script:
         aliases = [" ".join(word.text for word in words) for command in commands for words in command.aliases]
         return {self.text.strip(), *(command.text for command in commands), *aliases}
 
+    @cached_property
+    def open_ended(self) -> list[str]:
+        """For each reading that has an unknown word, the text before that word."""
+        commands = (command for outer in self.commands for command in outer.walk())
+        starts = []
+        for words in (words for command in commands for words in (command.words, *command.aliases)):
+            if unknown := [n for n, word in enumerate(words) if word.kind != "fixed"]:
+                starts.append("".join(f"{word.text} " for word in words[: unknown[0]]))
+        return starts
+
 
 @dataclass(frozen=True)
 class Call:

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import takewhile
@@ -27,13 +28,7 @@ def may_restrict(rule: Rule, call: Call) -> bool:
     """Whether a `deny` or `ask` rule could match once the unknown words of a line have their values."""
     if rule.kind != "shell":
         return any(rule.kind in ("read", access) for script in call.scripts for access in script.unplaced)
-    start = _pieces(rule.pattern)[0]
-    for command in (command for script in call.scripts for outer in script.commands for command in outer.walk()):
-        for words in (command.words, *command.aliases):
-            known = [word.text for word in takewhile(lambda word: word.kind == "fixed", words)]
-            if len(known) < len(words) and start.startswith("".join(f"{text} " for text in known)):
-                return True
-    return False
+    return any(_pieces(rule.pattern)[0].startswith(start) for script in call.scripts for start in script.open_ended)
 
 
 def restricts_path(rule: Rule, touch: Touch, root: str) -> bool:
@@ -65,9 +60,12 @@ def allows_path(rule: Rule, touch: Touch, root: str) -> bool:
     return _covers(base if is_within(base, root) else _real(base), rest, touch.path)
 
 
-def allows_command(rule: Rule, command: Command) -> bool:
-    """Whether an `allow` rule matches a command itself, whatever that starts."""
-    return rule.kind == "shell" and command.is_known and _fits(rule.pattern, command.text)
+def allowing(rules: Iterable[Rule], command: Command) -> list[Rule]:
+    """The `allow` rules that match a command itself, whatever that starts."""
+    text = command.text
+    # Most rules fail on their first letter, unless a quote, `~` or `*` stands there.
+    near = (rule for rule in rules if rule.pattern[:1] == text[:1] or not rule.pattern[:1].isalnum())
+    return [rule for rule in near if rule.kind == "shell" and command.is_known and _fits(rule.pattern, text)]
 
 
 def names(rule: Rule, kind: str, name: str) -> bool:

@@ -7,7 +7,7 @@ from pygent.config.rules import READ_ONLY_COMMANDS, Rule
 from pygent.config.settings import Mode
 from pygent.core.permissions.commands import Command
 from pygent.core.permissions.facts import Call, Script
-from pygent.core.permissions.matching import allows_command, allows_path, may_restrict, names, restricts
+from pygent.core.permissions.matching import allowing, allows_path, may_restrict, names, restricts
 from pygent.core.permissions.offers import fewest, for_command, for_path
 from pygent.core.permissions.places import Touch
 from pygent.core.permissions.read_only import is_read_only
@@ -131,8 +131,8 @@ def _path(touch: Touch, ordinary: Allow | Ask, policy: Policy) -> Allow | Ask:
 
 
 def _script(script: Script, policy: Policy) -> Iterator[Allow | Ask]:
-    if rule := next((rule for rule in policy.allow if rule == Rule("shell", script.text.strip())), None):
-        yield Allow("", (rule,))
+    if (whole_line := Rule("shell", script.text.strip())) in policy.allow:
+        yield Allow("", (whole_line,))
         return
     if script.doubt or not (script.commands or script.redirects):
         yield Ask(script.doubt or "the line holds no command")
@@ -149,7 +149,7 @@ def _script(script: Script, policy: Policy) -> Iterator[Allow | Ask]:
 
 
 def _command(command: Command, script: Script, policy: Policy) -> Iterator[Allow | Ask]:
-    rules = [rule for rule in policy.allow if allows_command(rule, command)]
+    rules = allowing(policy.allow, command)
     only_reads = is_read_only(command) and script.complete and not any(touch.concern for touch in script.named)
     if only_reads and Rule(READ_ONLY_COMMANDS, "") in policy.allow:
         rules.append(Rule(READ_ONLY_COMMANDS, ""))
