@@ -177,6 +177,33 @@ async def test_a_folder_is_covered_once_the_user_stops_ignoring_it(repository):
     assert repository.read("build/f") == b"mine"
 
 
+@pytest.mark.parametrize(
+    "ignore", [sh("echo notes/ >> .gitignore"), call("create_file", path="notes/.gitignore", content="*\n")]
+)
+async def test_a_folder_of_the_users_stays_covered_when_the_agent_ignores_it(repository, ignore):
+    before = tree(repository.root)
+    await repository.run(sh("true"), ignore, sh("git clean -fdX"))
+    assert not any("caf" in name for name in tree(repository.root))
+    history(repository).undo()
+    assert tree(repository.root) == before
+
+
+async def test_a_folder_that_the_agent_makes_and_then_ignores_is_left_out(repository):
+    run = await repository.run(sh("mkdir out"), sh("echo out/ >> .gitignore"), sh("touch out/x"))
+    assert run.result.files_changed == [".gitignore"]
+
+
+async def test_a_failed_path_can_be_tried_again(project):
+    project.write("f", "old")
+    await project.run(sh("rm f"))
+    (stored,) = history(project).store.contents.folder.iterdir()
+    stored.write_text("bad")
+    assert "--force tries the failed paths again" in str(history(project).undo())
+    stored.write_text("old")
+    history(project).undo(force=True)
+    assert project.read("f") == b"old"
+
+
 async def test_what_is_not_covered_is_said_at_once_and_at_undo(repository):
     repository.write("build/x", "x")
     repository.write("big", b"x" * 2000)

@@ -30,7 +30,7 @@ class Review(ModalScreen[None]):
     """
 
     DEFAULT_CSS = """
-    Review.sheet OptionList { width: 1fr; height: 1fr; max-height: 100%; }
+    Review.sheet OptionList { width: 1fr; height: 1fr; max-height: 100%; text-wrap: nowrap; text-overflow: ellipsis; }
     Review.sheet BlockView { width: 3fr; margin-left: 1; padding-left: 2; border-left: solid $panel; }
     """
     AUTO_FOCUS = "OptionList"

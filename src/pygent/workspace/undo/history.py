@@ -118,6 +118,8 @@ class History:
         notes = self._damage()
         if plan.kept and not record.redoes:
             notes.append("Undo with --force takes back the kept paths too, and redo reverses that.")
+        if plan.failed and not record.redoes:
+            notes.append("Undo with --force tries the failed paths again. Without it, undo goes on to the turn before.")
         verb = "Redid" if record.redoes else "Undid"
         return Report(f"{verb} {record.title}{', in part' if kept or plan.uncovered else ''}.", plan, notes)
 

@@ -39,7 +39,8 @@ class Scanner:
         self._states: dict[str, State] = {}
         self._left_out: dict[str, Stamp] = {}
         self._rules: IgnoredFolders | None = None
-        self._rules_changed = True
+        self._rules_changed, self._has_baseline = True, False
+        self._made_in_calls: set[str] = set()  # Folders.
         self._own = (".pygent/sessions", os.path.relpath(state_folder().resolve(), root))
         self.unsaved: dict[str, Row] = {}
         self.stop = threading.Event()
@@ -53,7 +54,8 @@ class Scanner:
         """Look at everything, and return what changed.
 
         In a call, a folder stays covered or left out whatever happens to the ignore files. Otherwise files that only
-        came into view would count as new, and undo would delete them.
+        came into view would count as new, and undo would delete them. After the baseline, a new rule leaves out only
+        folders that a call made, so that the agent cannot take the user's work out of cover by ignoring it.
 
         Raises:
             PygentError: Between calls, the project has too many paths.
@@ -64,6 +66,7 @@ class Scanner:
         if self._rules_changed and not in_call:
             self._rules, self._rules_changed = None, False
             self._walk(judge_anew=True)
+            self._has_baseline = True
         return [change for change in self._changes if not self._is_noise(change)]
 
     def _walk(self, *, judge_anew: bool) -> None:
@@ -109,8 +112,12 @@ class Scanner:
 
     def _leaves_out(self, name: str, stamp: Stamp, judge_anew: bool) -> bool:
         kind = kind_of(self._states.get(name))
-        if kind in ("folder", "ignored") and (self._in_call or (kind == "folder" and not judge_anew)):
-            return kind == "ignored"
+        if kind == "folder" and (not judge_anew or (self._has_baseline and name not in self._made_in_calls)):
+            return False
+        if kind == "ignored" and self._in_call:
+            return True
+        if self._in_call:
+            self._made_in_calls.add(name)
         self._rules = self._rules or IgnoredFolders(self._root)
         return name in self._own or stamp[2:4] in self._moved or name in self._rules
 
