@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from pygent import Settings
 from pygent.config.folders import project_state
 from pygent.core.parts import PromptCommand
 from pygent.errors import UsageError
@@ -10,6 +11,7 @@ from pygent.tui.input.attachments import MAX_IMAGE, MAX_TEXT, attach, mentioned
 from pygent.tui.input.completion import best_matches
 from pygent.tui.input.desktop import clipboard_image, edit_in_editor
 from pygent.tui.input.history import History
+from pygent.workspace.paths import Workspace
 from tests.support.app import open_app
 
 PNG = b"\x89PNG\r\n\x1a\n"
@@ -52,14 +54,14 @@ async def test_a_paste_of_a_megabyte_waits_for_enter_and_attaches_nothing(projec
 
 
 async def test_a_file_is_completed_and_attached(project):
-    project.write("docs/user guide.md", "Press the red button.")
+    project.write("docs/user guide.md", "Press the red button. ghp_" + "a1" * 18)
     async with open_app(project) as user:
         await user.press(*"see @usgd")
         await user.see("▸ @")
         await user.press("tab")
         assert user.draft == 'see @"docs/user guide.md" '
         await user.press("enter")
-        assert "Press the red button." in (await sent(user)).text
+        assert "Press the red button. [masked secret" in (await sent(user)).text
         await user.see("+ docs/user guide.md")
         assert "red button" not in user.screen()
 
@@ -91,13 +93,23 @@ def test_without_a_clipboard_program_the_error_names_one(monkeypatch):
 def test_what_cannot_be_attached_is_refused(project, start, size, words):
     project.write("file", start + b"a" * size)
     with pytest.raises(UsageError, match=words):
-        attach(["file"], project.root)
+        attach(["file"], Workspace(Settings.load()))
+
+
+@pytest.mark.parametrize("name", [".env", "private/a", "link"])
+async def test_a_protected_file_is_not_attached(project, name):
+    project.write(".env", "x")
+    project.write("private/a", "x")
+    (project.root / "link").symlink_to(project.write(project.home / "notes", "x"))
+    async with project.agent(config={"permissions": {"deny": ["read(private/**)"]}}) as agent:
+        with pytest.raises(UsageError, match="without the @"):
+            attach([name], agent.parts.workspace)
 
 
 def test_only_files_are_attached(project):
     project.write("a.py", "x")
     os.mkfifo(project.root / "pipe")
-    text, _ = attach(mentioned(f"@property me@a.py @pipe @{'n' * 999} @a.py, please"), project.root)
+    text, _ = attach(mentioned(f"@property me@a.py @pipe @{'n' * 999} @a.py, please"), Workspace(Settings.load()))
     assert text == '\n\n<attached path="a.py">\nx\n</attached>'
 
 

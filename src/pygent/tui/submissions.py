@@ -51,11 +51,13 @@ class Submissions:
         app.show_status()
 
     async def _send(self, typed: Composer.Submitted) -> None:
+        from pygent.config.secrets import mask
+
         async with self._in_order:
             parts = self._app.agent.parts
-            files, images = await asyncio.to_thread(attach, typed.mentions, parts.settings.root)
+            files, images = await asyncio.to_thread(attach, typed.mentions, parts.workspace)
             if images := typed.images + images:
                 await parts.provider.prepare()
                 if not parts.provider.takes_images:
                     raise UsageError(f"{parts.provider.model} cannot look at images. Take it out, or use /model.")
-            self._app.send(UserMessage(typed.text + files, tuple(images)))
+            self._app.send(UserMessage(typed.text + mask(files, parts.settings), tuple(images)))

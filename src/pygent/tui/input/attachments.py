@@ -6,10 +6,13 @@ import json
 import os
 import re
 from collections.abc import Iterable
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pygent.errors import UsageError
 from pygent.messages import Image
+
+if TYPE_CHECKING:
+    from pygent.workspace.paths import Workspace
 
 MAX_TEXT = 200_000
 MAX_IMAGE = 5_000_000
@@ -28,16 +31,22 @@ def mentioned(text: str) -> list[str]:
     return list(dict.fromkeys(quoted or bare for quoted, bare in _MENTION.findall(text)))
 
 
-def attach(names: Iterable[str], root: Path) -> tuple[str, list[Image]]:
+def attach(names: Iterable[str], workspace: "Workspace") -> tuple[str, list[Image]]:
     """The text to append to a message, and its images. A name that is no file, such as a decorator's, is passed over.
 
     Raises:
-        UsageError: A file is too large, or is neither text nor an image.
+        UsageError: A file is protected, is too large, or is neither text nor an image.
     """
     text, images = "", []
     for written in names:
         for name in dict.fromkeys((written, written.rstrip(".,;:!?)"))):
-            if os.path.isfile(path := root / os.path.expanduser(name)):
+            if os.path.isfile(path := workspace.root / os.path.expanduser(name)):
+                real = workspace.resolve(name)
+                # The user chose a name in the project, and may not know where a link there leads.
+                leaves = not name.startswith(("/", "~", "../")) and not real.is_relative_to(workspace.root)
+                if leaves or not workspace.searchable(workspace.name(real)):
+                    why = "leads out of the project" if leaves else "may hold secrets, or a rule protects it"
+                    raise UsageError(f"{name} {why}. Name it without the @, and the model can ask to read it.")
                 with path.open("rb") as file:
                     data = file.read(MAX_IMAGE + 1)
                 if image := as_image(data, name):
