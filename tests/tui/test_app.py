@@ -114,6 +114,21 @@ async def test_one_key_retries_a_failed_turn_and_the_bell_rings(project, monkeyp
         assert said(user) == ["go"]
 
 
+async def test_a_message_that_was_refused_offers_no_retry(project):
+    class Refusing(Feature):
+        async def before_message(self, turn, message):
+            raise ProviderError("That is too long.")
+
+    async with open_app(project) as user:
+        user.app.agent.parts.features.append(Refusing(user.app.agent.parts))
+        await user.submit("go")
+        await user.see("✗ That is too long.")
+        await user.press("ctrl+r")
+        await user.see("There is no unfinished turn")
+        assert not user.requests
+        assert "tries again" not in user.screen()
+
+
 async def test_a_wait_drops_the_half_reply_and_counts_down(project):
     async with open_app(project) as user:
         for event in (events.SessionStarted("id", "model"), events.TextDelta("Half a rep")):

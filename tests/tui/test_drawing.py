@@ -2,7 +2,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.console import Console
 
-from pygent.messages import printable
+from pygent.events import Result
+from pygent.messages import Usage, printable
 from pygent.tui.drawing.blocks import Block
 from pygent.tui.drawing.canvas import Canvas
 from pygent.tui.drawing.code import Code, diff_pieces
@@ -45,3 +46,12 @@ def test_a_huge_line_is_drawn_in_parts_and_loses_nothing():
     shown = ["".join(lines(piece)).count("x") for piece in pieces]
     assert sum(shown) == 100_000
     assert max(shown) < 30_000
+
+
+def test_the_record_of_a_turn_gives_up_details_to_fit_one_line():
+    usage = Usage(input_tokens=123_456, output_tokens=1_234, cached_tokens=100_000, cost=0.12)
+    record = Result("finished", "", "id", usage=usage, files_changed=["a (old).py", "語.py"]).record
+    block = Block("record", record)
+    assert lines(block, 200) == [f"└ {record}"]
+    assert lines(block, 76) == ["└ 2 files changed (a (old).py, 語.py) · tests not run · $0.12"]
+    assert lines(block, 50) == ["└ 2 files changed · tests not run · $0.12"]

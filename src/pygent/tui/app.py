@@ -53,6 +53,11 @@ class PygentApp(Frame):
         """Whether `agent` exists yet."""
         return hasattr(self, "agent")
 
+    @property
+    def can_go_on(self) -> bool:
+        """Whether the conversation waits for the model. A message that was refused never joined it."""
+        return any(last.role != "assistant" for last in self.agent.parts.session.messages[-1:])
+
     @on(events.Ready)
     def _open_once_the_user_can_type(self) -> None:
         self.call_after_refresh(self._open)
@@ -180,7 +185,7 @@ class PygentApp(Frame):
             return
         if seconds >= LONG_TURN:
             self.bell()
-        if result.status in ("failed", "limit"):
+        if result.status in ("failed", "limit") and self.can_go_on:
             self.presenter.progress.stop("Ctrl+R tries again" if result.status == "failed" else "Ctrl+R goes on")
         elif result.status == "finished" and self.agent.parts.gate.mode == "plan":
             self.presenter.progress.stop("Ctrl+R starts the work on this plan, or say what to change")

@@ -1,7 +1,6 @@
 """Opens the app, and deals with how it ends."""
 
 import asyncio
-import gc
 import shlex
 import signal
 import sys
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
     from pygent.tui.app import PygentApp
 
 SWITCH_INTERVAL = 0.001  # Threads import while the user types; with Python's 5 ms, each key would wait many times that.
-COLLECT_EVERY = 20_000  # Objects. With Python's few hundred, the imports at the start set off many collections.
 
 
 def run_app(load_settings: Callable[[], "Settings"], prompt: str, resume: str | bool) -> None:
@@ -79,7 +77,6 @@ def resume_command(agent: "Agent") -> str:
 def _new_app(make_agent: Callable[[], "Agent"], prompt: str, resume: str | bool = False) -> "PygentApp":
     """Tune the interpreter for a program that must answer each key, then import the app and make it."""
     sys.setswitchinterval(SWITCH_INTERVAL)
-    gc.set_threshold(COLLECT_EVERY)
     from pygent.tui.app import PygentApp
 
     return PygentApp(make_agent, prompt, resume)

@@ -53,11 +53,10 @@ async def set_mode(app: PygentApp, text: str) -> None:
 @command("go")
 async def go(app: PygentApp, _text: str) -> None:
     """Retry an unfinished turn, or start on the plan."""
-    gate, result = app.agent.parts.gate, app.last_result
-    said = app.agent.parts.session.messages[-1:]
-    if (result and result.status != "finished") or (said and said[0].role != "assistant"):
+    gate = app.agent.parts.gate
+    if app.can_go_on:
         app.send(None)
-    elif gate.mode != "plan" or not said:
+    elif gate.mode != "plan" or not app.agent.parts.session.messages:
         app.say("There is no unfinished turn to retry, and no plan to start on.")
     elif (way := await app.push_screen_wait(Choose("Start the work?", list(WAYS_TO_WORK.values())))) is not None:
         gate.set_mode(list(WAYS_TO_WORK)[way])

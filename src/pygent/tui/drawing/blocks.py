@@ -1,9 +1,11 @@
 """The pieces that a transcript is made of, and how each looks."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from rich.cells import cell_len
 from rich.text import Text
 from textual.strip import Strip
 
@@ -17,6 +19,8 @@ FOLDED_LINES = 12
 FOLDED_CHARACTERS = 2_000
 LONGEST = 100_000  # Characters that are drawn even when expanded.
 PROMPT = "❯ "  # noqa: RUF001
+# What a turn's record gives up to fit one line, in this order: the counts of tokens, and the names of files.
+_RECORD_DETAILS = (re.compile(r" · [\d,]+ tokens in[^·]* out"), re.compile(r" \(.*\)(?= · tests)", re.DOTALL))
 
 
 @dataclass(eq=False)
@@ -45,12 +49,20 @@ class Block:
             case "welcome":
                 name, _, rest = printable(self.text).partition(" ")
                 return canvas.wrap(Text.assemble((name, f"bold {palette.primary}"), " ", (rest, palette.muted)))
-            case "info" | "record":
-                lead = Text("└ " if self.kind == "record" else "", palette.muted)
-                return canvas.wrap(Text(printable(self.text[:LONGEST]), palette.muted), lead)
+            case "record":
+                return self._draw_record(canvas)
+            case "info":
+                return canvas.wrap(Text(printable(self.text[:LONGEST]), palette.muted))
             case "warning" | "error":
                 mark, ink = ("! ", palette.warning) if self.kind == "warning" else ("✗ ", palette.error)
                 return canvas.wrap(Text(printable(self.text[:LONGEST]), ink), Text(mark, f"bold {ink}"))
+
+    def _draw_record(self, canvas: Canvas) -> list[Strip]:
+        text, lead = printable(self.text), Text("└ ", canvas.palette.muted)
+        for detail in _RECORD_DETAILS:
+            if not canvas.expanded and lead.cell_len + cell_len(text) > canvas.width:
+                text = detail.sub("", text)
+        return canvas.wrap(Text(text, canvas.palette.muted), lead)
 
     def _draw_aside(self, canvas: Canvas) -> list[Strip]:
         thought, text = self.kind == "reasoning", self.text.strip()

@@ -33,10 +33,8 @@ class _Row:
 
     def draw(self, canvas: Canvas) -> list[Strip]:
         palette, lead = canvas.palette, Text.assemble((f"{one_line(self.name):<{COLUMN - 1}} ", "bold"))
-        words = Text(one_line(self.words))
-        for extra, ink in ((self.key, palette.primary), (self.arguments, palette.muted)):
-            words.append(f" {extra}" if extra else "", ink)
-        return canvas.wrap(words, lead)
+        parts = ((self.arguments, palette.muted), (self.words, ""), (self.key, palette.primary))
+        return canvas.wrap(Text(" ").join(Text(one_line(words), ink) for words, ink in parts if words), lead)
 
 
 class Help(Sheet[None]):
