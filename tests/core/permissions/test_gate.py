@@ -131,3 +131,10 @@ async def test_shell_rules_bind_the_git_and_test_tools_too(project):
     config = {"permissions": {"allow": ["shell(echo *)"], "deny": ["shell(git log *)"]}}
     run = await project.run(*steps, mode="ask", config=config | {"project": {"test_command": "echo fine"}})
     assert [result.refused for result in run.results] == [False, True, False]
+
+
+async def test_with_nobody_to_ask_the_refusal_names_flags_that_work(project):
+    run = await project.run(call("shell", command="make all | wc -l"), mode="ask")
+    assert "--allow 'shell(make all *)' --allow 'read-only commands'" in run.outputs[0]
+    flags = "--allow", "shell(make all *)", "--allow", "read-only commands"
+    assert project.cli(*flags, "config", "explain", "make all | wc -l").stdout.startswith("allow")

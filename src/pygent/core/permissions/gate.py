@@ -1,6 +1,7 @@
 """The gate that every call passes: it holds the mode and the rules, and asks the user when the policy says to."""
 
 import asyncio
+import shlex
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Self
@@ -141,7 +142,8 @@ class Gate:
 
     async def _ask(self, action: Action, ask: Ask) -> Decision:
         if not self.callback:
-            way = f" (the rule {' and '.join(ask.offers)} would allow it)" if ask.offers else ""
+            flags = shlex.join(word for rule in ask.offers for word in ("--allow", rule))
+            way = f" (the user can allow it with {flags})" if flags else ""
             raise RefusedError(
                 f"Refused: {ask.reason}, and nobody is here to approve it{way}. Say what you need in your reply."
             )
