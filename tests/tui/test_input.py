@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 
@@ -5,14 +6,15 @@ import pytest
 
 from pygent import Settings
 from pygent.config.folders import project_state
-from pygent.core.parts import PromptCommand
+from pygent.core.parts import Feature, PromptCommand
 from pygent.errors import UsageError
+from pygent.tui.app import PygentApp
 from pygent.tui.input.attachments import MAX_IMAGE, MAX_TEXT, attach, mentioned
 from pygent.tui.input.completion import best_matches
 from pygent.tui.input.desktop import clipboard_image, edit_in_editor
 from pygent.tui.input.history import History
 from pygent.workspace.paths import Workspace
-from tests.support.app import open_app
+from tests.support.app import open_app, running
 
 PNG = b"\x89PNG\r\n\x1a\n"
 
@@ -104,6 +106,27 @@ async def test_a_protected_file_is_not_attached(project, name):
     async with project.agent(config={"permissions": {"deny": ["read(private/**)"]}}) as agent:
         with pytest.raises(UsageError, match="without the @"):
             attach([name], agent.parts.workspace)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "cp1252"])
+def test_an_attachment_is_read_in_its_own_encoding(project, encoding):
+    (project.root / "menu").write_bytes("café".encode(encoding))
+    assert "\ncafé\n" in attach(["menu"], Workspace(Settings.load()))[0]
+
+
+async def test_a_first_prompt_can_name_a_command_that_a_feature_adds(project):
+    class Late(Feature):
+        async def start(self):
+            await asyncio.sleep(0.05)
+            self.parts.commands["late"] = PromptCommand("late", "", lambda _text: asyncio.sleep(0, "Better late."))
+
+    def make_agent():
+        agent = project.agent()
+        agent.parts.features.append(Late(agent.parts))
+        return agent
+
+    async with running(PygentApp(make_agent, "/late")) as user:
+        assert (await sent(user)).text == "Better late."
 
 
 def test_only_files_are_attached(project):

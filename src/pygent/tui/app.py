@@ -135,7 +135,9 @@ class PygentApp(Frame):
             await self.attempt(self.commands()["resume"].handler(self, ""))
         for opener in openers():
             await self.attempt(opener(self))
-        self.run_worker(self.attempt(self.agent.open()))
+        opening = self.run_worker(self.attempt(self.agent.open()))
+        if self._prompt.startswith("/"):  # It may name a plugin's command.
+            await opening.wait()
         if self._prompt:
             await self._submissions.take(Composer.Submitted.of(self._prompt))
         self.opened.set()

@@ -1,7 +1,6 @@
 """What becomes of a line that the user sends: a slash command, a command of their own, or a message."""
 
 import asyncio
-import re
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
@@ -14,7 +13,6 @@ if TYPE_CHECKING:
     from pygent.tui.app import PygentApp
 
 OWN_COMMANDS = "own commands"
-_SLASH_COMMAND = re.compile(r"/([\w:.-]+)(?:\s+(.*))?", re.DOTALL)
 
 
 class Submissions:
@@ -26,10 +24,15 @@ class Submissions:
 
     async def take(self, typed: Composer.Submitted) -> None:
         """Act on one. A message that cannot be sent goes back to the input."""
+        # Here, since they would hold up the first paint.
+        from pygent.extensions.mcp.feature import MCP
+        from pygent.extensions.slash import split_command
+
         app = self._app
         app.main.action_jump(to_start=False)
-        if named := _SLASH_COMMAND.fullmatch(typed.text):
-            await self.run_command(named[1], named[2] or "")
+        if named := split_command(typed.text):
+            if await app.attempt(app.agent.parts.feature(MCP).await_prompts(named[0])):
+                await self.run_command(*named)
         elif typed.text.startswith("!") and (line := typed.text[1:].strip()):
             from pygent.tui.input.own_command import run_own_command
 

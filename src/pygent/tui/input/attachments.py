@@ -1,7 +1,6 @@
 """Files and images that go with a message."""
 
 import base64
-import codecs
 import json
 import os
 import re
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from pygent.errors import UsageError
 from pygent.messages import Image
+from pygent.workspace.text import BinaryError, decode
 
 if TYPE_CHECKING:
     from pygent.workspace.paths import Workspace
@@ -78,7 +78,7 @@ def as_image(data: bytes, name: str) -> Image | None:
 def _as_text(data: bytes, name: str) -> str:
     if len(data) > MAX_TEXT:
         raise UsageError(f"{name} is over {MAX_TEXT // 1000} kB. Name it without the @, and the model can read parts.")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if b"\0" in data and not wide:
-        raise UsageError(f"{name} is neither text nor a PNG, JPEG, GIF or WebP image. Name it without the @.")
-    return data.decode("utf-16" if wide else "utf-8-sig", "replace")
+    try:
+        return decode(data).text.encode(errors="replace").decode()
+    except BinaryError:
+        raise UsageError(f"{name} is neither text nor a PNG, JPEG, GIF or WebP image. Name it without the @.") from None
