@@ -132,7 +132,7 @@ class Session:
 def opening_words(entry: Entry) -> str:
     """The start of what the user wrote, on one line. It is empty for any other entry."""
     if isinstance(entry.message, UserMessage) and not entry.message.automatic:
-        return " ".join(entry.message.text.lstrip()[:200].split()) or "(no words)"
+        return " ".join(entry.message.text.lstrip()[:200].partition("\n\n")[0].split()) or "(no words)"
     return ""
 
 

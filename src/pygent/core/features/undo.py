@@ -56,7 +56,7 @@ class Undo(Feature):
         """Begin a new step of the history, and tell the model what was taken back since its last."""
         words = next((message.text for message in self.parts.inbox if not message.automatic), None)
         if words is not None:
-            words = " ".join(words.lstrip()[:200].split())
+            words = " ".join(words.lstrip()[:200].partition("\n\n")[0].split())
             self._title = words if len(words) <= 60 else f"{words[:59]}…"
         self._turn_id, self._at_turn_start = new_id(), {}
         if self.parts.session.branch:
