@@ -20,7 +20,10 @@ def test_a_real_model_makes_a_file_and_the_session_resumes(project, monkeypatch)
     with Terminal(project.root) as terminal:
         terminal.expect("from Ollama")
         terminal.submit("Create a file named hello.txt containing the word hello.")
-        terminal.approve("hello.txt (new file)", PATIENCE)
+        terminal.expect("y approve", PATIENCE)
+        # A small model may guess a path outside the project, which is HIGH and must not be approved.
+        assert "create_file · MEDIUM risk" in terminal.screen(), terminal.screen()
+        terminal.approve("hello.txt (new file)")
         terminal.expect("✓ create_file")
         print(terminal.screen())
         terminal.press("C-d")

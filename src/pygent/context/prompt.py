@@ -23,7 +23,8 @@ You are Pygent, a coding agent working in the user's repository. Carry the task 
 - End with a short, plain report: what changed, what you ran, and what is unchecked or left."""
 
 BRIEF_PROMPT = """\
-You are a coding agent in the user's repository. Do the task with your tools; paths are relative to the project root.
+You are a coding agent in the user's repository. Do the task with your tools.
+Write paths relative to the current folder, such as README.md or src/app.py.
 Read a file before you edit it, change little, run the tests, and end with a short, true report."""
 SMALL_WINDOW = 16_384
 
@@ -36,7 +37,7 @@ def system_prompt(settings: Settings) -> str:
 
 
 def for_window(prompt: str, window: int | None) -> str:
-    """The prompt, with pygent's own part cut to two lines if the model's window is small."""
+    """The prompt, with pygent's own part cut to three lines if the model's window is small."""
     return prompt.replace(OWN_PROMPT, BRIEF_PROMPT, 1) if window and window <= SMALL_WINDOW else prompt
 
 

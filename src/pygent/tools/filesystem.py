@@ -51,7 +51,13 @@ async def edit_files(edits: Annotated[list[Edit], Field(min_length=1)], context:
 
 
 @tool(risk=ToolRisk.MEDIUM)
-async def create_file(path: WritePath, content: str, context: ToolContext, overwrite: bool = False) -> Proposal:
+async def create_file(
+    # Undescribed, a small model invents an absolute path and copies the schema as the content.
+    path: Annotated[WritePath, Field(description="Relative path, such as notes.md")],
+    content: Annotated[str, Field(description="The text to write")],
+    context: ToolContext,
+    overwrite: bool = False,
+) -> Proposal:
     """Write a whole file, making its folders."""
     change = await files.plan_create(context.workspace, path, content, overwrite=overwrite)
     return await _ready(Proposal((change,), f"Wrote {change.name}."))
