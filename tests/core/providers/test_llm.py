@@ -1,3 +1,6 @@
+import gc
+import tracemalloc
+
 import pytest
 
 from pygent import Settings
@@ -5,6 +8,7 @@ from pygent.config.credentials import credentials_file, store_key
 from pygent.core.providers import LLMProvider, ProviderError
 from pygent.core.providers.discovery import choose_provider
 from pygent.errors import NoModelError
+from pygent.messages import UserMessage
 from pygent.testing import call
 from tests.support.server import HttpError
 
@@ -46,3 +50,20 @@ def test_with_no_key_a_running_ollama_is_used(project, server, monkeypatch):
     server.pages["/api/tags"] = {"models": [{"name": "nomic-embed-text"}, {"name": "coder:7b"}]}
     monkeypatch.setenv("OLLAMA_HOST", server.origin.removeprefix("http://"))
     assert choose_provider(Settings.load())[0].model == "ollama_chat/coder:7b"
+
+
+async def test_a_sent_request_is_freed_without_the_garbage_collector(server):
+    provider = LLMProvider(model="openai/scripted", base_url=server.url)
+    messages = [UserMessage("x" * 1_000_000)]
+    await provider.complete(messages)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        for _ in range(20):
+            await provider.complete(messages)
+            server.requests.clear()
+        assert tracemalloc.get_traced_memory()[0] < 10_000_000
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+        await provider.close()

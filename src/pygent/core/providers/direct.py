@@ -38,7 +38,8 @@ class DirectTransport:
         path, mark, query = self._base_url.partition("?")
         url = f"{path.rstrip('/').removesuffix('/chat/completions')}/chat/completions{mark}{query}"
         try:
-            async with self._client.stream("POST", url, content=body) as response:
+            length = {"Content-Length": str(len(body))}
+            async with self._client.stream("POST", url, content=_once(body), headers=length) as response:
                 if response.status_code != 200:
                     await response.aread()
                     raise failures.rejected(
@@ -72,6 +73,11 @@ class DirectTransport:
             code = str(error.get("code")) if isinstance(error, dict) else ""
             raise failures.rejected(self._model, int(code) if code.isdecimal() else 500, json.dumps(chunk))
         return chunk
+
+
+async def _once(body: bytes) -> AsyncGenerator[bytes]:
+    """A body that is freed once sent. httpx keeps plain bytes in a reference cycle, where long histories pile up."""
+    yield body
 
 
 async def _payloads(stream: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
