@@ -34,6 +34,7 @@ def boxed(request, project, monkeypatch):
     if request.param != "as it is":
         monkeypatch.setattr(bubblewrap, "_is_full_root", lambda: False)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    monkeypatch.delenv("COVERAGE_PROCESS_CONFIG", raising=False)  # In the sandbox, its data file is read-only.
     project.git("init", "-q")
     return project
 
