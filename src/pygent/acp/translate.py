@@ -11,7 +11,7 @@ from acp import schema
 from pygent import events
 from pygent.core.parts import PromptCommand
 from pygent.errors import UsageError
-from pygent.messages import Image, Json, UserMessage, printable
+from pygent.messages import Image, Json, UserMessage, fenced, printable
 from pygent.workspace.changes import FileChange
 
 Update = (
@@ -56,7 +56,7 @@ def user_message(blocks: Iterable[object]) -> UserMessage:
             case schema.ResourceContentBlock():
                 texts.append(_place(block.uri))
             case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents() as resource):
-                texts.append(f"{_place(resource.uri)}:\n{_fenced(resource.text)}")
+                texts.append(f"{_place(resource.uri)}:\n{fenced(resource.text)}")
             case _:
                 raise UsageError("pygent takes text, images and text files. Remove the other attachment.")
     if not (images or "".join(texts).strip()):
@@ -88,7 +88,7 @@ def update_for(event: events.Event, root: Path, changes: Sequence[FileChange] = 
         case events.Notice(level="info"):
             return schema.AgentThoughtChunk(content=_text(f"{event.text}\n"))
         case events.Notice(text=text) | events.Waiting(reason=text) | events.Result(status="limit", error=text):
-            return schema.AgentMessageChunk(content=_text(f"\n\n{_fenced(f'pygent: {text}')}\n\n"))
+            return schema.AgentMessageChunk(content=_text(f"\n\n{fenced(f'pygent: {text}')}\n\n"))
         case events.PlanUpdated():
             return schema.AgentPlanUpdate(entries=[_plan_entry(step) for step in event.steps])
         case events.ToolCalled():
@@ -132,16 +132,11 @@ def diffs(changes: Iterable[FileChange]) -> list[Content]:
 
 def block(text: str, language: str = "") -> Content:
     """Text in a tool call, which the editor shows as it is and not as Markdown."""
-    return schema.ContentToolCallContent(content=_text(_fenced(printable(text), language)))
+    return schema.ContentToolCallContent(content=_text(fenced(printable(text), language)))
 
 
 def _text(text: str) -> schema.TextContentBlock:
     return schema.TextContentBlock(text=text)
-
-
-def _fenced(text: str, language: str = "") -> str:
-    fence = max(["``", *re.findall("`+", text)], key=len) + "`"
-    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def _place(uri: str) -> str:

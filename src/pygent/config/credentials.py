@@ -4,8 +4,8 @@ import io
 from pathlib import Path
 
 from pygent.config.folders import config_folder
+from pygent.config.private import put
 from pygent.config.reading import parse_toml, read_text
-from pygent.config.records import write_private
 from pygent.errors import UsageError
 
 VERSION = 1
@@ -52,4 +52,4 @@ def store_key(variable: str, key: str) -> None:
     text = tomli_w.dumps({"version": VERSION, "keys": stored_keys() | {variable: key}})
     path = credentials_file()
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_private(path, text)
+    put(path, text.encode())

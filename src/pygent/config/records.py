@@ -1,11 +1,10 @@
 """Small versioned JSON files in a project's part of the state folder."""
 
 import json
-import os
-import tempfile
 from pathlib import Path
 
 from pygent.config.folders import project_state
+from pygent.config.private import put
 from pygent.errors import UsageError
 from pygent.messages import Json
 
@@ -37,15 +36,4 @@ def read_record(root: Path, name: str) -> Json:
 def write_record(root: Path, name: str, values: Json) -> None:
     """Store values under a name."""
     record = {"version": VERSION, "project": str(root)} | values
-    write_private(project_state(root) / name, json.dumps(record, indent=2))
-
-
-def write_private(path: Path, text: str) -> None:
-    """Write a file whole or not at all, such that only the user can ever read it."""
-    descriptor, draft = tempfile.mkstemp(dir=path.parent)
-    try:
-        with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-            file.write(text)
-        os.replace(draft, path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    put(project_state(root) / name, json.dumps(record, indent=2).encode())

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from pygent.config.records import write_private
+from pygent.config.private import put
 from pygent.config.secrets import mask
 from pygent.config.settings import Settings
 from pygent.core.parts import Parts
@@ -58,7 +58,7 @@ def write(state: Json, path: str | Path) -> None:
         text = json.dumps(state, indent=1)
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_private(path, text)
+    put(path, text.encode())
 
 
 def read(path: str | Path) -> Any:

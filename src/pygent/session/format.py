@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from pygent.errors import UsageError
-from pygent.messages import AssistantMessage, Json, Message, ToolMessage, UserMessage
+from pygent.messages import AssistantMessage, Json, Message, ToolMessage, UserMessage, fenced
 from pygent.session.models import FORMAT_VERSION, Entry, Header, Session, opening_words
 
 DOCUMENT = "pygent-session"
@@ -60,7 +60,7 @@ def title_in(lines: Iterable[bytes]) -> str:
             if stored["type"] == "header" and stored["version"] > FORMAT_VERSION:
                 return "(written by a newer pygent)"
             if (message := stored["message"])["role"] == "user" and not message.get("automatic"):
-                return opening_words(Entry("message", "", None, 0, UserMessage(message["text"])))
+                return opening_words(UserMessage(message["text"]))
     return ""
 
 
@@ -105,14 +105,12 @@ def _blocks(message: Message) -> Iterator[str]:
         case AssistantMessage():
             yield from filter(None, ("## Assistant", message.text))
             for call in message.tool_calls:
-                yield from (f"Call to {call.name}:", _fenced(json.dumps(call.arguments, ensure_ascii=False), "json"))
+                yield from (f"Call to {call.name}:", fenced(json.dumps(call.arguments, ensure_ascii=False), "json"))
         case ToolMessage():
-            yield from (f"{'Result' if message.ok else 'Failure'} of {message.name}:", _fenced(message.text, "text"))
-
-
-def _fenced(text: str, language: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+            yield from (
+                f"{'Result' if message.ok else 'Failure'} of {message.name}:",
+                fenced(message.text.rstrip(), "text"),
+            )
 
 
 @cache

@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from pygent.config.private import append_line, open_private, put, try_lock
 from pygent.session.format import ID, encode, title_in
 from pygent.session.models import Entry, Header, Log, Session, Summary, new_id
-from pygent.session.private import append_line, open_private, put, try_lock
 
 
 class JsonSessions:

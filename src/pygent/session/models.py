@@ -90,7 +90,7 @@ class Session:
     @property
     def checkpoints(self) -> list[Entry]:
         """The places on the branch to rewind to: each message of the user's, and each named checkpoint."""
-        return [entry for entry in self.branch if entry.type == "checkpoint" or opening_words(entry)]
+        return [entry for entry in self.branch if entry.type == "checkpoint" or opening_words(entry.message)]
 
     def add(self, message: Message) -> Entry:
         """Store the next message."""
@@ -129,11 +129,12 @@ class Session:
         self._history = _History(entry.message for entry in self.branch if entry.message)
 
 
-def opening_words(entry: Entry) -> str:
-    """The start of what the user wrote, on one line. It is empty for any other entry."""
-    if isinstance(entry.message, UserMessage) and not entry.message.automatic:
-        return " ".join(entry.message.text.lstrip()[:200].partition("\n\n")[0].split()) or "(no words)"
-    return ""
+def opening_words(message: Message | None, width: int = 200) -> str:
+    """The first paragraph of what the user wrote, on one line. It is empty for any other message."""
+    if not isinstance(message, UserMessage) or message.automatic:
+        return ""
+    words = " ".join(message.text.lstrip()[:200].partition("\n\n")[0].split()) or "(no words)"
+    return words if len(words) <= width else f"{words[: width - 1]}…"
 
 
 def paired(messages: Iterable[Message]) -> Iterator[Message]:

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+from pygent.config.private import open_private
 from pygent.errors import PygentError, UsageError
 from pygent.session.format import encode, title_in
 from pygent.session.models import FORMAT_VERSION, Entry, Header, Log, Session, Summary
-from pygent.session.private import open_private
 
 _SCHEMA = f"""
     PRAGMA journal_mode = WAL;

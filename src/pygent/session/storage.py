@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import BinaryIO, Protocol
 
 from pygent.config.folders import project_state
+from pygent.config.private import try_lock
 from pygent.config.settings import Settings
 from pygent.errors import PygentError, UsageError
 from pygent.messages import AssistantMessage, Message
 from pygent.session.format import decode, from_lines
 from pygent.session.jsonl import JsonSessions
 from pygent.session.models import Entry, Header, Log, Session, Summary
-from pygent.session.private import try_lock
 
 
 class Backend(Protocol):

@@ -19,7 +19,8 @@ from pygent.tui.frame import Frame
 from pygent.tui.palette import SlashCommands
 from pygent.tui.submissions import OWN_COMMANDS, Submissions
 from pygent.tui.widgets.composer import Composer
-from pygent.tui.widgets.status import Standing, git_branch
+from pygent.tui.widgets.status import Standing
+from pygent.workspace.git_head import git_branch
 
 if TYPE_CHECKING:
     from pygent.core.permissions.approval import ApprovalRequest, Decision

@@ -11,7 +11,7 @@ from pygent.core.parts import Feature, Parts, Proceed, Turn
 from pygent.errors import PygentError, explain
 from pygent.events import Notice
 from pygent.messages import ToolRisk, UserMessage
-from pygent.session.models import new_id
+from pygent.session.models import new_id, opening_words
 from pygent.session.storage import SessionStore
 from pygent.tools.context import ToolResult
 from pygent.workspace.undo.journal import Call, Restoration
@@ -54,10 +54,8 @@ class Undo(Feature):
 
     async def before_turn(self, turn: Turn) -> None:
         """Begin a new step of the history, and tell the model what was taken back since its last."""
-        words = next((message.text for message in self.parts.inbox if not message.automatic), None)
-        if words is not None:
-            words = " ".join(words.lstrip()[:200].partition("\n\n")[0].split())
-            self._title = words if len(words) <= 60 else f"{words[:59]}…"
+        titles = (opening_words(message, 60) for message in self.parts.inbox)
+        self._title = next(filter(None, titles), self._title)
         self._turn_id, self._at_turn_start = new_id(), {}
         if self.parts.session.branch:
             with suppress(OSError, PygentError):

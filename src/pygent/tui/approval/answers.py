@@ -9,6 +9,7 @@ from textual.app import App
 from pygent.config.rules import Rule
 from pygent.core.permissions.approval import ApprovalRequest, Decision
 from pygent.errors import UsageError
+from pygent.extensions.stops import read_arguments
 from pygent.messages import printable
 from pygent.tui.approval.hunks import HunkPicker
 from pygent.tui.approval.revision import Revision
@@ -47,11 +48,9 @@ async def edit(app: App[Any], request: ApprovalRequest) -> Decision | None:
         if is_command:
             return Decision(approved=True, arguments=request.arguments | {"command": edited})
         try:
-            if isinstance(arguments := json.loads(text := edited), dict):
-                return Decision(approved=True, arguments=arguments)
-            words = "The arguments must be one JSON object."
-        except ValueError as error:
-            words = f"That is not JSON: {error}."
+            return Decision(approved=True, arguments=read_arguments(text := edited))
+        except UsageError as error:
+            words = str(error)
     return None
 
 

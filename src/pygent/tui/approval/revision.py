@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Container
-from difflib import SequenceMatcher
 
 from pygent.errors import UsageError
 from pygent.messages import printable
 from pygent.tui.drawing.code import DiffLine
 from pygent.workspace.changes import FileChange
+from pygent.workspace.diff import LineMatcher
 
 CONTEXT = 2
 
@@ -87,7 +87,7 @@ class Revision:
 
 
 def _spans(old: list[str], new: list[str]) -> list[tuple[str, int, int, int, int]]:
-    return list(SequenceMatcher(None, old, new).get_opcodes())
+    return list(LineMatcher(old, new).get_opcodes())
 
 
 def _bare(line: str) -> str:

@@ -48,7 +48,7 @@ async def rewind(app: PygentApp, text: str) -> None:
     since = {entry.id for entry in session.entries[session.entries.index(point) :]}
     pieces = await asyncio.to_thread(history.standing, since)
     plan = await asyncio.to_thread(history.preview, pieces)
-    dropped = sum(bool(opening_words(entry)) for entry in session.branch if entry.id in since)
+    dropped = sum(bool(opening_words(entry.message)) for entry in session.branch if entry.id in since)
     words = f"The conversation goes back by {count(dropped, 'message')} of yours. "
     words += "The files:" if pieces else "The agent has changed no file since."
     choices = [BOTH, FILES, CONVERSATION] if pieces else [CONVERSATION]
@@ -101,8 +101,8 @@ def _rewind_conversation(app: PygentApp, point: Entry) -> None:
 
 
 def _label(point: Entry) -> str:
-    if words := opening_words(point):
-        return f'"{words}"' if len(words) <= 50 else f'"{words[:49]}…"'
+    if words := opening_words(point.message, 50):
+        return f'"{words}"'
     return f'checkpoint "{point.data.get("name")}"'
 
 

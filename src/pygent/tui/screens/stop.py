@@ -14,9 +14,8 @@ from textual.widgets import Static, TextArea
 from pygent.errors import PygentError, UsageError, explain
 from pygent.extensions.stops import Resume, Stop, as_text, read_arguments
 from pygent.messages import printable
+from pygent.tui.approval.panel import QUIET
 from pygent.tui.dialogs import AskLine, EditText
-
-QUIET = 0.4  # Seconds without a key before one counts, so that words meant for the input decide nothing.
 
 
 class StopScreen(ModalScreen[Resume | None]):

@@ -3,9 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -140,15 +138,3 @@ class Progress(Widget):
     def _set_clock(self) -> None:
         (self._clock.pause if self.began is None or self._asking else self._clock.resume)()
         self.refresh()
-
-
-def git_branch(root: Path) -> str:
-    """The branch that is checked out, read from git's files, since starting git is slow."""
-    with suppress(OSError, ValueError, StopIteration):
-        git = next(folder / ".git" for folder in (root, *root.parents) if (folder / ".git").exists())
-        if git.is_file():  # A worktree or a submodule.
-            git = git.parent / git.read_text().removeprefix("gitdir:").strip()
-        if (git / "HEAD").is_file():
-            head = (git / "HEAD").read_text().strip()
-            return head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else head[:7]
-    return ""

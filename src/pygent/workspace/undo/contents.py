@@ -6,7 +6,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from pygent.session.private import open_private, put, write_all
+from pygent.config.private import open_private, put, write_all
 from pygent.workspace.undo.states import State
 
 

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from pygent.config.settings import Settings
-from pygent.workspace.undo.git_head import read_head, way_back
+from pygent.workspace.git_head import read_head, way_back
 from pygent.workspace.undo.journal import Call, Record, Restoration
 from pygent.workspace.undo.report import Report
 from pygent.workspace.undo.restore import Plan, Step, carry_out, plan_reversal

@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pygent.config.private import append_line, open_private, put
 from pygent.messages import Json
 from pygent.session.models import new_id
-from pygent.session.private import append_line, open_private, put
-from pygent.workspace.undo.git_head import Head
+from pygent.workspace.git_head import Head
 from pygent.workspace.undo.states import Change, dump_state, load_state
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from pygent.session.private import try_lock
+from pygent.config.private import try_lock
 from pygent.workspace.undo.journal import Call, Record
 from pygent.workspace.undo.running import BASELINE, read_snapshot
 from pygent.workspace.undo.states import State

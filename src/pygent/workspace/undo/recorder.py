@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pygent.config.folders import is_too_broad
 from pygent.errors import PygentError
+from pygent.workspace.git_head import read_head
 from pygent.workspace.undo import pruning
-from pygent.workspace.undo.git_head import read_head
 from pygent.workspace.undo.journal import Call
 from pygent.workspace.undo.running import BASELINE, OpenCall, RunningLog, read_snapshot, recover
 from pygent.workspace.undo.scan import Row, Scanner

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from pygent.config.private import open_private, write_all
 from pygent.errors import explain
 from pygent.session.models import new_id
-from pygent.session.private import open_private, write_all
 from pygent.workspace.undo.states import Change, State, gap_in, kind_of
 from pygent.workspace.undo.store import UndoStore
 

@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from pygent.config.private import append_line, open_private, try_lock
 from pygent.messages import Json
 from pygent.session.models import new_id
-from pygent.session.private import append_line, open_private, try_lock
-from pygent.workspace.undo.git_head import read_head
+from pygent.workspace.git_head import read_head
 from pygent.workspace.undo.journal import Call, dump_record, load_record
 from pygent.workspace.undo.scan import Row, Scanner
 from pygent.workspace.undo.states import Change, State, dump_state, load_state

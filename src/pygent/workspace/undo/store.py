@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from pygent.config.folders import project_state
+from pygent.config.private import open_private, put
 from pygent.config.settings import Settings
 from pygent.errors import UsageError
-from pygent.session.private import open_private, put
 from pygent.workspace.undo.contents import Contents
 from pygent.workspace.undo.journal import Journal
 from pygent.workspace.undo.states import State

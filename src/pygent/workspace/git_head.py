@@ -13,6 +13,11 @@ class Head(NamedTuple):
     ref: str
     commit: str
 
+    @property
+    def name(self) -> str:
+        """The branch, or else the start of the commit."""
+        return self.ref.removeprefix("refs/heads/") or self.commit[:7]
+
 
 def read_head(root: Path) -> Head | None:
     """The project's HEAD, or None if it has no repository."""
@@ -26,6 +31,12 @@ def read_head(root: Path) -> Head | None:
         return Head(ref, commit)
     packed, found, _ = f"{_text(f'{common}/packed-refs')}\n".partition(f" {ref}\n")
     return Head(ref, packed.rpartition("\n")[2] if found else "")
+
+
+def git_branch(folder: Path) -> str:
+    """What is checked out in the repository at or above a folder; nothing if there is none."""
+    head = next(filter(None, map(read_head, (folder, *folder.parents))), None)
+    return head.name if head else ""
 
 
 def way_back(before: Head, now: Head) -> str:

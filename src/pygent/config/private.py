@@ -6,8 +6,6 @@ import shutil
 from pathlib import Path
 from typing import BinaryIO
 
-from pygent.session.models import new_id
-
 
 def open_private(path: Path | str, mode: str = "a+b") -> BinaryIO:
     """Open a file without a buffer, so that what is written survives a crash of the process."""
@@ -29,7 +27,7 @@ def append_line(file: BinaryIO, line: bytes) -> None:
 
 def put(path: Path, content: bytes | Path) -> None:
     """Give a file some bytes, or those of another file with its time, all at once or not at all."""
-    draft = path.with_name(f".{new_id()}.tmp")
+    draft = path.with_name(f".{os.urandom(6).hex()}.tmp")
     try:
         with open_private(draft, "xb") as file:
             write_all(file, content if isinstance(content, bytes) else b"")
