@@ -7,12 +7,13 @@ import pytest
 from pygent import Settings
 from pygent.config.folders import project_state
 from pygent.core.parts import Feature, PromptCommand
-from pygent.errors import UsageError
+from pygent.errors import PygentError, UsageError
 from pygent.tui.app import PygentApp
-from pygent.tui.input.attachments import MAX_IMAGE, MAX_TEXT, attach, mentioned
+from pygent.tui.input.attachments import MAX_TEXT, attach, mentioned
 from pygent.tui.input.completion import best_matches
 from pygent.tui.input.desktop import clipboard_image, edit_in_editor
 from pygent.tui.input.history import History
+from pygent.workspace.images import MAX_IMAGE_BYTES
 from pygent.workspace.paths import Workspace
 from tests.support.app import open_app, running
 
@@ -90,11 +91,12 @@ def test_without_a_clipboard_program_the_error_names_one(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("start", "size", "words"), [(b"a", MAX_TEXT, "200 kB"), (PNG, MAX_IMAGE, "5 MB"), (b"\0", 1, "neither text")]
+    ("start", "size", "words"),
+    [(b"a", MAX_TEXT, "200 kB"), (PNG, MAX_IMAGE_BYTES, "3,750,000"), (b"\0", 1, "neither text")],
 )
 def test_what_cannot_be_attached_is_refused(project, start, size, words):
     project.write("file", start + b"a" * size)
-    with pytest.raises(UsageError, match=words):
+    with pytest.raises(PygentError, match=words):
         attach(["file"], Workspace(Settings.load()))
 
 

@@ -1,18 +1,15 @@
 """Shows the model a page of a file, however large the file is."""
 
-import base64
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pygent.errors import ToolError
 from pygent.messages import Image
 from pygent.workspace import notebooks, text
+from pygent.workspace.images import MAX_IMAGE_BYTES, as_image, image_kind
 
 MAX_LINE = 2000
 MAX_WHOLE_BYTES = 32 << 20  # A larger file is never held in memory, and its lines are not counted.
-MAX_IMAGE_BYTES = 3_750_000  # 5 MB in base64.
-
-_IMAGES = {b"\x89PNG\r\n\x1a\n": "png", b"\xff\xd8\xff": "jpeg", b"GIF87a": "gif", b"GIF89a": "gif"}
 _KINDS = {
     b"%PDF-": "a PDF document",
     b"PK\x03\x04": "a zip archive",
@@ -24,13 +21,7 @@ _KINDS = {
 
 def image(path: Path, name: str) -> Image | None:
     """The picture that a file holds, if it is of a kind that models take."""
-    head = _head(path)
-    webp = "webp" if head.startswith(b"RIFF") and head[8:12] == b"WEBP" else None
-    if not (kind := next((kind for magic, kind in _IMAGES.items() if head.startswith(magic)), webp)):
-        return None
-    if (size := path.stat().st_size) > MAX_IMAGE_BYTES:
-        raise ToolError(f"{name} is an image of {size:,} bytes; the most is {MAX_IMAGE_BYTES:,}. Make a smaller copy.")
-    return Image(f"image/{kind}", base64.b64encode(path.read_bytes()).decode())
+    return as_image(_head(path, MAX_IMAGE_BYTES + 1), name) if image_kind(_head(path)) else None
 
 
 def page(path: Path, name: str, offset: int, limit: int, column: int, room: int) -> str:
@@ -54,9 +45,9 @@ def page(path: Path, name: str, offset: int, limit: int, column: int, room: int)
     return "\n".join(shown)
 
 
-def _head(path: Path) -> bytes:
+def _head(path: Path, size: int = 16) -> bytes:
     with path.open("rb") as file:
-        return file.read(16)
+        return file.read(size)
 
 
 def _numbered(lines: "_Lines", offset: int, limit: int, column: int, room: int) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """Files and images that go with a message."""
 
-import base64
 import json
 import os
 import re
@@ -9,16 +8,15 @@ from typing import TYPE_CHECKING
 
 from pygent.errors import UsageError
 from pygent.messages import Image
+from pygent.workspace.images import MAX_IMAGE_BYTES, as_image
 from pygent.workspace.text import BinaryError, decode
 
 if TYPE_CHECKING:
     from pygent.workspace.paths import Workspace
 
 MAX_TEXT = 200_000
-MAX_IMAGE = 5_000_000
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
 _OPENING = re.compile(r'\n\n<attached path=("(?:[^"\\\n]|\\.)*")>\n')
-_IMAGE_TYPES = {rb"\x89PNG": "png", rb"\xff\xd8\xff": "jpeg", rb"GIF8[79]a": "gif", rb"(?s)RIFF....WEBP": "webp"}
 
 
 def mention(name: str) -> str:
@@ -35,7 +33,7 @@ def attach(names: Iterable[str], workspace: "Workspace") -> tuple[str, list[Imag
     """The text to append to a message, and its images. A name that is no file, such as a decorator's, is passed over.
 
     Raises:
-        UsageError: A file is protected, is too large, or is neither text nor an image.
+        PygentError: A file is protected, is too large, or is neither text nor an image.
     """
     text, images = "", []
     for written in names:
@@ -48,7 +46,7 @@ def attach(names: Iterable[str], workspace: "Workspace") -> tuple[str, list[Imag
                     why = "leads out of the project" if leaves else "may hold secrets, or a rule protects it"
                     raise UsageError(f"{name} {why}. Name it without the @, and the model can ask to read it.")
                 with path.open("rb") as file:
-                    data = file.read(MAX_IMAGE + 1)
+                    data = file.read(MAX_IMAGE_BYTES + 1)
                 if image := as_image(data, name):
                     images.append(image)
                 text += section(name, "(an image)" if image else _as_text(data, name))
@@ -65,14 +63,6 @@ def without_attachments(text: str) -> tuple[str, list[str]]:
     """The words of a message, and the names of what was attached to it."""
     words, *rest = _OPENING.split(text) if text.endswith("\n</attached>") else [text]
     return words, [name[1:-1] for name in rest[::2]]
-
-
-def as_image(data: bytes, name: str) -> Image | None:
-    """The bytes as an image, if that is what they are."""
-    kind = next((kind for start, kind in _IMAGE_TYPES.items() if re.match(start, data)), None)
-    if kind and len(data) > MAX_IMAGE:
-        raise UsageError(f"{name} is over {MAX_IMAGE // 1_000_000} MB. Scale it down, and attach it again.")
-    return Image(f"image/{kind}", base64.b64encode(data).decode()) if kind else None
 
 
 def _as_text(data: bytes, name: str) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pygent.errors import UsageError
 from pygent.messages import Image
-from pygent.tui.input.attachments import as_image
+from pygent.workspace.images import as_image
 
 _PASTE_IMAGE = (
     ("wl-paste", "--type", "image/png"),
@@ -41,7 +41,7 @@ def clipboard_image() -> Image:
             data = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE).stdout
             if argv[0] == "osascript":
                 data = bytes.fromhex(data.decode().strip().removeprefix("«data PNGf").removesuffix("»"))
-            if image := as_image(data, "The image"):
+            if image := as_image(data, "The clipboard's content"):
                 return image
     raise UsageError("The clipboard holds no image. For text, use the terminal's own paste key.")
 
