@@ -10,6 +10,7 @@ from pygent.core.features.background import BackgroundCommands
 from pygent.core.features.checks import DoneChecks
 from pygent.core.features.compaction import Compaction
 from pygent.core.features.folder_instructions import FolderInstructions
+from pygent.core.features.known_files import KnownFiles
 from pygent.core.features.language_servers import LanguageServers
 from pygent.core.features.limits import Limits, StuckLoop
 from pygent.core.features.masking import Masking
@@ -63,6 +64,7 @@ FEATURES: tuple[type[Feature], ...] = (
     Sandboxing,
     BackgroundCommands,
     FolderInstructions,
+    KnownFiles,
     DoneChecks,
     LanguageServers,
     SyntaxCheck,

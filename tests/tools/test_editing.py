@@ -143,6 +143,31 @@ async def test_a_save_after_the_read_is_never_lost(project):
     assert run.outputs[5] == "1\tb\n2\tmine"
 
 
+async def test_a_save_between_two_runs_of_a_session_is_never_lost(project):
+    for name in ("saved", "edited", "moved"):
+        project.write(name, "a\n")
+    reads = [call("read_file", path=name) for name in ("saved", "edited", "moved")]
+    await project.run(reads, edit("a", "b", "edited"), call("move_file", source="moved", destination="there"))
+    for name in ("saved", "there", "moved"):
+        project.write(name, "mine\n")
+    names = ("saved", "there", "edited", "moved")
+    run = await project.run([call("create_file", path=n, content="x", overwrite=True) for n in names], resume=True)
+    assert run.oks == [False, False, True, True]
+    assert project.read("saved") == project.read("there") == b"mine\n"
+
+
+async def test_what_was_read_after_a_checkpoint_is_unknown_after_a_rewind_to_it(project):
+    project.write("f", "a\n")
+    read, overwrite = call("read_file", path="f"), call("create_file", path="f", content="x", overwrite=True)
+    async with project.agent(read, "Read.", read, "Read again.", overwrite) as agent:
+        await agent.execute_task("One.")
+        project.write("f", "mine\n")
+        await agent.execute_task("Two.")
+        agent.parts.session.rewind(agent.parts.session.checkpoints[-1])
+        await agent.execute_task("Three.")
+    assert project.read("f") == b"mine\n"
+
+
 async def test_a_save_during_approval_stops_every_edit(project):
     async def approve(request):
         project.write("b", "y mine")

@@ -187,5 +187,5 @@ def _contents(target: Path) -> bytes:
         return file.read(min(os.fstat(file.fileno()).st_size, MAX_WHOLE_BYTES) + 1)
 
 
-def _digest(data: bytes) -> bytes:
-    return hashlib.sha256(data).digest()
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]

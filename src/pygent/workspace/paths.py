@@ -28,7 +28,7 @@ class Workspace:
         self.exclude = settings.context.exclude
         self.searchable: Callable[[str], bool] = lambda name: True
         self.output_limit = MAX_OUTPUT
-        self.known: dict[Path, set[bytes]] = {}
+        self.known: dict[Path, set[str]] = {}
         self.background: dict[int, Command] = {}
 
     def resolve(self, path: str, *, follow: bool = True) -> Path:

@@ -1,0 +1,43 @@
+"""Keeps in the session what the model knows of each file, so that a save by the user is noticed after a resume too."""
+
+from pathlib import Path
+
+from pygent.core.parts import Feature, Parts, Turn
+from pygent.session.models import Entry
+
+RECORD = "known"
+
+
+class KnownFiles(Feature):
+    """Each record holds what changed in `Workspace.known` since the one before, so a rewind takes it back as well."""
+
+    def __init__(self, parts: Parts) -> None:
+        super().__init__(parts)
+        self._branch: list[Entry] | None = None
+        self._stored: dict[Path, set[str]] = {}
+
+    async def before_turn(self, turn: Turn) -> None:
+        """Read the records, if this is another session or it was rewound."""
+        workspace, branch = self.parts.workspace, self.parts.session.branch
+        if branch is not self._branch:
+            latest = {name: known for entry in branch if entry.type == RECORD for name, known in entry.data.items()}
+            self._branch = branch
+            self._stored = {
+                workspace.root / name: set(map(str, known))
+                for name, known in latest.items()
+                if known and isinstance(known, list)
+            }
+            workspace.known = dict(self._stored)
+
+    async def after_step(self, turn: Turn) -> None:
+        """Record what is new."""
+        workspace = self.parts.workspace
+        if workspace.known != self._stored:
+            known = dict(workspace.known)
+            changed = (path for path in known | self._stored if known.get(path) != self._stored.get(path))
+            self.parts.session.record(RECORD, {workspace.name(path): sorted(known.get(path, ())) for path in changed})
+            self._stored = known
+
+    async def after_turn(self, turn: Turn) -> None:
+        """Record a step that was cut short."""
+        await self.after_step(turn)
