@@ -46,6 +46,17 @@ def steps_of(session: Session) -> list[Step]:
     return steps
 
 
+def spent_in(session: Session) -> Usage:
+    """What the turns of a session's branch consumed. A turn's own record also counts summaries and sub-agents."""
+    ended = under_way = Usage()
+    for entry in session.branch:
+        if isinstance(entry.message, AssistantMessage):
+            under_way += entry.message.usage
+        elif entry.type == OUTCOME:
+            ended, under_way = ended + (Usage(**entry.data["usage"]) if "usage" in entry.data else under_way), Usage()
+    return ended + under_way
+
+
 def _turns(steps: list[Step]) -> Iterator[list[Step]]:
     start = 0
     for end, step in enumerate(steps, 1):

@@ -13,6 +13,7 @@ from pygent import events as agent_events
 from pygent.config.folders import project_state
 from pygent.errors import NoModelError, PygentError, did_you_mean, explain
 from pygent.messages import UserMessage
+from pygent.session.replay import spent_in
 from pygent.tui.commands import SlashCommand, openers, table
 from pygent.tui.drawing.blocks import Block, Kind, welcome
 from pygent.tui.frame import Frame
@@ -90,6 +91,7 @@ class PygentApp(Frame):
             self.show(event)
         if plan := next((entry for entry in reversed(session.branch) if entry.type == "plan"), None):
             self.show(agent_events.PlanUpdated(plan.data.get("steps", [])))
+        self.presenter.spent = spent_in(session)
         self.show_status()
 
     def show_status(self) -> None:
