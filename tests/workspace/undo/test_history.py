@@ -204,6 +204,17 @@ async def test_a_failed_path_can_be_tried_again(project):
     assert project.read("f") == b"old"
 
 
+async def test_a_deleted_repository_is_named_for_what_it_is(repository):
+    run = await repository.run(sh("rm -rf .git"))
+    assert ".git/: part of git's own data" in notices(run)
+    assert history(repository).undo().plan.uncovered == {".git/": "part of git's own data"}
+
+
+async def test_a_turns_title_leaves_out_what_was_attached(repository):
+    await repository.run(sh("touch new"), task='Make it.\n\n<attached path="a">\nwords\n</attached>')
+    assert history(repository).undo().headline == 'Undid "Make it.".'
+
+
 async def test_what_is_not_covered_is_said_at_once_and_at_undo(repository):
     repository.write("build/x", "x")
     repository.write("big", b"x" * 2000)

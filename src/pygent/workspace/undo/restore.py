@@ -85,7 +85,7 @@ def _follow(chain: Sequence[Step], present: State | None, plan: Plan, *, force: 
     for change, sure in reversed(chain):
         if state == change.before:
             continue
-        if gap := gap_in(change.before) or gap_in(state) or (change.gap if change.of_folder else ""):
+        if gap := (change.gap if change.of_folder else "") or gap_in(change.before) or gap_in(state):
             plan.uncovered[change.shown] = gap
             break
         if not force and (state != change.after or (change.after and not sure)):

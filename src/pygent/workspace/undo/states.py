@@ -50,7 +50,8 @@ class Change(NamedTuple):
     @property
     def gap(self) -> str:
         """Why this change cannot be taken back, or nothing if it can."""
-        return gap_in(self.before) or gap_in(self.after)
+        gap = gap_in(self.before) or gap_in(self.after)
+        return NOT_COVERED["git"] if gap and self.name.rpartition("/")[2] == ".git" else gap
 
 
 def gap_in(state: State | None) -> str:
