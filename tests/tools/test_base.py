@@ -1,4 +1,5 @@
 import asyncio
+from dataclasses import dataclass
 from datetime import date
 
 from pydantic import BaseModel
@@ -66,6 +67,20 @@ async def test_rules_bind_the_paths_inside_a_list_or_a_model(project):
     steps.append(call("look", paths=["a"], pages=[{"path": "b"}]))
     run = await project.run(*steps, tools=[look], config={"permissions": {"deny": ["read(secret/**)"]}})
     assert run.oks == [False, False, True]
+
+
+async def test_a_path_in_a_dataclass_is_judged_and_bytes_come_back_as_text(project):
+    @dataclass
+    class Page:
+        path: ReadPath
+
+    @tool(risk=ToolRisk.LOW)
+    def look(page: Page):
+        return b"caf\xe9"
+
+    steps = [call("look", page={"path": path}) for path in ("secret/a", "a")]
+    run = await project.run(*steps, tools=[look], config={"permissions": {"deny": ["read(secret/**)"]}})
+    assert (run.oks, run.outputs[1]) == ([False, True], "caf\ufffd")
 
 
 async def test_positional_parameters_strict_models_and_an_optional_context(project):

@@ -160,6 +160,8 @@ async def _perform(action: Action) -> ToolResult:
             return value
         case str():
             return ToolResult(value)
+        case bytes():
+            return ToolResult(value.decode(errors="replace"))
         case None:
             return ToolResult("Done.")
         case _:

@@ -4,6 +4,7 @@ import inspect
 import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import is_dataclass
 from functools import partial
 from typing import Annotated, Any, get_args, get_type_hints
 
@@ -63,7 +64,7 @@ class Signature:
             raise ToolError(f"Invalid arguments: {problems}. This tool takes: {takes}.") from None
 
     def touched(self, arguments: Json) -> Iterator[tuple[Touches, str]]:
-        """Each checked value that is marked as the target of an effect, also inside a list or a model."""
+        """Each checked value that is marked as the target of an effect, also inside a list, a model or a dataclass."""
         for name, value in arguments.items():
             yield from _touched(_marks(self._hints.get(name)), value)
 
@@ -115,6 +116,9 @@ def _touched(marks: list[Touches], value: Any) -> Iterator[tuple[Touches, str]]:
         case BaseModel():
             for name, field in type(value).model_fields.items():
                 yield from _touched(_marks(field.annotation, *field.metadata), getattr(value, name))
+        case _ if is_dataclass(value):
+            for name, hint in get_type_hints(type(value), include_extras=True).items():
+                yield from _touched(_marks(hint), getattr(value, name, None))
 
 
 def _documented(function: Callable[..., Any]) -> object:
