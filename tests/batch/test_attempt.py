@@ -85,6 +85,7 @@ async def test_a_sample_runs_in_a_clone_that_can_be_kept(project, server):
 
 def test_a_spent_budget_exits_3_and_a_larger_one_goes_on(project, server, batch):
     arguments = [*batch({"id": "a"}, {"id": "b"}), "--model", "openai/gpt-4o"]
+    assert pygent(*arguments, "--budget", "nan").returncode == 2
     done = pygent(*arguments, "--budget", "0.00001")
     assert (done.returncode, "is spent" in done.stderr, len(batch.results())) == (3, True, 1), done.stderr
     assert pygent(*arguments, "--budget", "1").returncode == 0

@@ -1,5 +1,6 @@
 """`pygent batch`."""
 
+import math
 import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -54,6 +55,8 @@ def command(
 
     if samples == bool(tasks_file):
         raise click.UsageError("Give a file of tasks, or --samples.")
+    if math.isnan(timeout) or math.isnan(budget or 0):
+        raise click.UsageError("--timeout and --budget take a number above 0.")
     paths = [path.resolve() for path in (tasks_file, out, predictions) if path]
     if len(set(paths)) < len(paths):
         raise UsageError("The tasks, --out and --predictions must be different files.")
