@@ -63,6 +63,33 @@ async def test_another_vendor_gets_neither_the_key_nor_the_address(project, wire
 
 
 @pytest.mark.parametrize(
+    ("model", "lines", "seen"),
+    [
+        ("anthropic/main", "ANTHROPIC_API_KEY=from-file\nANTHROPIC_BASE_URL={}", ["from-file"]),
+        ("together_ai/main", "TOGETHERAI_API_KEY=from-file\nTOGETHER_AI_API_BASE={}", ["from-file"]),
+        (
+            "azure/main",
+            "AZURE_API_KEY=from-file\nAZURE_API_BASE={}\nAZURE_API_VERSION=2031-01-01",
+            ["from-file", "2031"],
+        ),
+        (
+            "bedrock/converse/main",
+            "AWS_ACCESS_KEY_ID=from-file\nAWS_SECRET_ACCESS_KEY=b\nAWS_REGION_NAME=eu-north-1\nBEDROCK_API_BASE={}",
+            ["Credential=from-file", "/eu-north-1/"],
+        ),
+    ],
+)
+async def test_a_dotenv_gives_a_vendor_its_address_and_credentials(project, wire, monkeypatch, model, lines, seen):
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    project.write(project.home / ".config/pygent/.env", lines.format(wire.url))
+    wire.answers = [refusal(400, "Heard.")]
+    provider, _ = choose_provider(Settings.load(llm={"model": model}))
+    with pytest.raises(ProviderError, match="Heard"):
+        await provider.complete(HELLO)
+    assert [words for words in seen if words in f"{wire.paths[0]} {dict(wire.headers[0])}"] == seen
+
+
+@pytest.mark.parametrize(
     ("text", "reason"),
     [
         ("Fix the typo in README.md", ""),

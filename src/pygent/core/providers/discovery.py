@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pygent.config.settings import Settings
-from pygent.core.providers import ollama
+from pygent.core.providers.access import address_of, credentials_of, key_of
 from pygent.core.providers.base import Provider
 from pygent.core.providers.catalog import look_up
 from pygent.core.providers.llm import LLMProvider, full_name
@@ -76,8 +76,7 @@ def _provider(settings: Settings, model: str, home: str, *, has_backup: bool) ->
     model, home = full_name(model), full_name(home)
     vendor = look_up(model).vendor
     options = llm.model_dump(include={"max_tokens", "temperature", "reasoning_effort", "requests_per_minute"})
-    key = variables.get(f"{vendor.removesuffix('_chat').upper()}_API_KEY")
-    base_url = {"openai": variables.get("OPENAI_BASE_URL"), ollama.VENDOR: ollama_url(variables)}.get(vendor)
+    key, base_url = key_of(vendor, variables), address_of(vendor, variables)
     if vendor == look_up(home).vendor:
         key, base_url = llm.api_key.get_secret_value() if llm.api_key else key, llm.base_url or base_url
         options |= {"transport": llm.transport, "context_window": llm.context_window if model == home else None}
@@ -89,7 +88,8 @@ def _provider(settings: Settings, model: str, home: str, *, has_backup: bool) ->
             f"or openai/{model} with --base-url."
         )
     patience = Patience(retries=2, longest_wait=20) if has_backup else Patience()
-    return LLMProvider(model, key, base_url=base_url, patience=patience, **options)
+    credentials = credentials_of(vendor, variables)
+    return LLMProvider(model, key, base_url=base_url, patience=patience, credentials=credentials, **options)
 
 
 def _default_model(provider: str | None, variables: Mapping[str, str]) -> tuple[str, str]:

@@ -11,6 +11,7 @@ from typing import Any
 
 from pygent.config.settings import LLMSettings
 from pygent.core.providers import ollama
+from pygent.core.providers.access import address_of
 from pygent.core.providers.assembler import Assembler
 from pygent.core.providers.base import Provider, Request
 from pygent.core.providers.catalog import Facts, look_up
@@ -36,11 +37,17 @@ class LLMProvider(Provider):
     """A model by its litellm name, such as `anthropic/claude-sonnet-5-5`. Options are the keys of `[llm]`."""
 
     def __init__(
-        self, model: str, api_key: str | None = None, *, patience: Patience | None = None, **options: Any
+        self,
+        model: str,
+        api_key: str | None = None,
+        *,
+        patience: Patience | None = None,
+        credentials: Json | None = None,
+        **options: Any,
     ) -> None:
         self._settings = settings = LLMSettings.model_validate({"model": model, **options})
         self.model = full_name(settings.name or model)
-        self._patience = patience or Patience()
+        self._patience, self._credentials = patience or Patience(), credentials or {}
         self._is_ollama = self._must_ask = self.model.startswith(f"{ollama.VENDOR}/")
         self._reached = False
         base_url, api_key = settings.base_url, api_key and api_key.strip()
@@ -48,7 +55,7 @@ class LLMProvider(Provider):
             base_url = (base_url or ollama.ollama_url(os.environ)).rstrip("/").removesuffix("/v1")
             self._patience = replace(self._patience, stall=self._patience.first_token)  # It sends a call only whole.
         elif self.model.startswith("openai/"):
-            base_url = base_url or os.environ.get("OPENAI_BASE_URL")
+            base_url = base_url or address_of("openai", os.environ)
             api_key = api_key or os.environ.get("OPENAI_API_KEY") or ("none" if base_url else None)
         if not base_url:
             self._patience = replace(self._patience, first_token=min(self._patience.first_token, HOSTED_FIRST_TOKEN))
@@ -154,6 +161,7 @@ class LLMProvider(Provider):
     def _options(self, request: Request) -> Json:
         settings, facts, dialect = self._settings, self._facts, self._encoder.dialect
         options = {
+            **self._credentials,
             "stream": True,
             "stream_options": {"include_usage": True} if dialect.usage else None,
             "tools": list(request.tools) or None,
