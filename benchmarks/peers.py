@@ -21,6 +21,10 @@ from contenders import CONTENDERS, Contender, Setup
 from instant_model import InstantModel
 
 PATIENCE = 30  # Seconds to wait for typed text.
+COLUMNS = (
+    *("`--version`, s", "First request, s", "Typed text, s", "Memory, MiB", "Tokens"),
+    *("Step, first / last 50, ms", "Memory for the steps, MiB"),
+)
 
 
 class Trial:
@@ -118,9 +122,10 @@ def measure(trial: Trial, runs: int, steps: int) -> list[str]:
     row = [middle(trial.version), middle(lambda: trial.task()[1]), middle(trial.typed)]
     row += [f"{trial.task(watch=True)[2]:.0f}", f"{len(json.dumps(sent, ensure_ascii=False)) // 4:,}"]
     if not (trial.contender.shell and steps):
-        return [*row, ""]
+        return [*row, "", ""]
     gaps = trial.task(steps)[0].gaps[:steps]
-    return [*row, f"{median(gaps[:50]) * 1000:.1f} / {median(gaps[-50:]) * 1000:.1f}"]
+    row.append(f"{median(gaps[:50]) * 1000:.1f} / {median(gaps[-50:]) * 1000:.1f}")
+    return [*row, f"{trial.task(steps, watch=True)[2]:.0f}"]  # A run of its own, since watching slows the steps.
 
 
 def main() -> None:
@@ -134,8 +139,7 @@ def main() -> None:
         os.environ["PYGENT_BENCHMARK_NETWORK"] = "loopback"
         os.execvp("bwrap", ["bwrap", "--dev-bind", "/", "/", "--unshare-net", sys.executable, *sys.argv])
 
-    print("| | `--version`, s | First request, s | Typed text, s | Memory, MiB | Tokens | Step, first / last 50, ms |")
-    print("|---" * 7 + "|")
+    print(f"| | {' | '.join(COLUMNS)} |\n{'|---' * (len(COLUMNS) + 1)}|")
     for name in options.names:
         if not shutil.which(CONTENDERS[name].program):
             print(f"{name} is not on PATH, so it is left out.", file=sys.stderr)
