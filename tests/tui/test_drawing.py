@@ -2,9 +2,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.console import Console
 
-from pygent.events import Result
-from pygent.messages import Usage, printable
+from pygent.events import Result, ToolCalled, ToolFinished
+from pygent.messages import ToolRisk, Usage, printable
 from pygent.tui.drawing.blocks import Block
+from pygent.tui.drawing.calls import Call
 from pygent.tui.drawing.canvas import Canvas
 from pygent.tui.drawing.code import Code, diff_pieces
 from pygent.tui.drawing.theme import Palette
@@ -29,6 +30,13 @@ def test_any_half_written_reply_fits_its_width_and_is_safe(text, width):
 def test_a_list_keeps_its_numbers_and_code_its_blank_lines():
     reply = "1. one\n\n2. two\n\n````md\n```\n\n# not a heading\n````"
     assert lines(Block("reply", reply)) == [" 1 one", "", " 2 two", "", "  ```", "", "  # not a heading"]
+
+
+def test_of_calls_that_went_well_only_the_tests_show_their_last_line():
+    for name, rest in (("run_tests", ["  │ 8 passed"]), ("shell", [])):
+        call = Call(ToolCalled("1", name, {}, ToolRisk.HIGH))
+        call.update(ToolFinished("1", name, True, "`pytest` passed.\n8 passed"))
+        assert lines(call)[1:] == rest
 
 
 def test_no_lexer_can_rewrite_what_is_shown():

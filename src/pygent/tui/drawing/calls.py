@@ -89,9 +89,12 @@ class Call:
         return "  " * min(self.depth, 4)
 
     def _tail(self, canvas: Canvas) -> list[Strip]:
-        if not self.output.strip() or (self.state == "done" and not self.by_user):
+        if self.by_user:
+            most = 200 if canvas.expanded else 20
+        else:  # Of what went well, only the tests have news: their counts.
+            most = 3 if self.state != "done" else int(self.event.name == "run_tests")
+        if not (most and self.output.strip()):
             return []
-        most = 200 if self.by_user and canvas.expanded else 20 if self.by_user else 3
         end = _COLOUR_CODE.sub("", self.output[-LIVE_CHARACTERS:]).replace("\r\n", "\n").rstrip()
         lines = [line.rpartition("\r")[2] for line in end.split("\n") if self.by_user or line.strip()]
         lead, ink = (f"{self._indent}  │ ", canvas.palette.muted), "" if self.by_user else canvas.palette.muted

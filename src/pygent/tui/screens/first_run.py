@@ -13,9 +13,13 @@ OLLAMA = "Install Ollama from ollama.com, start it, and `ollama pull` a model th
 OPTIONS = ("Enter an API key", "Use Ollama", "Try the demo (no model needed)")
 
 
+class _Welcome(Choose):
+    KEYS = "Enter confirms · Esc quits"
+
+
 async def find_a_model(app: App[Any]) -> str:
     """Ask how to go on, and return "retry", "demo" or "quit"."""
-    match await app.push_screen_wait(Choose("Welcome to Pygent", OPTIONS, WELCOME)):
+    match await app.push_screen_wait(_Welcome("Welcome to Pygent", OPTIONS, WELCOME)):
         case 0:
             await _enter_key(app)
         case 1:
