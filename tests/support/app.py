@@ -85,6 +85,8 @@ class User:
 
 @asynccontextmanager
 async def running(app, size=(120, 36), opened=True):
+    # As Textual does in a real terminal from Python 3.12 on, and not under its pilot.
+    asyncio.get_running_loop().set_task_factory(getattr(asyncio, "eager_task_factory", None))
     async with app.run_test(size=size, notifications=True) as pilot:
         user = User(pilot)
         await user.until(lambda: app.opened.is_set() or not opened)

@@ -112,6 +112,7 @@ class PygentApp(Frame):
         fresh, old = await asyncio.to_thread(self._make_agent), self.agent.parts
         await self.agent.close()
         self._take_on(fresh)
+        self._listen(fresh)
         fresh.parts.feature(Debugger).take_over(old.feature(Debugger))
         if old.session.entries:
             fresh.switch_session(old.session.id)
@@ -134,6 +135,7 @@ class PygentApp(Frame):
         except (PygentError, OSError) as error:
             self.exit(error if isinstance(error, PygentError) else PygentError(explain(error)))
             return
+        self._listen(agent)  # Only now: a worker may start at once, and drawing the session would wipe its notices.
         if self._resume == "":
             await self.attempt(self.commands()["resume"].handler(self, ""))
         for opener in openers():
@@ -171,7 +173,6 @@ class PygentApp(Frame):
         else:
             hint = did_you_mean(theme, self.available_themes)
             parts.emit(agent_events.Notice(f'tui.theme: there is no theme "{theme}".{hint}', "warning"))
-        self._listen(agent)
 
     @work(exclusive=True, group="events")
     async def _listen(self, agent: "Agent") -> None:
