@@ -23,7 +23,7 @@ from instant_model import InstantModel
 PATIENCE = 30  # Seconds to wait for typed text.
 COLUMNS = (
     *("`--version`, s", "First request, s", "Typed text, s", "Memory, MiB", "Tokens"),
-    *("Step, first / last 50, ms", "Memory for the steps, MiB"),
+    *("Step, first / last 50, ms", "Memory for all steps, MiB"),
 )
 
 
@@ -48,7 +48,11 @@ class Trial:
         return time.perf_counter() - began
 
     def task(self, steps: int = 0, *, watch: bool = False) -> tuple[InstantModel, float, float]:
-        """Run a task. Gives the model, the seconds to its first request and, if watched, the peak memory in MiB."""
+        """Run a task. Gives the model, the seconds to its first request, and the peak memory in MiB.
+
+        If watched, that is the process tree's. Otherwise it is the largest process's, since watching slows the steps,
+        and counts the agent twice at the moment that it starts a command.
+        """
         with InstantModel(self.contender.shell, steps) as model, tempfile.TemporaryFile() as log:
             setup, peak = self._prepare(model), 0.0
             began = time.perf_counter()
@@ -63,7 +67,10 @@ class Trial:
             while watch and process.poll() is None:
                 peak = max(peak, _tree_memory(process.pid))
                 time.sleep(0.005)
-            if process.wait() or len(model.arrivals) <= steps:
+            if not watch:
+                _, process.returncode, usage = os.wait4(process.pid, 0)
+                peak = usage.ru_maxrss / 1024
+            if process.returncode or len(model.arrivals) <= steps:
                 log.seek(0)
                 sys.exit(f"{self.contender.program} failed:\n{log.read().decode(errors='replace')[-1500:]}")
         return model, model.arrivals[0] - began, peak
@@ -123,9 +130,9 @@ def measure(trial: Trial, runs: int, steps: int) -> list[str]:
     row += [f"{trial.task(watch=True)[2]:.0f}", f"{len(json.dumps(sent, ensure_ascii=False)) // 4:,}"]
     if not (trial.contender.shell and steps):
         return [*row, "", ""]
-    gaps = trial.task(steps)[0].gaps[:steps]
-    row.append(f"{median(gaps[:50]) * 1000:.1f} / {median(gaps[-50:]) * 1000:.1f}")
-    return [*row, f"{trial.task(steps, watch=True)[2]:.0f}"]  # A run of its own, since watching slows the steps.
+    model, _, peak = trial.task(steps)
+    gaps = model.gaps[:steps]
+    return [*row, f"{median(gaps[:50]) * 1000:.1f} / {median(gaps[-50:]) * 1000:.1f}", f"{peak:.0f}"]
 
 
 def main() -> None:
