@@ -135,9 +135,10 @@ def long_session() -> str:
     return session.id
 
 
-def report(what: str, figure: float, target: float, unit: str) -> None:
+def report(what: str, figure: float, target: float | None, unit: str) -> None:
     """Print a figure beside its target."""
-    print(f"{what:<52}{figure:8.2f} {unit:<4} target {target:g}{'' if figure <= target else '  MISSED'}", flush=True)
+    verdict = f"target {target:g}{'  MISSED' * (figure > target)}" if target else "peers.py compares this"
+    print(f"{what:<52}{figure:8.2f} {unit:<4} {verdict}", flush=True)
 
 
 def measure(url: str) -> None:
@@ -151,7 +152,7 @@ def measure(url: str) -> None:
                 app.expect("openai/bench")
                 app.watch(1)
                 empty = app.memory()
-    report("Launch to typed text on screen, median of 3", statistics.median(starts), 0.5, "s")
+    report("Launch to typed text on screen, median of 3", statistics.median(starts), None, "s")
 
     with Running(*model, "--resume", long_session()) as app:
         painted = app.expect("Enter sends")

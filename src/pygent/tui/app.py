@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 LONG_TURN = 10.0  # The bell rings at the end of a turn this long,
 AWAY = 3.0  # and at a question that comes this long after the last key.
+WARM_AFTER = 0.2  # Seconds. Drawing the session during litellm's import would hold up the first key.
 
 
 class PygentApp(Frame):
@@ -165,7 +166,7 @@ class PygentApp(Frame):
 
         self.agent, parts = agent, agent.parts
         parts.gate.callback = self._ask
-        parts.provider.warm()
+        self.set_timer(WARM_AFTER, parts.provider.warm)
         self.main.suggestions.commands, self.main.suggestions.files = self.commands, lambda: list_files(parts.workspace)
         self.main.show_panel(None if parts.settings.tui.show_tool_panel else False)
         if (theme := parts.settings.tui.theme) in self.available_themes:
