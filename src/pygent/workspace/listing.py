@@ -120,17 +120,19 @@ def _git_entries(base: Path) -> str:
 def _ask_git(base: Path) -> list[str]:
     entries = _git_entries(base)
 
-    def tagged(tag: str) -> list[str]:
-        return re.findall(rf"\0{tag}([^\0]+)", entries)
+    def tagged(tag: str, clue: str = "") -> list[str]:
+        """Most kinds of entry are rare, and looking for a plain clue to one is much quicker than matching."""
+        return re.findall(rf"\0{tag}([^\0]+)", entries) if clue in entries else []
 
     def folders(names: list[str]) -> set[str]:
         return {name.rpartition("/")[0] for name in names}
 
     # Each entry is "? NAME" if untracked, else "TAG MODE HASH STAGE\tNAME". R is deleted, and S is left out if sparse.
-    tracked, others = tagged(r"[HSM] 1[02][^\t]+\t"), tagged(r"\? ")
-    gone = {*tagged(r"R [^\t]+\t"), *(name for name in tagged(r"S [^\t]+\t") if not os.path.lexists(base / name))}
+    tracked, others = tagged(r"[HSM] 1[02][^\t]+\t"), tagged(r"\? ", "\0?")
+    gone = {name for name in tagged(r"S [^\t]+\t", "\0S") if not os.path.lexists(base / name)}
+    gone |= set(tagged(r"R [^\t]+\t", "\0R"))
     gone |= {str(above) for folder in folders(others) for above in Path(folder, "_").parents}  # Files no more.
-    inner = {*tagged(r"[HSM] 160000[^\t]+\t"), *(name[:-1] for name in others if name.endswith("/"))}
+    inner = {*tagged(r"[HSM] 160000[^\t]+\t", " 160000 "), *(name[:-1] for name in others if name.endswith("/"))}
 
     @cache
     def is_linked(folder: str) -> bool:

@@ -88,9 +88,10 @@ class Gate:
     def may_search(self, name: str) -> bool:
         """Whether a search may look in a file, by its shown name: not if it is a secret, or a rule restricts it."""
         path = name if name.startswith("/") else f"{self._root}/{name}"
-        if self._places.is_guarded(path):
-            return False
-        return not any(restricts_path(rule, Touch("read", path), self._root) for rule in self._unreadable)
+        for rule in self._unreadable:
+            if restricts_path(rule, Touch("read", path), self._root):
+                return False
+        return not self._places.is_guarded(path)
 
     def matches(self, rule: str, name: str, assessment: Assessment) -> bool:
         """Whether a rule matches a tool's call as a `deny` rule would. A text that is no rule is a `UsageError`."""

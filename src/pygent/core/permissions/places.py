@@ -18,7 +18,7 @@ _SECRET = re.compile(
     r"|credentials\.(json|toml)|id_(rsa|dsa|ecdsa|ed25519)[\w-]*|[^/]*\.(pem|key|p12|pfx|jks|keystore|ppk))$",
     re.IGNORECASE,
 )
-_MAY_BE_GUARDED = re.compile(r"/\.|/id_|/credentials|pygent|\.(env|pem|key|p12|pfx|jks|keystore|ppk)$")
+_KEY_ENDINGS = (".env", ".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".ppk")
 _TEMPLATE = re.compile(r"[./](example|sample|template|dist)(\.env)?$", re.IGNORECASE)
 _CONTROL = re.compile(r"/(\.git|\.pygent)(?=/|$)", re.IGNORECASE)
 
@@ -80,7 +80,11 @@ class Places:
 
     def is_guarded(self, path: str) -> bool:
         """Whether reading a file needs leave of its own. It is quick, since a search asks about every file."""
-        if path.startswith(self._prefix) and not _MAY_BE_GUARDED.search(path[len(self._prefix) - 1 :].lower()):
+        rest = path[len(self._prefix) - 1 :].lower()
+        odd = (
+            "/." in rest or "/id_" in rest or "/credentials" in rest or "pygent" in rest or rest.endswith(_KEY_ENDINGS)
+        )
+        if not odd and path.startswith(self._prefix):
             return False
         return bool(self.touch("read", path).guard)
 
