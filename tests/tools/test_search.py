@@ -139,3 +139,11 @@ async def test_an_interrupt_ends_the_work_of_a_search(project, monkeypatch):
         turn.cancel()
         await asyncio.wait([turn])
         await until(lambda: not workers[0].is_alive())
+
+
+async def test_tracked_files_that_are_gone_do_not_trouble_a_search(project):
+    for name in ("a", "b", "c", "gone", "folder/gone"):
+        project.write(name, "needle\n")
+    project.git("init", "-q"), project.git("add", ".")
+    run = await project.run(call("shell", command="rm -r gone folder"), call("search", pattern="needle"))
+    assert run.outputs[1] == "a:1:needle\nb:1:needle\nc:1:needle"

@@ -37,7 +37,7 @@ def list_files(context: ToolContext, path: ReadPath = ".", pattern: str | None =
 async def search(pattern: str, context: ToolContext, path: ReadPath = ".", glob: str | None = None) -> ToolResult:
     """Find lines that match a regular expression, as path:line:text. glob picks the files."""
     workspace, stop = context.workspace, threading.Event()
-    names = await invoke(listing.list_files, workspace, path, glob)
+    names = await invoke(listing.list_files, workspace, path, glob, quick=True)
     cleared = not workspace.resolve(path).is_dir()  # A file that the call names has passed the gate.
     try:
         (lines, ok), passed = await asyncio.gather(

@@ -23,7 +23,7 @@ _GIT = ("git", "-c", "core.fsmonitor=false", "ls-files", "-z", "-t", "--stage", 
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
-def list_files(workspace: Workspace, path: str = ".", pattern: str | None = None) -> list[str]:
+def list_files(workspace: Workspace, path: str = ".", pattern: str | None = None, *, quick: bool = False) -> list[str]:
     """The visible files at or under a path, sorted, named as they are shown.
 
     As in git, a link is listed and never followed. A repository inside the project is listed by its own rules.
@@ -32,6 +32,7 @@ def list_files(workspace: Workspace, path: str = ".", pattern: str | None = None
         workspace: The project.
         path: A folder or a file.
         pattern: Keep only files that match this `.gitignore`-style glob, from the root or from `path`.
+        quick: Spare the look at each tracked file, and so list deleted ones too. For a caller that opens them anyway.
     """
     start = workspace.resolve(path)
     if not start.exists():
@@ -40,7 +41,7 @@ def list_files(workspace: Workspace, path: str = ".", pattern: str | None = None
         return [workspace.name(start)]
     base = workspace.root if start.is_relative_to(workspace.root) else start
     prefix = "" if start == base else f"{start.relative_to(base)}/"
-    names = [name for name in _unignored(base, prefix) if name.startswith(prefix)]
+    names = [name for name in _unignored(base, prefix, quick) if name.startswith(prefix)]
     if prefix and not names:  # Whoever names an ignored folder, such as a library's, wants to see into it.
         names = list(_walk(base, prefix, [], prefix))
     names = [name for name in names if not name.startswith(NEVER_LISTED)]
@@ -91,23 +92,23 @@ def _escaped(name: str) -> str:
     return re.sub(r"[*?[\\]", r"\\\g<0>", name)
 
 
-def _unignored(base: Path, prefix: str = "") -> list[str]:
+def _unignored(base: Path, prefix: str, quick: bool) -> list[str]:
     """Ask git where there is a repository, since only it knows the tracked files and the user's own excludes."""
     if any(os.path.lexists(folder / ".git") for folder in (base, *base.parents)):
         with suppress(OSError, SubprocessError):
             # With nothing listed, a repository further up may ignore the whole project, as one for dotfiles does.
-            if (names := _ask_git(base)) or os.path.lexists(base / ".git"):
+            if (names := _ask_git(base, quick)) or os.path.lexists(base / ".git"):
                 return names
     return list(_walk(base, "", [], prefix))
 
 
-def _git_entries(base: Path) -> str:
+def _git_entries(base: Path, quick: bool) -> str:
     """What git lists, with a NUL before each entry. Its two slow looks at the disk run side by side."""
     env = {name: value for name, value in os.environ.items() if not re.match("GIT_(?!CONFIG)", name)}
     with ExitStack() as stack:
         gits = [
             stack.enter_context(Popen([*_GIT, kinds], cwd=base, env=env, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL))
-            for kinds in ("-cd", "-o")
+            for kinds in ("-c" if quick else "-cd", "-o")
         ]
         for git in gits:
             stack.callback(git.kill)
@@ -117,8 +118,8 @@ def _git_entries(base: Path) -> str:
     return "\0" + os.fsdecode(listed)
 
 
-def _ask_git(base: Path) -> list[str]:
-    entries = _git_entries(base)
+def _ask_git(base: Path, quick: bool) -> list[str]:
+    entries = _git_entries(base, quick)
 
     def tagged(tag: str, clue: str = "") -> list[str]:
         """Most kinds of entry are rare, and looking for a plain clue to one is much quicker than matching."""
@@ -144,7 +145,7 @@ def _ask_git(base: Path) -> list[str]:
     names += [name for name in others if not name.endswith("/")]
     for folder in inner:
         if not is_linked(folder) and os.path.lexists(base / folder / ".git"):
-            names += [f"{folder}/{name}" for name in _unignored(base / folder)]
+            names += [f"{folder}/{name}" for name in _unignored(base / folder, "", quick)]
     return list(dict.fromkeys(names)) if inner else names
 
 

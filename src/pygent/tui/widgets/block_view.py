@@ -21,7 +21,7 @@ from pygent.tui.drawing.theme import Palette
 B = TypeVar("B", bound=Drawable)
 Place = tuple[int, int]  # A block's index, and a line of that block.
 
-FRAME = 1 / 12  # The least seconds between two redraws.
+FRAME = 1 / 10  # The least seconds between two redraws.
 REST = 9  # After a slow redraw, wait this many times as long as it took.
 CACHED_BLOCKS = 200
 STRIDE = 1 << 20  # Selections name a line by one number: its block times this, plus its line.
