@@ -7,9 +7,11 @@ import logging
 import os
 import re
 import threading
+import time
 import warnings
 from collections.abc import AsyncGenerator, Callable, Iterator
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -19,6 +21,7 @@ from pygent.errors import ProviderError
 from pygent.messages import Json
 
 _NO_TIMEOUT = 86_400  # Stalls are timed above the transports, and litellm reads None as its own ten minutes.
+_PAUSE = 0.02
 # Ollama tells of a failure in mid-stream with a line that litellm cannot read, and blames on the request.
 _OLLAMA_FAILED = re.compile(r"""response from Ollama: {'error': (['"])(.*?)\1}""")
 
@@ -133,17 +136,37 @@ def _importing() -> Future[None]:
     return asyncio.run_coroutine_threadsafe(load(), _background_loop())
 
 
+@contextmanager
+def _sparing_other_threads() -> Iterator[None]:
+    """Keep the import's stalls short. Collections stall every thread, and so does parsing its 2 MB tokenizer.
+
+    It encodes that again at once, so a pause in between keeps one key press from waiting for both.
+    """
+    load, importer = json.load, threading.get_ident()
+
+    def load_and_pause(*args: Any, **options: Any) -> Any:
+        began, value = time.monotonic(), load(*args, **options)
+        if threading.get_ident() == importer and time.monotonic() - began > _PAUSE:
+            time.sleep(_PAUSE)
+        return value
+
+    gc.disable()
+    json.load = load_and_pause
+    try:
+        yield
+    finally:
+        json.load = load
+        gc.freeze()
+        gc.enable()
+
+
 @cache
 def _litellm() -> Any:
     # Without these two, the import calls out to the network and loads stray .env files.
     os.environ.update(LITELLM_OFFLINE_MODE="true", LITELLM_MODE="PRODUCTION")
     warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier")  # Its types make pydantic print dozens of these.
-    gc.disable()  # Collections during the import stall every thread.
-    try:
+    with _sparing_other_threads():
         import litellm
-    finally:
-        gc.freeze()
-        gc.enable()
     litellm.suppress_debug_info = True  # It prints to standard output.
     litellm.disable_token_counter = True  # It loads a tokenizer, and makes up counts that the server did not give.
     litellm.modify_params = True  # Lets it mend a history that another model wrote, or that comes without its tools.
