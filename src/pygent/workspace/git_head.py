@@ -13,17 +13,10 @@ class Head(NamedTuple):
     ref: str
     commit: str
 
-    @property
-    def name(self) -> str:
-        """The branch, or else the start of the commit."""
-        return self.ref.removeprefix("refs/heads/") or self.commit[:7]
-
 
 def read_head(root: Path) -> Head | None:
     """The project's HEAD, or None if it has no repository."""
-    folder = f"{root}/.git"
-    if pointer := _text(folder):  # A worktree or a submodule.
-        folder = os.path.join(root, pointer.removeprefix("gitdir: "))
+    folder = _git_folder(root)
     if not (head := _text(f"{folder}/HEAD")).startswith("ref: "):
         return Head("", head) if head else None
     ref, common = head.removeprefix("ref: "), os.path.join(folder, _text(f"{folder}/commondir"))
@@ -35,8 +28,9 @@ def read_head(root: Path) -> Head | None:
 
 def git_branch(folder: Path) -> str:
     """What is checked out in the repository at or above a folder; nothing if there is none."""
-    head = next(filter(None, map(read_head, (folder, *folder.parents))), None)
-    return head.name if head else ""
+    # Not by `read_head`: the app asks at every event, and finding the commit can mean reading all packed refs.
+    head = next(filter(None, (_text(f"{_git_folder(root)}/HEAD") for root in (folder, *folder.parents))), "")
+    return head.removeprefix("ref: ").removeprefix("refs/heads/") if head.startswith("ref: ") else head[:7]
 
 
 def way_back(before: Head, now: Head) -> str:
@@ -46,6 +40,11 @@ def way_back(before: Head, now: Head) -> str:
         return f"git update-ref --no-deref HEAD {commit} && git reset"
     switch = f"git symbolic-ref HEAD {ref} && " if before.ref != now.ref else ""
     return switch + (f"git reset {commit}" if before.commit else "git update-ref -d HEAD && git reset")
+
+
+def _git_folder(root: Path) -> str:
+    pointer = _text(f"{root}/.git")  # A file in a worktree or a submodule.
+    return os.path.join(root, pointer.removeprefix("gitdir: ") or ".git")
 
 
 def _text(path: str) -> str:
