@@ -12,13 +12,13 @@ from pygent.config.settings import Settings
 
 Access = Literal["read", "write"]
 
+_KEY_ENDINGS = (".env", ".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".ppk")
 _SECRET = re.compile(
     r"/(\.ssh|\.aws|\.gnupg|\.kube)(?=/|$)"
-    r"|/(\.env(\.[^/]*)?|[^/]+\.env|\.envrc|\.netrc|\.npmrc|\.pypirc|\.pgpass|\.git-credentials"
-    r"|credentials\.(json|toml)|id_(rsa|dsa|ecdsa|ed25519)[\w-]*|[^/]*\.(pem|key|p12|pfx|jks|keystore|ppk))$",
+    r"|/(\.env(\.[^/]*)?|\.envrc|\.netrc|\.npmrc|\.pypirc|\.pgpass|\.git-credentials"
+    rf"|credentials\.(json|toml)|id_(rsa|dsa|ecdsa|ed25519)[\w-]*|[^/]*({'|'.join(map(re.escape, _KEY_ENDINGS))}))$",
     re.IGNORECASE,
 )
-_KEY_ENDINGS = (".env", ".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".ppk")
 _TEMPLATE = re.compile(r"[./](example|sample|template|dist)(\.env)?$", re.IGNORECASE)
 _CONTROL = re.compile(r"/(\.git|\.pygent)(?=/|$)", re.IGNORECASE)
 
@@ -80,7 +80,7 @@ class Places:
 
     def is_guarded(self, path: str) -> bool:
         """Whether reading a file needs leave of its own. It is quick, since a search asks about every file."""
-        rest = path[len(self._prefix) - 1 :].lower()
+        rest = path[len(self._prefix) - 1 :].lower().removesuffix("\n")  # As `$` does in `_SECRET`.
         odd = (
             "/." in rest or "/id_" in rest or "/credentials" in rest or "pygent" in rest or rest.endswith(_KEY_ENDINGS)
         )
