@@ -71,11 +71,10 @@ class Tool:
         """Say what a call with these checked arguments would do."""
         if self.assessor:
             return await self.assessor(arguments, context)
-        effects = []
-        for mark, target in self.signature.touched(arguments):
-            if mark.kind in ("read", "write"):
-                target = str(context.workspace.resolve(target, follow=mark.follow))
-            effects.append(Effect(mark.kind, target))
+        effects = (
+            Effect(mark.kind, str(context.workspace.resolve(path, follow=mark.follow)))
+            for mark, path in self.signature.touched(arguments)
+        )
         return Assessment(self.risk, tuple(effects))
 
     async def run(self, arguments: Json, context: ToolContext) -> Any:

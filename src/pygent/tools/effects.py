@@ -30,13 +30,12 @@ class Assessment:
 
 @dataclass(frozen=True)
 class Touches:
-    """Marks a parameter as the target of an effect. `follow` is false where a link itself is meant."""
+    """Marks a parameter as a path that is read or written. `follow` is false where a link itself is meant."""
 
-    kind: EffectKind
+    kind: Literal["read", "write"]
     follow: bool = True
 
 
 ReadPath = Annotated[str, Touches("read")]
 WritePath = Annotated[str, Touches("write")]
 EntryPath = Annotated[str, Touches("write", follow=False)]
-CommandLine = Annotated[str, Touches("shell")]
