@@ -92,6 +92,11 @@ class Session:
         """The places on the branch to rewind to: each message of the user's, and each named checkpoint."""
         return [entry for entry in self.branch if entry.type == "checkpoint" or opening_words(entry.message)]
 
+    @property
+    def plan(self) -> list[dict[str, str]]:
+        """The steps of the latest plan on the branch."""
+        return next((entry.data.get("steps", []) for entry in reversed(self.branch) if entry.type == "plan"), [])
+
     def add(self, message: Message) -> Entry:
         """Store the next message."""
         entry = self._append("message", message, {})

@@ -90,8 +90,7 @@ class PygentApp(Frame):
         self.say(welcome(__version__, self.agent.parts.settings.root), "welcome")
         for event in agent_events.retell(session.messages):
             self.show(event)
-        if plan := next((entry for entry in reversed(session.branch) if entry.type == "plan"), None):
-            self.show(agent_events.PlanUpdated(plan.data.get("steps", [])))
+        self.show(agent_events.PlanUpdated(session.plan))
         self.presenter.spent = spent_in(session)
         self.show_status()
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pygent.config.folders import project_state
+from pygent.config.private import open_private, write_all
 
 MAX_FILE_CHARACTERS = 4_000_000
 MAX_FOLDER_BYTES = 50_000_000
@@ -41,8 +42,8 @@ def _spill(text: str, root: Path) -> Path:
     data = text.encode(errors="backslashreplace").replace(b"\0", b"\\0")  # A NUL would make it binary.
     # Named by its content, so that the same output gives the same result, and a stuck loop can be seen.
     path = folder / f"{hashlib.sha256(data).hexdigest()[:12]}.txt"
-    with open(path, "wb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW, 0o600)) as file:
-        file.write(data)
+    with open_private(path, "wb") as file:
+        write_all(file, data)
     return path
 
 

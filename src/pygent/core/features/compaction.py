@@ -136,9 +136,7 @@ class Compaction(Feature):
         cuts, session = self.cuts, self.parts.session
         messages = cuts.sendable(session.messages[:end])
         summary = await summarise(self.parts, turn, cuts.summary, messages[cuts.summarised :], room, focus)
-        plans = [entry.data for entry in session.branch if entry.type == "plan"]
-        steps = plans[-1].get("steps", []) if plans else []
-        plan = "\n".join(f"- [{step['status']}] {step['step']}" for step in steps)
+        plan = "\n".join(f"- [{step['status']}] {step['step']}" for step in session.plan)
         kept = tuple(words_to_keep(messages, int(KEPT_WORDS * room)))
         self._view.store(replace(cuts, summarised=end, summary=summary, plan=plan, kept=kept))
 

@@ -17,10 +17,14 @@ _VERTEX = {f"VERTEXAI_{name.upper()}": f"vertex_{name}" for name in ("project", 
 _ARGUMENTS = {"azure": {"AZURE_API_VERSION": "api_version"}, "bedrock": _AWS, "sagemaker": _AWS, "vertex_ai": _VERTEX}
 
 
+def key_variable(vendor: str) -> str:
+    """The usual variable for the vendor's API key."""
+    return f"{_prefix(vendor)}_API_KEY"
+
+
 def key_of(vendor: str, variables: Mapping[str, str]) -> str | None:
     """The vendor's API key. `together_ai` has it in `TOGETHER_AI_API_KEY` or `TOGETHERAI_API_KEY`."""
-    prefix = vendor.removesuffix("_chat").upper()
-    return variables.get(f"{prefix}_API_KEY") or variables.get(f"{prefix.replace('_', '')}_API_KEY")
+    return variables.get(key_variable(vendor)) or variables.get(f"{_prefix(vendor).replace('_', '')}_API_KEY")
 
 
 def address_of(vendor: str, variables: Mapping[str, str]) -> str | None:
@@ -34,3 +38,7 @@ def address_of(vendor: str, variables: Mapping[str, str]) -> str | None:
 def credentials_of(vendor: str, variables: Mapping[str, str]) -> dict[str, str]:
     """What else the vendor needs, as arguments for litellm."""
     return {argument: variables[name] for name, argument in _ARGUMENTS.get(vendor, {}).items() if name in variables}
+
+
+def _prefix(vendor: str) -> str:
+    return vendor.removesuffix("_chat").upper()

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Mapping
 
+from pygent.core.providers.access import key_variable
 from pygent.errors import ContextOverflowError, ProviderError
 
 _OVERFLOW = re.compile(
@@ -79,7 +80,7 @@ def rejected(
         window = int(found[1].replace(",", "")) if (found := _WINDOW.search(body)) else None
         return ContextOverflowError(f"The request is too large for {model}: {said}.", window)
     if status in (401, 403) or _BAD_KEY.search(body):
-        variable = f"{vendor.removesuffix('_chat').upper()}_API_KEY" if name else "the provider's key"
+        variable = key_variable(vendor) if name else "the provider's key"
         fault = "is missing" if re.match(r"Missing .*key", said, re.IGNORECASE) else f"was refused: {said}"
         return ProviderError(f"The API key for {model} {fault}. Set {variable} or llm.api_key.")
     if status == 402 or _NO_CREDIT.search(body):
