@@ -26,12 +26,13 @@ class Contender:
     setup: Callable[[str, Path], Setup]
 
 
-def _pygent(transport: str) -> Contender:
+def _pygent(model: str = "openai/mock", transport: str = "direct", program: str = "pygent") -> Contender:
     def setup(url: str, _repository: Path) -> Setup:
-        flags = ["--model", "openai/mock", "--base-url", url, "--mode", "unrestricted"]
-        return Setup([*flags, "-p", "hi"], flags, {"PYGENT_TRANSPORT": transport})
+        flags = ["--model", model, "--base-url", url, "--mode", "unrestricted"]
+        files = {".config/pygent/config.toml": "[llm]\ncontext_window = 10_000_000\n"}  # As pi has it: no compaction.
+        return Setup([*flags, "-p", "hi"], flags, {"PYGENT_TRANSPORT": transport}, files)
 
-    return Contender("pygent", ("shell", "command"), setup)
+    return Contender(program, ("shell", "command"), setup)
 
 
 def _bare_litellm(url: str, _repository: Path) -> Setup:
@@ -80,8 +81,13 @@ def _aider(url: str, _repository: Path) -> Setup:
 
 
 CONTENDERS = {
-    "pygent": _pygent("direct"),
-    "pygent-litellm": _pygent("litellm"),
+    "pygent": _pygent(),
+    "pygent-responses": _pygent("openai/responses/gpt-6.2-sol"),
+    "pygent-anthropic": _pygent("anthropic/claude-sonnet-5-5"),
+    "pygent-gemini": _pygent("gemini/gemini-3.1-pro-preview"),
+    "pygent-ollama": _pygent("ollama/mock"),
+    "pygent-litellm": _pygent(transport="litellm"),
+    "pygent-baseline": _pygent(program="pygent-baseline"),  # Another build of pygent, under this name on PATH.
     "bare-litellm": Contender(sys.executable, None, _bare_litellm),
     "pi": Contender("pi", ("bash", "command"), _pi),
     "codex": Contender("codex", ("exec_command", "cmd"), _codex),

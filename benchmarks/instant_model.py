@@ -10,7 +10,7 @@ Json = dict[str, Any]
 
 
 class InstantModel(ThreadingHTTPServer):
-    """Speaks OpenAI's chat completions and its Responses API.
+    """Speaks each API that pygent calls directly.
 
     Attributes:
         first_request: The body of the first request.
@@ -49,6 +49,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body, model = self.rfile.read(int(self.headers["Content-Length"])), self.server
+        if self.path.endswith("/api/show"):
+            self._send(json.dumps({"capabilities": ["tools"]}))
+            return
         model.arrivals.append(time.perf_counter())
         if model.replied:
             model.gaps.append(model.arrivals[-1] - model.replied)
@@ -56,11 +59,15 @@ class _Handler(BaseHTTPRequestHandler):
         number, call = len(model.arrivals), None
         if model.shell and number <= model.steps:
             call = {"name": model.shell[0], "arguments": json.dumps({model.shell[1]: f"true {number}"})}
-        events = (_responses if self.path.endswith("/responses") else _chat)(number, call)
-        data = "".join(f"data: {event}\n\n" for event in events).encode()
-        head = f"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nContent-Length: {len(data)}\r\n\r\n"
+        speakers = {"/responses": _responses, "/messages": _anthropic, "alt=sse": _gemini, "/api/chat": _ollama}
+        speak = next((speak for ending, speak in speakers.items() if self.path.endswith(ending)), _chat)
+        text = "".join(f"{event}\n" if speak is _ollama else f"data: {event}\n\n" for event in speak(number, call))
         model.replied = time.perf_counter()
-        self.wfile.write(head.encode() + data)
+        self._send(text)
+
+    def _send(self, text: str) -> None:
+        head = f"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nContent-Length: {len(text)}\r\n\r\n"
+        self.wfile.write((head + text).encode())
 
 
 def _chat(number: int, call: Json | None) -> list[str]:
@@ -83,3 +90,36 @@ def _responses(number: int, call: Json | None) -> list[str]:
         {"type": "response.completed", "response": response},
     ]
     return [json.dumps(event) for event in events]
+
+
+def _anthropic(number: int, call: Json | None) -> list[str]:
+    block: Json = {"type": "text", "text": "Done."}
+    if call:
+        block = {
+            "type": "tool_use",
+            "id": f"call_{number}",
+            "name": call["name"],
+            "input": json.loads(call["arguments"]),
+        }
+    events = [
+        {"type": "message_start", "message": {"usage": {"input_tokens": 10}}},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 10}},
+        {"type": "message_stop"},
+    ]
+    return [json.dumps(event) for event in events]
+
+
+def _gemini(_number: int, call: Json | None) -> list[str]:
+    part = (
+        {"functionCall": {"name": call["name"], "args": json.loads(call["arguments"])}} if call else {"text": "Done."}
+    )
+    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    return [json.dumps({"candidates": [candidate], "usageMetadata": {"promptTokenCount": 10}})]
+
+
+def _ollama(_number: int, call: Json | None) -> list[str]:
+    message: Json = {"content": "Done."}
+    if call:
+        message = {"tool_calls": [{"function": {"name": call["name"], "arguments": json.loads(call["arguments"])}}]}
+    return [json.dumps({"message": message, "done": True, "prompt_eval_count": 10, "eval_count": 10})]

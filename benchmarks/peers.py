@@ -125,7 +125,8 @@ def measure(trial: Trial, runs: int, steps: int) -> list[str]:
         return f"{median(figure() for _ in range(runs)):.2f}".replace("nan", "")
 
     request = trial.task()[0].first_request  # Also warms the disk cache.
-    sent = [request.get(key) for key in ("instructions", "input", "messages", "tools")]
+    keys = ("instructions", "system", "systemInstruction", "input", "messages", "contents", "tools")
+    sent = [request[key] for key in keys if key in request]
     row = [middle(trial.version), middle(lambda: trial.task()[1]), middle(trial.typed)]
     row += [f"{trial.task(watch=True)[2]:.0f}", f"{len(json.dumps(sent, ensure_ascii=False)) // 4:,}"]
     if not (trial.contender.shell and steps):

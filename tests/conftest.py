@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.project import Project
 from tests.support.server import ModelServer
+from tests.support.wire_server import WireServer
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -40,3 +41,9 @@ def server():
     server.flags = ["--model", "openai/scripted", "--base-url", server.url]
     yield server
     server.close()
+
+
+@pytest.fixture
+def wire():
+    with WireServer() as server:
+        yield server

@@ -1,8 +1,12 @@
 """The command line. It imports nothing heavy until it knows what to run."""
 
 import gc
+import os
 import pkgutil
 import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
@@ -10,11 +14,40 @@ from typing import Any
 
 import click
 
-from pygent import __version__, commands
+from pygent import __version__, commands, litellm_import
 from pygent.commands._options import Options, model_options
 from pygent.errors import PygentError, explain
 
 COLLECT_EVERY = 50_000  # Allocations. With Python's 700, collections slow the imports at start-up.
+
+
+def _tune_process() -> None:
+    """Make the changes to the whole process that the library must not make in a host program."""
+    gc.set_threshold(COLLECT_EVERY)
+    # httpx imports its own command line, and with it rich and pygments, unless that import fails.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    litellm_import.import_context = _tuned_litellm_import
+
+
+@contextmanager
+def _tuned_litellm_import() -> Iterator[None]:
+    import logging
+
+    os.environ.update(litellm_import.OFFLINE_VARIABLES)
+    warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier")  # Its types make pydantic print dozens of these.
+    gc.disable()  # Each collection would freeze the app.
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+    from pygent.core.providers.apis.litellm_client import watched_http_client
+
+    litellm: Any = sys.modules["litellm"]
+    litellm.suppress_debug_info = True  # It prints to stdout.
+    litellm.disable_token_counter = True  # It loads a tokenizer for counts that pygent does not use.
+    litellm.aclient_session = watched_http_client()
+    logging.getLogger("LiteLLM").disabled = True  # It writes tracebacks over the app.
 
 
 class _Pygent(click.Group):
@@ -76,7 +109,7 @@ def main(
     ctx: click.Context, /, task: str | None, as_json: bool, resume: str | None, latest: bool, **flags: Any
 ) -> None:
     """A coding agent for the terminal. With no command, it opens the app in the current repository."""
-    gc.set_threshold(COLLECT_EVERY)
+    _tune_process()
     ctx.obj = options = Options(flags)
     if ctx.invoked_subcommand:
         if flags["worktree"]:

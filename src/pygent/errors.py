@@ -37,6 +37,10 @@ class ProviderError(PygentError):
     """The model could not be reached, or gave no usable reply."""
 
 
+class ModelRefusalError(ProviderError):
+    """The model, or its provider's content filter, refused to answer."""
+
+
 class ContextOverflowError(ProviderError):
     """The request is larger than the model's window. `window` is its size in tokens, if the server named it."""
 

@@ -106,7 +106,12 @@ class UserMessage:
 
 @dataclass(frozen=True)
 class AssistantMessage:
-    """One whole reply. `provider_data` holds what only the `model` that wrote it can take back, such as signatures."""
+    """One whole reply.
+
+    Attributes:
+        provider_data: The reply's blocks as the API sent them, signatures included. Only `model` gets them back.
+        truncated: Whether the reply was cut off at its token limit.
+    """
 
     text: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
@@ -115,6 +120,7 @@ class AssistantMessage:
     usage: Usage = Usage()
     provider_data: Json = field(default_factory=dict)
     role: Literal["assistant"] = "assistant"
+    truncated: bool = False
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,11 @@ from pygent.core.features.memory import Memory
 from pygent.core.features.onboarding import Onboarding
 from pygent.core.features.outcome import Outcome
 from pygent.core.features.output_cap import OutputCap
+from pygent.core.features.paid_fallback import PaidFallback
 from pygent.core.features.planning import Planning
 from pygent.core.features.run_log import RunLog
 from pygent.core.features.sandboxing import Sandboxing
+from pygent.core.features.stable_prompt import StablePrompt
 from pygent.core.features.syntax_check import SyntaxCheck
 from pygent.core.features.tool_finder import ToolFinder
 from pygent.core.features.undo import Undo
@@ -80,7 +82,9 @@ FEATURES: tuple[type[Feature], ...] = (
     ToolCounts,
     Masking,  # After all that add to a result, and before the cap, which stores what it cuts.
     OutputCap,
+    StablePrompt,
     Compaction,
+    PaidFallback,
     Debugger,  # After all that change a request or a result, so that a stop shows what the model gets.
     RunLog,
     Outcome,

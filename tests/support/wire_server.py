@@ -4,10 +4,11 @@ import json
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl
 
-from pygent.core.providers.patience import Patience
+from pygent.core.providers.retries import RetryPolicy
 
-QUICK = Patience(backoff=0.001, loading=600)
+QUICK = RetryPolicy(base_delay=0.001, import_notice_delay=600)
 
 
 @dataclass
@@ -60,11 +61,13 @@ def piece(name=None, arguments="", **fields):
 class WireServer(ThreadingHTTPServer):
     """Gives `answers` in order, and then what `otherwise` makes of the request. `pages` answer by path, unrecorded."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.answers, self.requests, self.headers, self.paths, self.pages = [], [], [], [], {}
         self.otherwise = lambda request: chat("Done.")
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.closing = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -84,13 +87,22 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    def do_GET(self):
+        self.send(self.server.pages.get(self.path) or refusal(404, "Not found."))
+
     def do_POST(self):
-        server, request = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        server, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))
+        is_form = "urlencoded" in self.headers.get("Content-Type", "")
+        request = dict(parse_qsl(body.decode())) if is_form else json.loads(body)
         if not (answer := server.pages.get(self.path)):
             server.requests.append(request)
             server.headers.append(self.headers)
             server.paths.append(self.path)
             answer = server.answers.pop(0) if server.answers else server.otherwise(request)
+        self.send(answer)
+
+    def send(self, answer):
+        server = self.server
         self.send_response(answer.status)
         for name, value in {"Content-Type": answer.kind, "Transfer-Encoding": "chunked", **answer.headers}.items():
             self.send_header(name, value)

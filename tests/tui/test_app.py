@@ -190,12 +190,14 @@ async def test_a_resumed_session_has_its_plan_and_calls_with_the_panel_hidden(pr
         await user.see("Tool calls")
 
 
-async def test_a_key_entered_at_the_first_run_is_kept_private_and_used(project, monkeypatch):
-    monkeypatch.setattr("pygent.core.providers.litellm_transport.LiteLLMTransport.warm", lambda _self: None)
+async def test_a_key_entered_at_the_first_run_is_kept_private_and_used(project):
     async with running(PygentApp(lambda: Agent(Settings.load())), opened=False) as user:
-        for shown in ("Enter an API key", "Whose key"):
-            await user.see(shown)
-            await user.press("enter")
+        await user.see("Paste an API key")
+        await user.press("down", "down", "down", "enter")
+        await user.see("is not running")
+        await user.press("down", "down", "enter")
+        await user.see("Whose key")
+        await user.press("enter")
         await user.see("only you can read")
         await user.paste("dummy-key-123")
         assert "dummy-key" not in user.screen()

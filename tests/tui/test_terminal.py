@@ -19,7 +19,7 @@ from tests.support.terminal import Terminal
 def test_the_first_run_leads_to_the_demo_which_mends_the_test(project):
     with Terminal(project.root) as terminal:
         terminal.expect("Try the demo")
-        for key in ("Down", "Down", "Enter"):
+        for key in ("End", "Enter"):
             terminal.press(key)
         terminal.expect("the model is scripted")
         terminal.approve("-m unittest")

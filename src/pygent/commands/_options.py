@@ -20,8 +20,14 @@ def _complete_mode(_ctx: click.Context, _parameter: click.Parameter, typed: str)
 
 # Each flag's name for click is the setting that it sets, as section__key.
 _FLAGS = (
-    click.option("--model", "llm__model", metavar="PROVIDER/NAME", help="The model, by its litellm name."),
+    click.option("--model", "llm__model", metavar="PROVIDER/NAME", help="The model to use."),
     click.option("--base-url", "llm__base_url", metavar="URL", help="The model's server."),
+    click.option(
+        "--effort",
+        "llm__reasoning_effort",
+        metavar="LEVEL",
+        help="Reasoning effort: none, minimal, low, medium, high, xhigh or max.",
+    ),
     click.option(
         "--mode",
         "permissions__mode",

@@ -92,6 +92,7 @@ def _terms(options: Options, timeout: float, keep: Path | None, *, here: bool) -
     values = [
         ("model", llm.name),
         ("base-url", llm.base_url),
+        ("effort", llm.reasoning_effort),
         ("mode", "auto" if unset else permissions.mode),
         ("max-steps", settings.limits.max_steps),
         *(("allow", rule) for rule in options.flags.get("permissions__allow", ())),

@@ -45,11 +45,11 @@ def read_dotenv(path: Path, notices: list[str]) -> dict[str, str]:
     return {name: value for name, value in resolve_variables(pairs, override=False).items() if value}
 
 
-def store_key(variable: str, key: str) -> None:
-    """Keep a key for later runs."""
+def store_key(variable: str, key: str | None) -> None:
+    """Keep a key for later runs, or with None forget it."""
     import tomli_w
 
-    text = tomli_w.dumps({"version": VERSION, "keys": stored_keys() | {variable: key}})
+    keys = {name: value for name, value in (stored_keys() | {variable: key}).items() if value}
     path = credentials_file()
     path.parent.mkdir(parents=True, exist_ok=True)
-    put(path, text.encode())
+    put(path, tomli_w.dumps({"version": VERSION, "keys": keys}).encode())

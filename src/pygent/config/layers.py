@@ -48,7 +48,9 @@ class Layer:
                     raise self.error(path, f"the variable {found[1]} is not set. Set it, or {mend}.")
                 return variables[found[1]]
 
-            if path[:1] == ["llm"] and (meant := re.fullmatch(r"\$(\w+)|\$\{(\w+):?-.*\}", str(value))):
+            if path[:1] in (["llm"], ["providers"]) and (
+                meant := re.fullmatch(r"\$(\w+)|\$\{(\w+):?-.*\}", str(value))
+            ):
                 raise self.error(path, f"{value} is not expanded. Write ${{{meant[1] or meant[2]}}}.")
             if isinstance(value, dict):
                 return {key: visit(item, [*path, key]) for key, item in value.items()}

@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from pygent.config.credentials import read_dotenv, stored_keys
+from pygent.config.credentials import credentials_file, read_dotenv, stored_keys
 from pygent.config.folders import config_folder, find_root, is_too_broad
 from pygent.config.formats import find_config
 from pygent.config.layers import Layer, flatten
+from pygent.config.logins import logins_file, read_logins
 from pygent.config.settings import MODES, Mode, PermissionSettings, Settings
 from pygent.config.trust import Trust
 from pygent.errors import UsageError
@@ -35,8 +36,11 @@ def load(directory: Path, config_file: Path | None, overrides: Json) -> Settings
         notices.append(f"{root} is not a project, so every path counts as outside. Start pygent in a project's folder.")
     elif not trust.granted and trust.wants:
         notices.append(trust.notice())
-    variables = _variables(root if trust.granted else None, notices)
+    variables, variable_files = _variables(root if trust.granted else None, notices)
     files = list(_files(trust, config_file, variables))
+    logins = read_logins()
+    if logins and logins.servers:
+        files.insert(0, Layer(str(logins_file()), {"providers": logins.model_dump(exclude_none=True)["servers"]}))
     session = [*_from_variables(variables), Layer("command line", overrides)]
     for layer in session:
         if layer.values.get("llm", {}).get("model"):  # A full name, so the configured provider no longer applies.
@@ -49,6 +53,8 @@ def load(directory: Path, config_file: Path | None, overrides: Json) -> Settings
     check_mode(settings.permissions.mode, _combine(files).permissions)
     settings.provenance.root = root
     settings.provenance.variables = variables
+    settings.provenance.variable_files = variable_files
+    settings.provenance.login_model = logins.model if logins else None
     settings.provenance.notices = notices
     settings.provenance.trusted = trust.granted
     return settings
@@ -63,12 +69,18 @@ def check_mode(wanted: Mode, configured: PermissionSettings) -> None:
         )
 
 
-def _variables(root: Path | None, notices: list[str]) -> dict[str, str]:
-    """Later wins: stored keys, the user's `.env`, a trusted project's, the environment."""
-    variables = stored_keys()
+def _variables(root: Path | None, notices: list[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """All variables, and the file of each that came from one.
+
+    Later wins: stored keys, the user's `.env`, a trusted project's `.env`, the environment.
+    """
+    sources = {credentials_file(): stored_keys()}
     for folder in filter(None, (config_folder(), root)):
-        variables |= read_dotenv(folder / ".env", notices)
-    return variables | {name: value for name, value in os.environ.items() if value}
+        sources[folder / ".env"] = read_dotenv(folder / ".env", notices)
+    environment = {name: value for name, value in os.environ.items() if value}
+    variables = {name: value for values in sources.values() for name, value in values.items()}
+    files = {name: str(path) for path, values in sources.items() for name in values if name not in environment}
+    return variables | environment, files
 
 
 def _files(trust: Trust, config_file: Path | None, variables: Mapping[str, str]) -> Iterator[Layer]:
@@ -123,7 +135,9 @@ def _vendor(values: Json) -> str:
 def _merge(base: Json, over: Json, prefix: str = "") -> Json:
     merged = dict(base)
     for key, value in over.items():
-        if isinstance(value, dict) and isinstance(base.get(key), dict):
+        if prefix == "providers." and "base_url" in value:  # One server's key must never go to another.
+            merged[key] = value
+        elif isinstance(value, dict) and isinstance(base.get(key), dict):
             merged[key] = _merge(base[key], value, f"{prefix}{key}.")
         elif prefix + key in ADDITIVE and key in base:
             merged[key] = [*base[key], *(item for item in value if item not in base[key])]

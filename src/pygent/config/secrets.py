@@ -2,8 +2,12 @@
 
 import hashlib
 import re
+from contextlib import suppress
+from urllib.parse import unquote
 
-from pygent.config.settings import Settings
+from pygent.config.logins import read_logins
+from pygent.config.settings import LLMSettings, ProviderSettings, Settings
+from pygent.errors import UsageError
 
 MASK = re.compile(r"\[masked secret [0-9a-f]{6}\]")
 
@@ -41,14 +45,14 @@ _KEY_LINE = re.compile(r"(?<!\\)[A-Za-z0-9+/]{40,}={0,2}|(?<=\\n)[A-Za-z0-9+/]{4
 def provider_keys(settings: Settings) -> dict[str, str]:
     """The variables that hold a model provider's key, with their values."""
     vendor = re.sub(r"\W", "_", (settings.llm.name or "").partition("/")[0]).upper()
-    configured = settings.llm.api_key.get_secret_value() if settings.llm.api_key else ""
+    configured = _configured_keys(settings)
     return {
         name: value
         for name, value in settings.provenance.variables.items()
         if _PROVIDER_KEY.fullmatch(name)
         or name == f"{vendor}_API_KEY"
         or (vendor in ("BEDROCK", "SAGEMAKER") and name in _AWS_KEYS)
-        or (value == configured and _is_distinct(value))
+        or (value in configured and _is_distinct(value))
     }
 
 
@@ -66,10 +70,26 @@ def _known(settings: Settings) -> list[str]:
     pairs = [*settings.provenance.variables.items()]
     for server in settings.mcp.servers.values():
         pairs += [*server.env.items(), *server.headers.items()]
+    for provider in settings.providers.values():
+        pairs += provider.headers.items()
     values = {value.removeprefix("Bearer ").strip() for name, value in pairs if _SECRET_NAME.search(name[-16:])}
-    if settings.llm.api_key:
-        values.add(settings.llm.api_key.get_secret_value())
+    values |= _configured_keys(settings)
+    with suppress(UsageError):  # Read each time, because any pygent may have refreshed the tokens.
+        if (logins := read_logins()) and logins.chatgpt:
+            values |= {logins.chatgpt.access_token, logins.chatgpt.refresh_token}
     return sorted(filter(_is_distinct, values), key=len, reverse=True)
+
+
+def _configured_keys(settings: Settings) -> set[str]:
+    """The API keys of the model servers in the settings, and the passwords in their URLs."""
+    keys = set()
+    servers: list[LLMSettings | ProviderSettings] = [settings.llm, *settings.providers.values()]
+    for server in servers:
+        if server.api_key:
+            keys.add(server.api_key.get_secret_value())
+        if password := re.match(r"\w+://[^/:]*:([^/]*)@", server.base_url or ""):
+            keys |= {password[1], unquote(password[1])}
+    return keys
 
 
 def _is_distinct(value: str) -> bool:

@@ -14,6 +14,27 @@ AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(valu
 Mode = Literal["plan", "ask", "edits", "auto", "unrestricted"]
 MODES: tuple[Mode, ...] = ("plan", "ask", "edits", "auto", "unrestricted")  # Strictest first.
 
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+EFFORTS: tuple[Effort, ...] = ("none", "minimal", "low", "medium", "high", "xhigh", "max")  # Lowest first.
+
+API = Literal["openai-chat", "openai-responses", "anthropic", "gemini", "ollama"]
+
+
+def parse_effort(value: object) -> Effort | None:
+    """The reasoning effort that a word names, or None for the model's own default.
+
+    Raises:
+        ValueError: The word is not a level.
+    """
+    word = "default" if value is None else str(value).strip().lower()
+    if word in ("default", "auto", ""):
+        return None
+    if word in ("off", "disable"):
+        return "none"
+    if word not in EFFORTS:
+        raise ValueError(f'there is no effort level "{word}". Choose from: {", ".join(EFFORTS)}, default')
+    return word
+
 
 class Section(BaseModel):
     """A table of the config file. An unknown key is an error, so that a typo never passes silently."""
@@ -38,14 +59,16 @@ class LLMSettings(Section):
         default=None, description="The key, if it is not in the provider's usual variable."
     )
     transport: Annotated[Literal["auto", "litellm", "direct"], AnyCase] = Field(
-        default="auto", description="`auto` goes direct for an `openai/` model with a `base_url`, else through litellm."
+        default="auto", description="`auto` uses a direct API where pygent has one, and litellm otherwise."
     )
     max_tokens: int | None = Field(default=None, gt=0, description="The longest reply.")
     context_window: int | None = Field(
         default=None, gt=0, description="The model's window in tokens, if it is not known."
     )
     temperature: float | None = Field(default=None, ge=0, description="Passed to the model.")
-    reasoning_effort: Annotated[str | None, AnyCase] = Field(default=None, description="Passed to the model.")
+    reasoning_effort: Annotated[Effort | None, BeforeValidator(parse_effort)] = Field(
+        default=None, description="How hard the model thinks. The nearest level that it has is used."
+    )
     fallbacks: list[str] = Field(default=[], description="Models that take over, in order, when one stays down.")
     routing: RoutingSettings | None = None
     requests_per_minute: float | None = Field(default=None, gt=0, description="Requests wait to stay under this rate.")
@@ -56,6 +79,25 @@ class LLMSettings(Section):
         if self.provider and self.model and not self.model.startswith(f"{self.provider}/"):
             return f"{self.provider}/{self.model}"
         return self.model
+
+
+class ProviderSettings(Section):
+    """A server of your own. Its models are named `NAME/MODEL`."""
+
+    api: Annotated[API, AnyCase] = Field(default="openai-chat", description="The API that it speaks.")
+    base_url: str | None = Field(default=None, description="Its URL.")
+    api_key: SecretStr | None = Field(default=None, description="Its API key, if it needs one.")
+    headers: dict[str, str] = Field(default={}, description="Sent with each request.")
+
+
+class ModelSettings(Section):
+    """Facts about one model, which add to litellm's table or correct it."""
+
+    context_window: int | None = Field(default=None, gt=0, description="Its context window, in tokens.")
+    max_output_tokens: int | None = Field(default=None, gt=0, description="Its longest possible reply.")
+    input_cost: float | None = Field(default=None, ge=0, description="US dollars for a million input tokens.")
+    output_cost: float | None = Field(default=None, ge=0, description="US dollars for a million output tokens.")
+    cached_cost: float | None = Field(default=None, ge=0, description="US dollars for a million cached input tokens.")
 
 
 class LimitSettings(Section):
@@ -189,6 +231,8 @@ class Provenance:
         root: The project's folder.
         origins: For each dotted key that was set, the file, variable or flag that set it.
         variables: The environment, over the keys that the user stored. Never given to commands.
+        variable_files: For each of those that came from a file, that file.
+        login_model: The model that the latest `pygent login` chose.
         notices: What the user should hear about the loading.
         trusted: Whether the user trusts the project to run code and grant rights.
     """
@@ -198,6 +242,8 @@ class Provenance:
     variables: dict[str, str] = field(default_factory=lambda: dict(os.environ), repr=False)
     notices: list[str] = field(default_factory=list)
     trusted: bool = False
+    variable_files: dict[str, str] = field(default_factory=dict)
+    login_model: str | None = None
 
 
 class Settings(Section):
@@ -205,6 +251,8 @@ class Settings(Section):
 
     version: Literal[1] = Field(default=1, description="The config format.")
     llm: LLMSettings = Field(default_factory=LLMSettings)
+    providers: dict[str, ProviderSettings] = {}
+    models: dict[str, ModelSettings] = {}
     permissions: PermissionSettings = Field(default_factory=PermissionSettings)
     tui: TUISettings = Field(default_factory=TUISettings)
     system_prompt: SystemPromptSettings = Field(default_factory=SystemPromptSettings)

@@ -30,10 +30,21 @@ SMALL_WINDOW = 16_384
 
 
 def system_prompt(settings: Settings) -> str:
-    """Build the prompt. It holds nothing that changes during a session, so that providers' caches hit."""
+    """Build the system prompt from the settings and the instruction files as they are now."""
     own = "" if settings.system_prompt.replace else OWN_PROMPT
     sections = [own, _facts(settings), settings.system_prompt.content, *_instructions(settings.root)]
     return "\n\n".join(section.strip() for section in sections if section.strip())
+
+
+def describe_change(before: str, after: str) -> str:
+    """A message that tells the model how its system prompt would read now."""
+    from difflib import unified_diff
+
+    diff = list(unified_diff(before.splitlines(), after.splitlines(), lineterm="", n=1))[2:]
+    lines = "\n".join("..." if line.startswith("@@") else line for line in diff)
+    return (
+        f"Your instructions have changed. Lines that start with - no longer apply, and those with + are new.\n{lines}"
+    )
 
 
 def for_window(prompt: str, window: int | None) -> str:

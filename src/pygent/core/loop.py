@@ -39,7 +39,8 @@ def build_request(parts: Parts) -> Request:
     """The next request, before features have their say."""
     sections = [parts.prompt, *(feature.prompt() for feature in parts.features)]
     system = SystemMessage("\n\n".join(filter(None, sections)))
-    return Request([system, *parts.session.messages], parts.tools.specs())
+    effort = parts.settings.llm.reasoning_effort
+    return Request([system, *parts.session.messages], parts.tools.specs(), effort=effort, session_id=parts.session.id)
 
 
 async def _ask_model(parts: Parts, turn: Turn) -> AsyncIterator[Event | AssistantMessage]:

@@ -59,6 +59,13 @@ class Parts:
         """Send an event to the front end."""
         self.events.put_nowait(event)
 
+    async def use_provider(self, provider: Provider) -> None:
+        """Switch to another model, and close the one before."""
+        provider.warm()
+        await provider.prepare()
+        previous, self.provider = self.provider, provider
+        await previous.close()
+
     def feature(self, kind: type[F]) -> F:
         """The agent's feature of this class."""
         return next(feature for feature in self.features if isinstance(feature, kind))

@@ -33,7 +33,8 @@ async def summarise(parts: Parts, turn: Turn, notes: str, messages: Sequence[Mes
         text = clip("\n".join(islice(lines, taken)), portion)
         question = f"Earlier notes:\n{clip(notes, portion // 2) or 'None.'}\n\nTranscript:\n{text}"
         try:
-            reply = await _ask(parts, Request([SystemMessage(instructions), UserMessage(question)], light=True))
+            prompt: list[Message] = [SystemMessage(instructions), UserMessage(question)]
+            reply = await _ask(parts, Request(prompt, light=True, effort=parts.settings.llm.reasoning_effort))
         except ContextOverflowError:
             portion //= 2  # The model that summarises may have a smaller window than the one that works.
             if portion < SMALLEST_PORTION:

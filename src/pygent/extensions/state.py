@@ -16,6 +16,7 @@ from pygent.session.models import Session
 FORMAT = "pygent-state"
 FORMAT_VERSION = 1
 MAX_BYTES = 200_000_000
+_SIGNATURES = ("signature", "thoughtSignature", "thought_signature", "encrypted_content")
 
 
 def gather(parts: Parts) -> Json:
@@ -91,7 +92,7 @@ def _masked(value: Any, settings: Settings) -> Any:
         case list():
             return [_masked(item, settings) for item in value]
         case dict() if "media_type" not in value:  # In base64, what looks like a key is chance.
-            return {key: item if key == "provider_data" else _masked(item, settings) for key, item in value.items()}
+            return {key: item if key in _SIGNATURES else _masked(item, settings) for key, item in value.items()}
     return value
 
 

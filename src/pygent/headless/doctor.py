@@ -83,10 +83,11 @@ async def _log(settings: Settings) -> AsyncIterator[Finding]:
 
 async def _model(settings: Settings) -> AsyncIterator[Finding]:
     provider, _ = choose_provider(settings)
+    request = Request([UserMessage("Reply with the word ok.")], effort=settings.llm.reasoning_effort)
     findings = []
     try:
         async with asyncio.timeout(MODEL_SECONDS):
-            async for item in provider.stream(Request([UserMessage("Reply with the word ok.")])):
+            async for item in provider.stream(request):
                 if isinstance(item, Waiting):  # A run would sit out the retries; here the first failure is the news.
                     raise PygentError(item.reason)
                 if isinstance(item, Notice):

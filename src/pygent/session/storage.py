@@ -16,6 +16,7 @@ from pygent.messages import AssistantMessage, Message
 from pygent.session.format import decode, from_lines
 from pygent.session.jsonl import JsonSessions
 from pygent.session.models import Entry, Header, Log, Session, Summary
+from pygent.session.prompts import forget_prompt
 
 
 class Backend(Protocol):
@@ -57,6 +58,7 @@ class SessionStore:
 
     def __init__(self, settings: Settings) -> None:
         self.notices: list[str] = []
+        self._root = settings.root
         self._state = project_state(settings.root)
         self._json = JsonSessions(settings.root, self._state)
         self._database = self._state / "sessions.sqlite"
@@ -140,6 +142,7 @@ class SessionStore:
         backend, session_id = self._find(prefix)
         with closing(_lock(self._lock_file(session_id))):
             backend.delete(session_id)
+            forget_prompt(self._root, session_id)
             self._lock_file(session_id).unlink()
         return session_id
 

@@ -34,7 +34,7 @@ class Registry:
 
     def add(self, tool: Tool) -> None:
         """Offer a tool to the model, unless the user disabled it."""
-        if any(fnmatchcase(tool.name, pattern) for pattern in self._disabled):
+        if self._is_disabled(tool.name):
             return
         if self._tools.setdefault(tool.name, tool) is not tool:
             raise UsageError(f'Two tools are named "{tool.name}". Rename one with @tool(name=...).')
@@ -44,6 +44,20 @@ class Registry:
     def load(self, name: str) -> None:
         """Describe a tool in full from the next request on. It can be called before that too."""
         self._loaded.setdefault(self.get(name).name)
+
+    def restore(self, stored: Sequence[Json]) -> None:
+        """Load the tools that a session had loaded, in the same order. Each has its `spec` and its `source`.
+
+        An MCP server that is still starting has no tools yet, so their stored descriptions are used.
+        """
+        loaded: dict[str, Json | None] = {}
+        for tool in stored:
+            name = tool["spec"]["function"]["name"]
+            if name in self._tools:
+                loaded[name] = None
+            elif tool["source"] in self.groups and not self._is_disabled(name):
+                loaded[name] = tool["spec"]
+        self._loaded = loaded | {name: None for name in self._loaded if name in self._tools and name not in loaded}
 
     def find(self, name: str) -> Tool | None:
         """The tool of this name, if there is one."""
@@ -60,3 +74,6 @@ class Registry:
         specs = {name: spec or self._tools[name].spec for name, spec in self._loaded.items()}
         self._loaded.update(specs)
         return list(specs.values())
+
+    def _is_disabled(self, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in self._disabled)

@@ -51,7 +51,8 @@ async def shell(
     return ToolResult(_with_notes(finished.output, *notes) or "[No output.]", ok=finished.status == 0)
 
 
-@tool(risk=ToolRisk.LOW, deferred=True)
+# These two are not deferred: loading them with the first background command would lose the prompt cache.
+@tool(risk=ToolRisk.LOW)
 async def background_output(id: int, context: ToolContext, wait: Annotated[float, Field(ge=0)] = 0) -> ToolResult:
     """Get a background command's new output, after waiting up to wait seconds for it to end."""
     command = _find(context, id)
@@ -59,7 +60,7 @@ async def background_output(id: int, context: ToolContext, wait: Annotated[float
     return _news(id, command)
 
 
-@tool(risk=ToolRisk.LOW, reads_only=lambda arguments: False, deferred=True)
+@tool(risk=ToolRisk.LOW, reads_only=lambda arguments: False)
 async def background_stop(id: int, context: ToolContext) -> ToolResult:
     """Stop a background command and all that it started."""
     command = _find(context, id)

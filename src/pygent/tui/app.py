@@ -123,15 +123,19 @@ class PygentApp(Frame):
 
     @work
     async def _open(self) -> None:
+        welcome_ui = None
         try:
             while not (agent := await asyncio.to_thread(self._load)):
-                from pygent.tui.screens.first_run import find_a_model
+                from pygent.tui.screens.first_run import WelcomeUI, find_a_model
 
-                if (outcome := await find_a_model(self)) != "retry":
+                welcome_ui = welcome_ui or WelcomeUI(self)
+                if (outcome := await find_a_model(self, welcome_ui)) != "retry":
                     self.exit(outcome)
                     return
             self._take_on(agent)
             self.show_session()
+            for text, level in welcome_ui.messages if welcome_ui else ():
+                self.say(text, level)
         except (PygentError, OSError) as error:
             self.exit(error if isinstance(error, PygentError) else PygentError(explain(error)))
             return

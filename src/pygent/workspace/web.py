@@ -14,6 +14,7 @@ from bs4 import BeautifulSoup
 from markdownify import MarkdownConverter
 
 from pygent import __version__
+from pygent.config.http import http_client
 from pygent.errors import ToolError
 
 MAX_BYTES = 2_000_000
@@ -52,8 +53,7 @@ async def fetch(url: str, method: str, headers: Mapping[str, str], body: object)
         if content and isinstance(json.loads(content), dict | list):
             own["Content-Type"] = "application/json"
     try:
-        client = await asyncio.to_thread(httpx.AsyncClient, headers=own, timeout=None)  # Loads certificates.
-        async with client, asyncio.timeout(TIMEOUT):
+        async with http_client(headers=own, timeout=None) as client, asyncio.timeout(TIMEOUT):
             return await _follow(client, client.build_request(method, start, headers=headers, content=content))
     except TimeoutError:
         raise ToolError(f"{start.host} did not finish answering in {TIMEOUT} s. Try later, or another URL.") from None

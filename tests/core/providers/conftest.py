@@ -3,7 +3,8 @@ import warnings
 import pytest
 
 from pygent.core.providers import LLMProvider
-from tests.support.wire_server import QUICK, WireServer
+from tests.support.vendors import VENDORS, shown
+from tests.support.wire_server import QUICK
 
 
 @pytest.fixture(autouse=True)
@@ -11,12 +12,6 @@ def _quiet():
     """Warnings about the inside of litellm, which users do not see. pytest drops the filters that hide them."""
     warnings.filterwarnings("ignore", category=DeprecationWarning, module="litellm")
     warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier")
-
-
-@pytest.fixture
-def wire():
-    with WireServer() as server:
-        yield server
 
 
 @pytest.fixture
@@ -31,3 +26,20 @@ async def connect(wire):
     yield connect
     for provider in made:
         await provider.close()
+
+
+@pytest.fixture(params=["direct", "litellm"])
+def transport(request):
+    return request.param
+
+
+@pytest.fixture
+def vendor(connect, wire, transport):
+    """Makes a provider for the vendor whose replies `speak` builds."""
+    wire.pages["/api/show"] = shown("tools", "vision", "thinking")
+
+    def vendor(speak, **options):
+        wire.otherwise = lambda _: speak()
+        return connect(**{"model": VENDORS[speak], "transport": transport} | options)
+
+    return vendor

@@ -1,5 +1,6 @@
 """What real servers do wrong, on both transports."""
 
+import json
 import time
 from dataclasses import replace
 from email.utils import formatdate
@@ -9,7 +10,8 @@ import pytest
 
 from pygent import Agent, Settings
 from pygent.core.providers import ProviderError, Request
-from pygent.core.providers.failures import rejected
+from pygent.core.providers.endpoints import Endpoint
+from pygent.core.providers.failures import error_from_response
 from pygent.errors import ContextOverflowError, UsageError
 from pygent.events import Notice, Waiting
 from pygent.messages import AssistantMessage, Image, ToolCall, ToolMessage, UserMessage
@@ -21,9 +23,9 @@ A, B = '{"path": "a"}', '{"path": "b"}'
 PICTURE = Image("image/png", "aGk=")
 
 
-@pytest.fixture(params=["direct", "litellm"])
-def model(request, connect):
-    return partial(connect, transport=request.param)
+@pytest.fixture
+def model(connect, transport):
+    return partial(connect, transport=transport)
 
 
 async def ask(provider, messages=HELLO):
@@ -106,14 +108,14 @@ async def test_silence_is_a_stall_only_after_the_first_token(model, wire):
     slow.pieces.insert(1, 1.2)
     stalled.pieces.append(60)
     wire.answers = [stalled, slow]
-    reply, (wait,) = await ask(model(patience=replace(QUICK, stall=0.4)))
+    reply, (wait,) = await ask(model(patience=replace(QUICK, idle_timeout=0.4)))
     assert reply.text == "Slow."
     assert "sent nothing" in wait.reason
 
 
 async def test_waits_double_and_end_but_follow_retry_after(model, wire):
     wire.answers = [refusal(429, "Slow down.", Retry_After="0.03")] + [refusal(500, "Broken.")] * 3
-    stream = model(patience=replace(QUICK, retries=3, backoff=0.02)).stream(Request(HELLO))
+    stream = model(patience=replace(QUICK, max_retries=3, base_delay=0.02)).stream(Request(HELLO))
     waits = [(await anext(stream)).seconds for _ in range(3)]
     assert waits[0] == 0.03 < waits[1] < waits[2]
     with pytest.raises(ProviderError, match=r"HTTP 500: Broken\. Gave up after 4 tries"):
@@ -187,7 +189,7 @@ async def test_a_message_that_the_server_finds_too_large_is_never_sent_again(pro
     ],
 )
 def test_each_servers_wording_is_an_overflow(body, window):
-    error = rejected("openai/scripted", 400, body)
+    error = error_from_response(Endpoint("openai/scripted", "openai"), 400, body)
     assert (type(error), error.window) == (ContextOverflowError, window)
 
 
@@ -199,7 +201,8 @@ async def test_line_separators_and_lone_surrogates_pass(model, wire):
 
 async def test_a_reply_that_was_cut_says_so(model, wire):
     wire.answers = [chat("The answer is", finish="length")]
-    assert "token limit" in (await ask(model()))[1][0].text
+    reply, (notice,) = await ask(model())
+    assert (reply.truncated, "token limit" in notice.text) == (True, True)
 
 
 async def test_thinking_goes_back_only_to_the_model_that_wrote_it(model, wire):
@@ -266,3 +269,85 @@ async def test_a_server_that_does_not_stream_is_understood_and_a_web_page_is_nam
 async def test_a_base_url_that_is_none_is_a_usage_error(connect, address):
     with pytest.raises(UsageError, match="not a web address"):
         connect(base_url=address)
+
+
+async def test_a_whole_stream_with_no_finish_reason_is_a_reply(model, wire):
+    wire.answers = [answer := chat("All ", "good.", finish=None)]
+    answer.pieces.append("data: [DONE]\n\n")
+    assert (await ask(model()))[0].text == "All good."
+
+
+async def test_content_in_typed_parts_is_read_and_its_thinking_goes_back_in_that_form(connect, wire):
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "Hmm."}]}
+    wire.answers = [chat({"content": [thinking]}, {"content": [{"type": "text", "text": "It is"}]}, " four.")]
+    reply, _ = await ask(provider := connect("mistral/mistral-large-4"))
+    await ask(provider, [*HELLO, reply, UserMessage("Why?")])
+    assert (reply.text, reply.reasoning) == ("It is four.", "Hmm.")
+    assert wire.requests[1]["messages"][1]["content"] == [thinking, {"type": "text", "text": "It is four."}]
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ("<think>Hmm.</think>\nfix-login", "fix-login"),
+        ("Hmm.\n</think>\n\nfix-login", "fix-login"),
+        ("Close it with `</think>` there.", None),
+        ("Close it with </think> there.", None),
+        ("```\n</think>\n```", None),
+    ],
+)
+async def test_thinking_in_tags_leaves_the_answer_but_talk_about_the_tag_stays(connect, wire, text, answer):
+    wire.answers = [chat(text)]
+    assert (await ask(connect()))[0].text == (answer or text)
+
+
+XML_CALL = "<function=read>\n<parameter=path>\na\n</parameter>\n</function>\n</tool_call>"
+
+
+@pytest.mark.parametrize(
+    "delta", [f"I will look.\n\n{XML_CALL}", {"reasoning_content": f"Hmm.\n<tool_call>{XML_CALL}"}]
+)
+async def test_a_call_with_no_opening_tag_or_inside_the_thinking_runs(model, wire, delta):
+    wire.answers = [chat(delta)]
+    assert [call.arguments for call in (await ask(model()))[0].tool_calls] == [{"path": "a"}]
+
+
+@pytest.mark.parametrize(
+    ("name", "answer", "gone"),
+    [
+        ("scripted", refusal(404, "No endpoints found that support image input"), "image_url"),
+        ("scripted", refusal(404, "No endpoints found that support tool use"), '"tools"'),
+        ("llava-vision", refusal(400, "library/llava-vision:latest does not support tools"), '"tools"'),
+        ("llava-vision", refusal(400, "llava-vision: unknown field stream_options"), "stream_options"),
+        ("scripted", refusal(400, "Unsupported value: 'temperature' must be 1."), "temperature"),
+    ],
+)
+async def test_only_what_the_server_refused_is_left_out(connect, wire, name, answer, gone):
+    wire.answers = [answer]
+    _, (notice,) = await ask(connect(f"openai/{name}", temperature=0.2), [UserMessage("Look.", (PICTURE,))])
+    parts = ("image_url", '"tools"', "stream_options", "temperature")
+    assert [part for part in parts if part not in json.dumps(wire.requests[1])] == [gone]
+    assert " Retrying with" in notice.text
+
+
+async def test_a_server_that_wants_alternating_turns_gets_them_after_any_kind_of_note(model, wire):
+    def strict(request):
+        roles = [m["role"] for m in request["messages"] if m["role"] != "tool" and "tool_calls" not in m]
+        alternate = roles == [("user", "assistant")[n % 2] for n in range(len(roles))]
+        return chat("Fine.") if alternate else refusal(500, "Conversation roles must alternate user/assistant.")
+
+    wire.otherwise = strict
+    step = [AssistantMessage("", (ToolCall("x", "read"),)), ToolMessage("x", "read", "A PNG.", images=(PICTURE,))]
+    history = [*HELLO, UserMessage("Plan mode is on.", automatic=True), *step, UserMessage("Mind the pears.")]
+    assert (await ask(model(), history))[0].text == "Fine."
+    assert all(words in json.dumps(wire.requests[1]) for words in ("Plan mode", "pears", "aGk="))
+
+
+async def test_the_cost_that_a_server_reports_wins_over_the_table(connect, wire):
+    wire.answers = [chat("Hi.", usage={"prompt_tokens": 9, "completion_tokens": 1, "cost": 0.25})]
+    assert (await ask(connect("openrouter/openai/gpt-6.2-sol")))[0].usage.cost == 0.25
+
+
+async def test_a_password_in_the_base_url_is_sent_as_basic_authentication(model, wire):
+    await ask(model(base_url=wire.url.replace("://", "://me:p%40ss@")))
+    assert wire.headers[0].get_all("Authorization") == ["Basic bWU6cEBzcw=="]

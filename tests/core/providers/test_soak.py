@@ -107,7 +107,7 @@ async def test_300_steps_finish_with_no_malformed_request_and_no_call_run_twice(
         done.append(part)
         return f"Output of part {part}.\n" * (10 + part * 37 % 90)
 
-    provider = connect(transport=transport, context_window=window, patience=replace(QUICK, stall=0.3))
+    provider = connect(transport=transport, context_window=window, patience=replace(QUICK, idle_timeout=0.3))
     async with Agent(Settings.load(), provider=provider, tools=[work]) as agent:
         result = await agent.execute_task(TASK)
     assert (result.status, result.text, result.error) == ("finished", "All done.", "")

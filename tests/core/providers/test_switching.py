@@ -1,3 +1,5 @@
+import json
+import re
 import subprocess
 import sys
 from concurrent.futures import Future
@@ -5,16 +7,19 @@ from concurrent.futures import Future
 import pytest
 
 from pygent import Agent, Settings
-from pygent.core.providers import ProviderError, Request, litellm_transport, switching
-from pygent.core.providers.catalog import look_up
-from pygent.core.providers.discovery import VENDORS, choose_provider
-from pygent.core.providers.patience import Patience
+from pygent.core.providers import ProviderError, Request, catalog, switching
+from pygent.core.providers.apis import litellm
+from pygent.core.providers.catalog import get_model_info
+from pygent.core.providers.discovery import choose_provider
+from pygent.core.providers.endpoints import VENDORS
+from pygent.core.providers.retries import RetryPolicy
 from pygent.core.providers.switching import Router, complexity
 from pygent.errors import UsageError
 from pygent.events import Notice
 from pygent.messages import UserMessage
 from pygent.testing import ScriptedProvider, call
-from tests.support.wire_server import WireServer, chat, refusal
+from tests.support import vendors
+from tests.support.wire_server import WireServer, refusal
 
 DOWN = refusal(503, "Down.", Retry_After="0")
 HELLO = [UserMessage("hello")]
@@ -143,22 +148,22 @@ async def test_the_light_models_window_and_eyes_do_not_bar_a_request_for_the_str
 
 async def test_a_long_wait_for_litellms_import_is_explained_once(connect, monkeypatch):
     importing = Future()
-    monkeypatch.setattr(litellm_transport, "_importing", lambda: importing)
-    stream = connect(transport="litellm", patience=Patience(loading=0)).stream(Request(HELLO))
+    monkeypatch.setattr(litellm, "_start_import", lambda: importing)
+    stream = connect(transport="litellm", patience=RetryPolicy(import_notice_delay=0)).stream(Request(HELLO))
     assert "Loading litellm" in (await anext(stream)).text
     assert not [item async for item in stream if isinstance(item, Notice)]
 
 
-@pytest.mark.parametrize("vendor", VENDORS, ids=lambda vendor: vendor.name)
+@pytest.mark.parametrize("vendor", VENDORS.values(), ids=VENDORS)
 def test_each_default_model_is_in_litellms_table_with_tools_and_a_price(vendor):
-    facts = look_up(vendor.model)
-    assert facts.takes_tools
-    assert facts.window > 100_000
+    facts = get_model_info(vendor.default_model)
+    assert facts.supports_tools
+    assert facts.context_window > 100_000
     assert facts.cost(1000, 1000) > 0
 
 
 def test_a_long_prompt_is_priced_at_its_tier():
-    facts = look_up("gemini/gemini-pro-latest")
+    facts = get_model_info("gemini/gemini-pro-latest")
     assert facts.cost(300_000, 0) == pytest.approx(6 * facts.cost(100_000, 0))
 
 
@@ -169,13 +174,46 @@ async def test_an_unknown_model_says_how_to_name_one(project):
         await choose_provider(Settings.load(llm={"model": "nobody/nonesuch"}))[0].complete(HELLO)
 
 
-def test_the_direct_transport_imports_nothing_heavy(project, wire):
-    wire.answers = [chat("Hi.")]
+@pytest.mark.parametrize("speak", vendors.VENDORS)
+def test_a_direct_api_imports_nothing_heavy(project, wire, monkeypatch, speak):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    wire.pages["/api/show"], wire.answers = vendors.shown("tools"), [speak()]
+    flags = ["--model", vendors.VENDORS[speak], "--base-url", wire.url, "--max-steps", "1"]
+    imported = set(re.findall(r"\| +(\w+)[\w.]*$", project.cli("-p", "Hi.", *flags).stderr, re.MULTILINE))
+    assert (len(wire.requests), "httpx" in imported) == (1, True)
+    assert not imported & {"litellm", "rich", "pygments", "openai", "anthropic"}
+
+
+def test_the_library_leaves_its_host_programs_process_as_it_was(project, wire):
     script = f"""
-import asyncio, sys
+import asyncio, gc, json, os, sys
 from pygent.core.providers import LLMProvider
-provider = LLMProvider("openai/gpt-4o", "sk-dummy", base_url={wire.url!r})
-print(asyncio.run(provider.complete([{{"role": "user", "content": "hello"}}])).text)
-print(sorted({{"litellm", "rich", "pygments"}} & sys.modules.keys()))
+gc.disable()
+before = json.load
+provider = LLMProvider("openai/gpt-4o", "sk-dummy", base_url={wire.url!r}, transport="litellm")
+asyncio.run(provider.complete([{{"role": "user", "content": "hello"}}]))
+import litellm
+print(gc.isenabled(), gc.get_freeze_count(), json.load is before, sys.modules.get("httpx._main", 1) is None)
+print(litellm.token_counter(model="gpt-4", text="one two"), litellm.modify_params, "LITELLM_MODE" in os.environ)
 """
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["Hi.", "[]"]
+    output = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert output.split() == ["False", "0", "True", "False", "2", "False", "False"]
+
+
+@pytest.mark.parametrize("vendor", ["groq", "cerebras", "lm_studio", "xai"])
+def test_litellms_other_providers_get_a_client_that_they_can_use(project, wire, monkeypatch, vendor):
+    monkeypatch.setenv(f"{vendor.upper()}_API_KEY", "sk-dummy")
+    assert project.cli("-p", "Hi.", "--model", f"{vendor}/main", "--base-url", wire.url).stdout == "Done.\n"
+    assert wire.headers[0]["Accept-Encoding"] == "identity"
+
+
+def test_the_default_models_have_prices_without_litellms_table(monkeypatch):
+    monkeypatch.setattr(catalog, "_read_table", lambda: b"")
+    for vendor in VENDORS.values():
+        assert get_model_info.__wrapped__(vendor.default_model).cost(1000, 1000) > 0
+
+
+def test_a_minified_table_is_read_too(monkeypatch):
+    minified = json.dumps(json.loads(catalog._read_table()), separators=(",", ":")).encode()
+    monkeypatch.setattr(catalog, "_read_table", lambda: minified)
+    assert get_model_info.__wrapped__("openai/gpt-4o").context_window == 128_000

@@ -1,139 +1,32 @@
-"""Anthropic, OpenAI, Gemini and Ollama through litellm, each against its own wire format."""
+"""Anthropic, OpenAI, Gemini and Ollama, each against its own format, directly and through litellm."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from openai.types.responses import ResponseStreamEvent
 from pydantic import TypeAdapter
 
 from pygent.core.providers import ProviderError, Request
+from pygent.core.providers.switching import Fallbacks
 from pygent.errors import ContextOverflowError
 from pygent.events import Notice, Waiting
-from pygent.messages import Image, SystemMessage, ToolMessage, UserMessage
-from tests.support.wire_server import Answer, sse, whole
-
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
-SIGNATURE = "c2lnbmVkLWJ5LXRoZS12ZW5kb3I="
-START = [SystemMessage("Be brief."), UserMessage("Read a.")]
-SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}}
-TOOLS = [{"type": "function", "function": {"name": "read", "description": "Read.", "parameters": SCHEMA}}]
-
-
-def anthropic(thinking=("Let me ", "look."), stop="tool_use"):
-    def block(index, start, *deltas):
-        yield {"type": "content_block_start", "index": index, "content_block": start}
-        yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
-        yield {"type": "content_block_stop", "index": index}
-
-    usage = {
-        "input_tokens": 100,
-        "cache_read_input_tokens": 800,
-        "cache_creation_input_tokens": 100,
-        "output_tokens": 1,
-    }
-    thoughts = [{"type": "thinking_delta", "thinking": words} for words in thinking]
-    thoughts.append({"type": "signature_delta", "signature": SIGNATURE})
-    message = {"id": "msg_1", "type": "message", "role": "assistant", "model": "claude-sonnet-5-5", "content": []}
-    arguments = [{"type": "input_json_delta", "partial_json": text} for text in ("", '{"path"', ': "a"}')]
-    return sse(
-        {"type": "message_start", "message": message | {"stop_reason": None, "usage": usage}},
-        *block(0, {"type": "thinking", "thinking": "", "signature": ""}, *thoughts),
-        *block(1, {"type": "redacted_thinking", "data": "aGlkZGVu"}),
-        {"type": "ping"},
-        *block(2, {"type": "text", "text": ""}, {"type": "text_delta", "text": "Reading."}),
-        *block(3, {"type": "tool_use", "id": "toolu_1", "name": "read", "input": {}}, *arguments),
-        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage | {"output_tokens": 50}},
-        {"type": "message_stop"},
-        named=True,
-    )
-
-
-def openai():
-    """The Responses API. Chat completions are the format of `test_faults.py`."""
-    summary = [{"type": "summary_text", "text": "Let me look."}]
-    thought = {"type": "reasoning", "id": "rs_1", "summary": summary, "encrypted_content": SIGNATURE}
-    call = {"type": "function_call", "id": "fc_1", "call_id": "call_1", "name": "read", "arguments": '{"path": "a"}'}
-    usage = {"input_tokens": 1000, "output_tokens": 50, "total_tokens": 1050}
-    usage["input_tokens_details"] = {"cached_tokens": 800, "cache_write_tokens": 0}
-    usage["output_tokens_details"] = {"reasoning_tokens": 10}
-    response = {"id": "resp_1", "object": "response", "created_at": 1, "model": "gpt", "output": []}
-    response |= {"parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
-    words = {"item_id": "msg_1", "output_index": 1, "content_index": 0, "delta": "Reading.", "logprobs": []}
-    events = [
-        ("created", {"response": response | {"status": "in_progress"}}),
-        ("output_item.added", {"item": {"type": "reasoning", "id": "rs_1", "summary": []}}),
-        ("reasoning_summary_text.delta", {"item_id": "rs_1", "summary_index": 0, "delta": "Let me look."}),
-        ("output_item.done", {"item": thought}),
-        ("output_text.delta", words),
-        ("output_item.added", {"output_index": 2, "item": call | {"arguments": ""}}),
-        ("function_call_arguments.delta", {"item_id": "fc_1", "output_index": 2, "delta": call["arguments"]}),
-        ("output_item.done", {"output_index": 2, "item": call}),
-        ("completed", {"response": response | {"status": "completed", "output": [thought, call], "usage": usage}}),
-    ]
-    numbered = [
-        {"type": f"response.{kind}", "sequence_number": number, "output_index": 0, **fields}
-        for number, (kind, fields) in enumerate(events)
-    ]
-    return sse(*numbered, named=True)
-
-
-def gemini(finish="STOP"):
-    def chunk(part, **fields):
-        return {"candidates": [{"content": {"role": "model", "parts": [part]}, "index": 0, **fields}], **head}
-
-    head = {"modelVersion": "gemini-pro-latest", "responseId": "r1", "usageMetadata": {"promptTokenCount": 1000}}
-
-    call = {"functionCall": {"name": "read", "args": {"path": "a"}}, "thoughtSignature": SIGNATURE}
-    usage = {"promptTokenCount": 1000, "cachedContentTokenCount": 800, "totalTokenCount": 1050}
-    return sse(
-        chunk({"text": "Let me look.", "thought": True}),
-        chunk({"text": "Reading."}),
-        *([chunk(call)] if finish == "STOP" else []),
-        chunk({"text": ""}, finishReason=finish)
-        | {"usageMetadata": usage | {"candidatesTokenCount": 40, "thoughtsTokenCount": 10}},
-    )
-
-
-def ollama(*messages):
-    call = {"tool_calls": [{"id": "call_1", "function": {"index": 0, "name": "read", "arguments": {"path": "a"}}}]}
-    lines = [
-        {"message": m, "done": False} for m in messages or ({"thinking": "Let me look."}, {"content": "Reading."}, call)
-    ]
-    lines.append({"message": {}, "done": True, "done_reason": "stop", "prompt_eval_count": 1000, "eval_count": 50})
-    for line in lines:
-        line |= {"model": "coder", "created_at": "2026-01-01T00:00:00Z"}
-        line["message"] = {"role": "assistant", "content": ""} | line["message"]
-    return Answer([json.dumps(line) + "\n" for line in lines], kind="application/x-ndjson")
-
-
-def shown(*abilities, window=131_072, **fields):
-    info = {"general.architecture": "qwen3", "qwen3.context_length": window}
-    return whole({"capabilities": ["completion", *abilities], "model_info": info, **fields})
-
-
-VENDORS = {
-    anthropic: "anthropic/claude-sonnet-5-5",
-    openai: "openai/responses/gpt-6.2-sol",
-    gemini: "gemini/gemini-pro-latest",
-    ollama: "ollama/coder",
-}
-
-
-@pytest.fixture
-def vendor(connect, wire):
-    wire.pages["/api/show"] = shown("tools", "vision", "thinking")
-
-    def vendor(speak, **options):
-        wire.otherwise = lambda _: speak()
-        return connect(VENDORS[speak], transport="litellm", **options)
-
-    return vendor
-
-
-async def one_step(provider):
-    """The history after a call whose result has an image."""
-    reply = await provider.complete(START, TOOLS)
-    return [*START, reply, ToolMessage(reply.tool_calls[0].id, "read", "A PNG.", images=(Image("image/png", PIXEL),))]
+from pygent.messages import ToolMessage, UserMessage
+from pygent.testing import ScriptedProvider
+from tests.support.vendors import (
+    PIXEL,
+    SIGNATURE,
+    START,
+    TOOLS,
+    VENDORS,
+    anthropic,
+    gemini,
+    ollama,
+    one_step,
+    openai,
+    shown,
+)
+from tests.support.wire_server import QUICK, Answer, refusal, sse, whole
 
 
 @pytest.mark.parametrize("speak", VENDORS)
@@ -298,6 +191,7 @@ async def test_ollama_is_sent_the_window_that_compaction_reads(vendor, wire, pag
     await provider.complete(START, TOOLS)
     assert wire.requests[0]["options"] == {"num_ctx": window}
     assert wire.requests[0]["truncate"] is False
+    assert wire.requests[0]["shift"] is False
     assert "think" not in wire.requests[0]
 
 
@@ -311,3 +205,110 @@ async def test_an_ollama_model_with_no_tool_calling_works_through_its_prompt(ven
     assert '"name":"read"' in system
     assert call.startswith("<tool_call>")
     assert result.startswith("<tool_response>\nA PNG.")
+
+
+@pytest.mark.parametrize(
+    ("speak", "unfinished"),
+    [
+        (anthropic, anthropic(stop="pause_turn")),
+        (anthropic, anthropic(stop="model_context_window_exceeded")),
+        (anthropic, anthropic(stop="something_new")),
+        (gemini, gemini("UNEXPECTED_TOOL_CALL")),
+        (gemini, gemini("SOMETHING_NEW")),
+    ],
+)
+async def test_a_reply_with_an_unusual_finish_is_never_taken_as_whole(vendor, wire, speak, unfinished):
+    wire.answers = [unfinished]
+    reply = await vendor(speak).complete(START, TOOLS)
+    assert (len(wire.requests), len(reply.tool_calls)) == (2, 1)
+
+
+async def test_a_reply_that_fills_the_context_window_after_a_long_prompt_asks_for_compaction(vendor, wire):
+    full = anthropic(stop="model_context_window_exceeded")
+    wire.answers = [Answer([text.replace('"input_tokens": 100,', '"input_tokens": 190000,') for text in full.pieces])]
+    with pytest.raises(ContextOverflowError):
+        await vendor(anthropic).complete(START, TOOLS)
+
+
+async def test_pings_alone_keep_a_reply_alive(vendor, wire):
+    slow = anthropic()
+    slow.pieces[4:4] = [0.3, 'event: ping\ndata: {"type": "ping"}\n\n', 0.3, ": comment\n\n"] * 3
+    wire.answers = [slow]
+    reply = await vendor(anthropic, patience=replace(QUICK, idle_timeout=1)).complete(START, TOOLS)
+    assert (reply.text, len(wire.requests)) == ("Reading.", 1)
+
+
+@pytest.mark.parametrize(
+    ("speak", "status", "kind", "message", "words"),
+    [
+        (anthropic, 400, "invalid_request_error", "You have reached your specified API usage limits.", "spend limit"),
+        (anthropic, 429, "enforced_spend_limit_reached", "No more this month.", "spend limit"),
+        (openai, 429, "insufficient_quota", "You exceeded your current quota.", "out of credit"),
+        (openai, 429, "rate_limit_exceeded", "Request too large for gpt on tokens per min.", "larger than"),
+        (gemini, 429, "RESOURCE_EXHAUSTED", "Quota exceeded for metric: requests, limit: 0", "does not include"),
+    ],
+)
+async def test_a_limit_that_waiting_cannot_lift_gets_one_try_and_then_the_fallback(
+    vendor, wire, speak, status, kind, message, words
+):
+    wire.answers = [error(speak, status, kind, message)]
+    provider = Fallbacks(vendor(speak), ScriptedProvider("From the fallback."))
+    *events, reply = [item async for item in provider.stream(Request(START, TOOLS))]
+    assert (len(wire.requests), reply.text) == (1, "From the fallback.")
+    assert words in next(event.text for event in events if isinstance(event, Notice))
+
+
+@pytest.mark.parametrize(
+    ("speak", "effort", "expected"),
+    [
+        (anthropic, None, '"thinking": {"type": "adaptive", "display": "summarized"}'),
+        (anthropic, "none", '"output_config": {"effort": "low"}'),
+        (anthropic, "max", '"output_config": {"effort": "max"}'),
+        (openai, None, '"summary": "auto"'),
+        (openai, "minimal", '"effort": "low"'),
+        (gemini, None, '"includethoughts": true'),
+        (gemini, "max", '"thinkinglevel": "high"'),
+        (ollama, "max", '"think": true'),
+        (ollama, "off", '"think": false'),
+    ],
+)
+async def test_thinking_shows_by_default_and_effort_takes_the_nearest_level(vendor, wire, speak, effort, expected):
+    await vendor(speak, reasoning_effort=effort).complete(START, TOOLS)
+    assert expected in json.dumps(wire.requests[0]).lower()
+
+
+async def test_openai_is_asked_to_store_nothing_and_to_leave_schemas_alone(vendor, wire):
+    await vendor(openai).complete(START, TOOLS)
+    assert (wire.requests[0]["store"], wire.requests[0]["tools"][0]["strict"]) == (False, False)
+
+
+async def test_openais_cache_writes_are_priced_as_such(vendor, wire):
+    wire.answers = [Answer([text.replace('write_tokens": 0', 'write_tokens": 150') for text in openai().pieces])]
+    usage = (await vendor(openai).complete(START, TOOLS)).usage
+    assert usage.cost == pytest.approx(50 * 2e-6 + 800 * 1e-7 + 150 * 2.5e-6 + 50 * 1e-5)
+
+
+async def test_a_model_that_a_proxy_serves_only_through_responses_is_called_there(vendor, wire):
+    wire.answers = [refusal(400, "Function tools with reasoning_effort are not supported. Use /v1/responses instead.")]
+    provider = vendor(openai, model="openai/gpt-6.2-sol")
+    await provider.complete(await one_step(provider), TOOLS)
+    assert wire.paths[-2:] == ["/responses", "/responses"]
+
+
+@pytest.mark.parametrize(
+    ("speak", "transport"), [(anthropic, "direct"), (anthropic, "litellm"), (openai, "direct"), (gemini, "direct")]
+)
+async def test_a_signature_that_the_server_refuses_is_left_out_and_later_ones_are_kept(vendor, wire, speak):
+    complaints = {
+        anthropic: "Invalid `signature` in `thinking` block. The block is bound to a different conversation.",
+        openai: "The encrypted content for item rs_1 could not be verified.",
+        gemini: "Corrupted thought signature.",
+    }
+    provider = vendor(speak)
+    history = await one_step(provider)
+    renewed = Answer([text.replace(SIGNATURE, "bmV3ZXI=") for text in speak().pieces])
+    wire.answers = [error(speak, 400, "invalid_request_error", complaints[speak]), renewed]
+    history.append(reply := await provider.complete(history, TOOLS))
+    await provider.complete([*history, ToolMessage(reply.tool_calls[0].id, "read", "text")], TOOLS)
+    sent = json.dumps(wire.requests[-1])
+    assert (SIGNATURE in sent, "bmV3ZXI=" in sent) == (False, True)

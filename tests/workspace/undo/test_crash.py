@@ -4,6 +4,7 @@ import asyncio
 import os
 import random
 import subprocess
+from contextlib import suppress
 
 import pytest
 
@@ -46,8 +47,11 @@ async def kill(child, commands_ended):
 @pytest.fixture
 def commands_ended(project):
     def ended():
-        folders = [f"/proc/{pid}/cwd" for pid in os.listdir("/proc") if pid.isdigit() and int(pid) != os.getpid()]
-        return str(project.root) not in map(os.path.realpath, filter(os.path.exists, folders))
+        for pid in os.listdir("/proc"):
+            with suppress(OSError):  # The process may end at any moment.
+                if pid.isdigit() and int(pid) != os.getpid() and os.readlink(f"/proc/{pid}/cwd") == str(project.root):
+                    return False
+        return True
 
     return ended if os.path.isdir("/proc") else lambda: True
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
+from pygent.config.settings import Effort
 from pygent.core.providers.wire import from_openai
 from pygent.events import Event
 from pygent.messages import AssistantMessage, Json, Message
@@ -14,12 +15,18 @@ from pygent.tools.base import Tool
 class Request:
     """One request: the system message and the conversation, and the tools in OpenAI's format.
 
-    `light` marks work that a routed light model should take, such as a summary.
+    Attributes:
+        tools: Every loaded tool. Within a session, the list only grows at its end.
+        light: Whether a routed light model should take this work, such as a summary.
+        effort: The reasoning effort that the user asked for, if any.
+        session_id: Lets a provider send a session's requests to the same prompt cache.
     """
 
     messages: Sequence[Message]
     tools: Sequence[Json] = ()
     light: bool = False
+    effort: Effort | None = None
+    session_id: str = ""
 
 
 class Provider(ABC):

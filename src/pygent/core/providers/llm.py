@@ -1,208 +1,239 @@
-"""The provider for any model that litellm names."""
+"""The provider for any model by its name. It owns retries, timeouts and rate limits; a `ModelAPI` does the rest."""
 
 import asyncio
 import os
-import re
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from dataclasses import replace
-from itertools import islice
+from importlib import import_module
 from typing import Any
 
-from pygent.config.settings import LLMSettings
-from pygent.core.providers import ollama
-from pygent.core.providers.access import address_of
-from pygent.core.providers.assembler import Assembler
+from pygent.config.settings import API, LLMSettings, ModelSettings
+from pygent.core.providers.apis.base import ModelAPI, ModelProfile
 from pygent.core.providers.base import Provider, Request
-from pygent.core.providers.catalog import Facts, look_up
-from pygent.core.providers.direct import DirectTransport
-from pygent.core.providers.encoder import Dialect, Encoder
-from pygent.core.providers.failures import BadRequestError, OutageError, StallError, UnreachableError, broke_off
-from pygent.core.providers.litellm_transport import LiteLLMTransport
-from pygent.core.providers.patience import Patience, pace_of
+from pygent.core.providers.catalog import FREE, ModelInfo, get_model_info
+from pygent.core.providers.compat import Compat
+from pygent.core.providers.endpoints import CHATGPT, Endpoint, full_name, uses_litellm, vendor_endpoint
+from pygent.core.providers.failures import BadRequestError, RetryableError, StreamTimeoutError, UnreachableError
+from pygent.core.providers.replies import PartialReply
+from pygent.core.providers.retries import RetryPolicy, limiter_for
 from pygent.core.providers.text_calls import tools_in_prompt
-from pygent.errors import ContextOverflowError, ProviderError, UsageError
+from pygent.errors import ContextOverflowError, ProviderError
 from pygent.events import Event, Notice, Waiting
 from pygent.messages import AssistantMessage, Json
 
-HOSTED_FIRST_TOKEN = 600  # Seconds. A hosted model may think for long, but has nothing to load.
+HOSTED_FIRST_TOKEN_TIMEOUT = 600  # Seconds. A hosted model may think for long, but has nothing to load.
 
-
-def full_name(model: str) -> str:
-    """A model's name as pygent sends, shows and stores it."""
-    return re.sub(r"^ollama/", f"{ollama.VENDOR}/", model.strip())
+# Each API's module and class. Only the one in use is imported.
+_APIS: dict[API, tuple[str, str]] = {
+    "anthropic": ("anthropic_messages", "AnthropicMessages"),
+    "openai-responses": ("openai_responses", "OpenAIResponses"),
+    "openai-chat": ("openai_chat", "OpenAIChat"),
+    "gemini": ("gemini", "Gemini"),
+    "ollama": ("ollama", "Ollama"),
+}
 
 
 class LLMProvider(Provider):
-    """A model by its litellm name, such as `anthropic/claude-sonnet-5-5`. Options are the keys of `[llm]`."""
+    """A model by its name, such as `anthropic/claude-sonnet-5-5`.
+
+    Args:
+        model: The name, as `PROVIDER/NAME`.
+        api_key: By default, the one in the provider's environment variable.
+        patience: The retries and timeouts.
+        credentials: More arguments for litellm, such as AWS keys.
+        endpoint: The server and key, if they are already worked out.
+        overrides: The model's row under `[models]`.
+        **options: Keys of `[llm]`, such as `base_url`.
+    """
 
     def __init__(
         self,
         model: str,
         api_key: str | None = None,
         *,
-        patience: Patience | None = None,
+        patience: RetryPolicy | None = None,
         credentials: Json | None = None,
+        endpoint: Endpoint | None = None,
+        overrides: ModelSettings | None = None,
         **options: Any,
     ) -> None:
-        self._settings = settings = LLMSettings.model_validate({"model": model, **options})
-        self.model = full_name(settings.name or model)
-        self._patience, self._credentials = patience or Patience(), credentials or {}
-        self._is_ollama = self._must_ask = self.model.startswith(f"{ollama.VENDOR}/")
-        self._reached = False
-        base_url, api_key = settings.base_url, api_key and api_key.strip()
-        if self._is_ollama:
-            base_url = (base_url or ollama.ollama_url(os.environ)).rstrip("/").removesuffix("/v1")
-            self._patience = replace(self._patience, stall=self._patience.first_token)  # It sends a call only whole.
-        elif self.model.startswith("openai/"):
-            base_url = base_url or address_of("openai", os.environ)
-            api_key = api_key or os.environ.get("OPENAI_API_KEY") or ("none" if base_url else None)
-        if not base_url:
-            self._patience = replace(self._patience, first_token=min(self._patience.first_token, HOSTED_FIRST_TOKEN))
-        self._base_url, self._api_key = base_url or "", api_key
-        self._transport = _transport(self.model, base_url, api_key, settings.transport)
-        self._learn(Facts(ollama.VENDOR) if self._is_ollama else look_up(self.model))
+        self._settings = LLMSettings.model_validate({"model": model, **options})
+        self.model = full_name(self._settings.name or model)
+        endpoint = endpoint or vendor_endpoint(self.model, os.environ, base_url=self._settings.base_url)
+        if api_key:
+            endpoint = replace(endpoint, api_key=api_key.strip(), key_source="")
+        self._endpoint = replace(endpoint, credentials={**endpoint.credentials, **(credentials or {})})
+        self._retry_policy = patience or RetryPolicy()
+        self._overrides = overrides
+        self._api = self._make_api()
+        self._has_described = False
+        self._has_answered = False
+        self._set_model_info(_known_info(self._endpoint))
 
     async def prepare(self) -> None:
-        """Ask Ollama for the model's window and abilities, until it has answered once."""
-        name = self.model.partition("/")[2]
-        if self._must_ask and (facts := await ollama.describe(self._base_url, name, self._api_key)):
-            self._must_ask = False
-            self._learn(facts)
+        """Ask the server about the model, until it has answered once."""
+        if not self._has_described and (info := await self._api.describe(self._profile.info)):
+            self._has_described = True
+            if info != self._profile.info:
+                self._set_model_info(info)
 
     async def stream(self, request: Request) -> AsyncIterator[Event | AssistantMessage]:
-        """Yield events as the reply comes, and the whole reply last. What may pass is retried."""
-        outages: list[OutageError] = []
-        wasted = 0.0
-        if not await self._transport.ready(self._patience.loading):
+        """Yield events as the reply arrives, and the whole reply last. Failures that may pass are retried."""
+        request = replace(request, effort=self._settings.reasoning_effort or request.effort)
+        failures: list[RetryableError] = []
+        cost_of_failures = 0.0
+        if not await self._api.wait_until_ready(self._retry_policy.import_notice_delay):
             yield Notice("Loading litellm; the first start after an install is the slowest.")
         while True:
             await self.prepare()
-            async for waiting in self._keep_pace():
+            async for waiting in self._wait_for_rate_limit():
                 yield waiting
-            assembler = Assembler(self.model, self._facts)
-            stalls = sum(isinstance(outage, StallError) for outage in outages)
+            partial = PartialReply()
             try:
-                async for event in self._attempt(request, assembler, stalls):
+                async for event in self._attempt(request, partial, failures):
                     yield event
-                reply = assembler.reply(request.tools, self._encoder.call_ids)
+                reply = partial.to_message(self.model, request.tools, _call_ids(request))
                 break
             except ContextOverflowError as error:
                 self.context_window = error.window or self.context_window
                 raise
             except BadRequestError as error:
-                if (dialect := self._encoder.dialect.mended(error.detail)) == self._encoder.dialect:
-                    raise
-                self._speak(dialect)
-                yield Notice(f"{error} Going on in a form that it takes.")
-            except OutageError as error:
-                if isinstance(error, UnreachableError) and not self._reached:
-                    error.retries = 2  # A wrong address is likelier than a restart.
-                if (seconds := self._patience.delay(error, outages)) is None:
-                    raise _given_up(error, len(outages)) from error
-                outages.append(error)
-                wasted += assembler.usage.cost or 0
+                yield Notice(f"{error} Retrying {await self._adjust_for(error, request)}.")
+            except RetryableError as error:
+                if isinstance(error, UnreachableError) and not self._has_answered:
+                    error.max_retries = 2  # A wrong address is likelier than a restart.
+                seconds = self._retry_policy.delay(error, failures)
+                if seconds is None:
+                    raise _final_error(error, len(failures)) from error
+                failures.append(error)
+                cost_of_failures += partial.usage(self._profile.info).cost or 0
                 yield Waiting(seconds, str(error))
                 await asyncio.sleep(seconds)
-        if assembler.finish == "length" and not reply.tool_calls:
+        if reply.truncated and not reply.tool_calls:
             yield Notice("The reply was cut at its token limit. Ask for the rest, or raise llm.max_tokens.", "warning")
-        cost = reply.usage.cost
-        yield replace(reply, usage=replace(reply.usage, cost=None if cost is None else cost + wasted))
+        usage = partial.usage(self._profile.info)
+        yield replace(reply, usage=usage if usage.cost is None else replace(usage, cost=usage.cost + cost_of_failures))
+
+    async def list_models(self) -> list[str]:
+        """The full names of the models on this model's server. It is empty if the server does not list them."""
+        try:
+            names = await self._api.list_models()
+        except (ProviderError, LookupError, TypeError, AttributeError):
+            return []
+        prefix = self.model.removesuffix(self._endpoint.model_id) or f"{self._endpoint.vendor}/"
+        return [f"{prefix}{name}" for name in names]
 
     def warm(self) -> None:
         """Begin importing litellm, if it will be needed."""
-        self._transport.warm()
+        self._api.warm()
 
     async def close(self) -> None:
-        """Let go of connections."""
-        await self._transport.close()
+        """Close the connections."""
+        await self._api.close()
 
-    def _learn(self, facts: Facts) -> None:
-        self._facts = facts
-        self.context_window = self._settings.context_window or facts.window
-        self._speak(Dialect(facts.takes_tools, facts.takes_images, short_ids=facts.vendor == "mistral"))
+    def _make_api(self) -> ModelAPI:
+        endpoint, direct = self._endpoint, None
+        if endpoint.api:
+            module, name = ("chatgpt", "ChatGPTResponses") if endpoint.vendor == CHATGPT else _APIS[endpoint.api]
+            direct = getattr(import_module(f"pygent.core.providers.apis.{module}"), name)(endpoint)
+        if uses_litellm(endpoint, self._settings.transport) or direct is None:
+            from pygent.core.providers.apis.litellm import LiteLLM
 
-    def _speak(self, dialect: Dialect) -> None:
-        self._encoder = Encoder(self.model, dialect)
-        self.takes_images = dialect.images
+            return LiteLLM(endpoint, direct)
+        api: ModelAPI = direct
+        return api
 
-    async def _keep_pace(self) -> AsyncIterator[Waiting]:
+    def _set_model_info(self, info: ModelInfo) -> None:
+        settings = self._settings
+        info = info.with_overrides(self._overrides)
+        info = replace(info, context_window=settings.context_window or info.context_window)
+        max_tokens = settings.max_tokens and min(settings.max_tokens, info.max_output_tokens or settings.max_tokens)
+        compat = Compat(tools=info.supports_tools, images=info.supports_images)
+        if self._endpoint.vendor == "mistral":
+            compat = replace(compat, short_ids=True, alternating_turns=True, reasoning_content="none")
+        temperature = settings.temperature if info.supports_temperature else None
+        self._profile = ModelProfile(info, compat, max_tokens, temperature)
+        self.context_window = info.context_window
+        self.takes_images = compat.images
+
+    async def _adjust_for(self, error: BadRequestError, request: Request) -> str:
+        """Change the form of later requests to suit the server, and say how. Raises the error if nothing would help."""
+        # A model's name is no complaint, even if it has "vision" in it.
+        complaint = (
+            error.detail.replace(self._endpoint.model_id, "") if len(self._endpoint.model_id) > 6 else error.detail
+        )
+        adjustment = self._profile.compat.adjusted_for_error(complaint, request.messages)
+        if adjustment is None:
+            raise error
+        compat, change = adjustment
+        if compat.responses_only and self._endpoint.api == "openai-chat":
+            await self._api.close()
+            self._endpoint = replace(self._endpoint, api="openai-responses")
+            self._api = self._make_api()
+        self._profile = replace(self._profile, compat=compat)
+        self.takes_images = compat.images
+        return change
+
+    async def _wait_for_rate_limit(self) -> AsyncIterator[Waiting]:
         if rate := self._settings.requests_per_minute:
-            while seconds := pace_of(self._base_url or self._facts.vendor, rate).claim():
+            while seconds := limiter_for(self._endpoint.base_url or self._endpoint.vendor, rate).acquire():
                 yield Waiting(round(seconds, 2), f"Keeping to {rate:g} requests a minute.")
                 await asyncio.sleep(seconds)
 
-    async def _attempt(self, request: Request, assembler: Assembler, stalls: int) -> AsyncIterator[Event]:
-        """Send the request once, and feed what comes to the assembler."""
-        if not self._encoder.dialect.tools:
+    async def _attempt(
+        self, request: Request, reply: PartialReply, failures: list[RetryableError]
+    ) -> AsyncIterator[Event]:
+        """Send the request once. Any bytes from the server restart the timeout."""
+        if not self._profile.compat.tools:
             request = tools_in_prompt(request)
-        messages = self._encoder.encode(request.messages)
-        async with aclosing(self._transport.chunks(self._options(request), messages)) as chunks:
+        policy = self._retry_policy
+        long_timeout = policy.first_token_timeout
+        if self._endpoint.is_hosted:
+            long_timeout = min(long_timeout, HOSTED_FIRST_TOKEN_TIMEOUT)
+        idle_timeout = policy.idle_timeout * 2 ** sum(isinstance(error, StreamTimeoutError) for error in failures)
+        async with aclosing(self._api.stream(request, self._profile, reply)) as events:
             while True:
-                limit = self._patience.stall * 2**stalls if assembler.begun else self._patience.first_token
+                is_waiting_for_model = not reply.has_begun or (self._api.pauses_mid_reply and not reply.finish_reason)
+                timeout = long_timeout if is_waiting_for_model else idle_timeout
                 try:
-                    async with asyncio.timeout(limit):
-                        chunk = await anext(chunks)
-                    events = list(assembler.feed(chunk))
+                    async with asyncio.timeout(timeout):
+                        event = await anext(events)
                 except StopAsyncIteration:
                     return
-                except (TimeoutError, OutageError) as error:
-                    if assembler.finish:  # Only the count of tokens is lost.
+                except (TimeoutError, RetryableError) as error:
+                    if reply.finish_reason:  # Only the token counts are lost.
                         return
                     if isinstance(error, TimeoutError):
-                        raise StallError(self.model, limit) from None
+                        raise StreamTimeoutError(self.model, timeout) from None
                     raise
-                except (AttributeError, TypeError):  # A chunk that is not in the format.
-                    raise broke_off(self.model) from None
-                self._reached = True
-                for event in events:
+                self._has_answered = True
+                if event:
                     yield event
 
-    def _options(self, request: Request) -> Json:
-        settings, facts, dialect = self._settings, self._facts, self._encoder.dialect
-        options = {
-            **self._credentials,
-            "stream": True,
-            "stream_options": {"include_usage": True} if dialect.usage else None,
-            "tools": list(request.tools) or None,
-            "temperature": settings.temperature,
-            "reasoning_effort": settings.reasoning_effort if facts.thinks else None,
-            dialect.reply_limit: settings.max_tokens and min(settings.max_tokens, facts.longest_reply or 10**9),
-        }
-        if self._is_ollama:  # By default it takes a small window, and silently cuts the prompt to fit.
-            options |= {"num_ctx": self.context_window, "extra_body": {"truncate": False}}
-        elif "claude" in self.model and facts.vendor != "openai" and request.tools:
-            options["cache_control_injection_points"] = _breakpoints(request)
-        return {key: value for key, value in options.items() if value is not None}
+
+def _known_info(endpoint: Endpoint) -> ModelInfo:
+    """What is known about a model before its server is asked."""
+    if endpoint.api == "ollama":
+        return ModelInfo(endpoint.vendor)
+    if endpoint.vendor == CHATGPT:  # The plan pays for it.
+        return replace(get_model_info(f"openai/{endpoint.model_id}"), prices=FREE)
+    if endpoint.is_custom:  # A gateway may serve a well-known model.
+        return get_model_info(endpoint.litellm_name)
+    return get_model_info(endpoint.model)
 
 
-def _transport(model: str, base_url: str | None, api_key: str | None, kind: str) -> DirectTransport | LiteLLMTransport:
-    if base_url and not re.fullmatch(r"https?://([^/\s]*@)?(\[[\w:.%]+\]|[\w.-]+)(:\d{1,5})?([/?]\S*)?", base_url):
-        raise UsageError(f"The base URL of {model} is not a web address. Write it as http://localhost:8000/v1.")
-    if api_key and not (api_key.isascii() and api_key.isprintable()):
-        raise UsageError(f"The API key for {model} holds a character that no key has. Copy it again.")
-    # OpenAI's own newer models take tools only through its Responses API, which litellm speaks.
-    plain = re.match("openai/(?!responses/)", model) and (kind == "direct" or "api.openai.com" not in (base_url or ""))
-    if kind != "litellm" and plain and base_url:
-        return DirectTransport(model, base_url, api_key)
-    if kind == "direct":
-        raise UsageError('The direct transport needs an openai/ model and a base_url. Set llm.transport = "auto".')
-    return LiteLLMTransport(model, base_url, api_key)
+def _call_ids(request: Request) -> set[str]:
+    replies = (message for message in request.messages if isinstance(message, AssistantMessage))
+    return {call.id for reply in replies for call in reply.tool_calls}
 
 
-def _breakpoints(request: Request) -> list[Json]:
-    """Where Anthropic should cache: after the system prompt, at the end, and where the request before this ended.
-
-    It looks only twenty blocks back from a breakpoint, which one step with many calls can exceed.
-    """
-    ages = (age for age, message in enumerate(reversed(request.messages), 1) if message.role == "assistant")
-    ends = [-1, *(-age - 1 for age in islice(ages, 1))]
-    return [{"location": "message", "role": "system"}, *({"location": "message", "index": end} for end in ends)]
-
-
-def _given_up(error: OutageError, retried: int) -> ProviderError:
-    if isinstance(error, UnreachableError) or error.retries == 0:
-        return OutageError(str(error))
+def _final_error(error: RetryableError, retries: int) -> ProviderError:
+    """The error to give up with, which adds advice unless the failure has its own."""
+    if isinstance(error, UnreachableError):
+        return RetryableError(str(error))
+    if error.max_retries == 0:
+        return type(error)(str(error))
     when = f"in {error.retry_after:.0f} s" if error.retry_after else "later"
-    tries = f" Gave up after {retried + 1} tries." if retried else ""
-    return OutageError(f"{error}{tries} Try again {when}, or switch models.")
+    attempts = f" Gave up after {retries + 1} tries." if retries else ""
+    return RetryableError(f"{error}{attempts} Try again {when}, or switch models.")

@@ -72,7 +72,7 @@ class Fallbacks(_Group):
                 return
             except ProviderError as error:
                 # A wrong key on the first model is for the user to mend; on a fallback, it must not block the next.
-                passable = isinstance(error, failures.OutageError) or self._current is not first
+                passable = isinstance(error, failures.RetryableError) or self._current is not first
                 if not others or not passable or isinstance(error, ContextOverflowError):
                     raise
                 self._follow(others.pop(0))

@@ -51,6 +51,8 @@ def read_text_calls(text: str, tools: Sequence[Json]) -> tuple[str, list[ToolCal
     bare = _from_json(whole.removeprefix("[TOOL_CALLS]").removeprefix("<|python_tag|>"))
     if bare and all(call.name in schemas for call in bare):
         return "", bare
+    if OPEN not in whole:  # Qwen's models sometimes leave it out.
+        whole = re.sub(r"(?m)^(?=<function=)", OPEN, whole, count=1)
     words, opened, rest = whole.partition(OPEN)
     if not opened or words.count("`") % 2 or _EXAMPLE.search(words.rstrip().rpartition("\n")[2]):
         return text, []

@@ -1,4 +1,4 @@
-"""Messages to and from OpenAI's chat format, which both transports speak."""
+"""Messages to and from OpenAI's chat format."""
 
 import json
 import re
@@ -13,9 +13,7 @@ def to_openai(message: Message) -> Json:
     if isinstance(message, UserMessage | ToolMessage) and message.images:
         wire["content"] = [{"type": "text", "text": message.text}] if message.text else []
         for image in message.images:
-            wire["content"].append(
-                {"type": "image_url", "image_url": {"url": f"data:{image.media_type};base64,{image.data}"}}
-            )
+            wire["content"].append({"type": "image_url", "image_url": {"url": data_url(image)}})
     if isinstance(message, ToolMessage):
         wire["tool_call_id"] = message.call_id
     elif isinstance(message, AssistantMessage) and message.tool_calls:
@@ -28,6 +26,11 @@ def to_openai(message: Message) -> Json:
             for call in message.tool_calls
         ]
     return wire
+
+
+def data_url(image: Image) -> str:
+    """An image as a `data:` URL."""
+    return f"data:{image.media_type};base64,{image.data}"
 
 
 def from_openai(wire: Json) -> Message:

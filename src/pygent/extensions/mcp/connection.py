@@ -16,6 +16,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from pygent import __version__
+from pygent.config.http import http_client
 from pygent.config.settings import MCPServerSettings
 from pygent.errors import ToolError
 from pygent.messages import Image, Json
@@ -77,10 +78,10 @@ async def connect(settings: MCPServerSettings, root: Path, errors: TextIO) -> As
             program = StdioServerParameters(command=settings.command, args=settings.args, env=settings.env, cwd=root)
             transport = stdio_client(program, errors)
         elif settings.transport == "sse" or (not settings.transport and str(settings.url).rstrip("/").endswith("/sse")):
-            transport = sse_client(str(settings.url), settings.headers, settings.timeout, sse_read_timeout=86_400)
+            transport = sse_client(str(settings.url), settings.headers, settings.timeout, 86_400, _http_client)
         else:
             timeout, hooks = httpx2.Timeout(settings.timeout, read=None), {"response": [_check_access]}
-            http = httpx2.AsyncClient(headers=settings.headers, timeout=timeout, event_hooks=hooks)
+            http = _http_client(headers=settings.headers, timeout=timeout, event_hooks=hooks)
             transport = streamable_http_client(str(settings.url), http_client=await stack.enter_async_context(http))
         identity = types.Implementation(name="pygent", version=__version__)
         client = await stack.enter_async_context(Client(transport, client_info=identity, cache=None))
@@ -96,6 +97,10 @@ async def connect(settings: MCPServerSettings, root: Path, errors: TextIO) -> As
 def is_lost(error: Exception) -> bool:
     """Whether an error means that the connection is gone, not just that one request failed."""
     return isinstance(error, ConnectionClosedError | SessionNotFoundError)
+
+
+def _http_client(headers: Json | None = None, timeout: Any = None, auth: Any = None, **options: Any) -> Any:
+    return http_client(httpx2, headers=headers, timeout=timeout, auth=auth, **options)
 
 
 async def _check_access(response: httpx2.Response) -> None:

@@ -1,39 +1,46 @@
-"""What the app asks when it finds no model."""
+"""The welcome screen, which the app shows when it finds no model."""
 
-from typing import Any
+import asyncio
 
-from textual.app import App
+from pygent.config.settings import Settings
+from pygent.core.providers.sign_in.methods import MENU, log_in
+from pygent.errors import PygentError, explain
+from pygent.tui.dialog_ui import DialogUI
+from pygent.tui.dialogs import Choose
+from pygent.tui.frame import Frame
+from pygent.ui import Level
 
-from pygent.config.credentials import credentials_file, store_key
-from pygent.core.providers.discovery import VENDORS
-from pygent.tui.dialogs import AskLine, Choose
-
-WELCOME = "Pygent needs a model, and found no provider key and no running Ollama."
-OLLAMA = "Install Ollama from ollama.com, start it, and `ollama pull` a model that can call tools."
-OPTIONS = ("Enter an API key", "Use Ollama", "Try the demo (no model needed)")
+WELCOME = "Pygent needs a model, and found no sign-in, no API key and no running Ollama."
+DEMO = "Try the demo (no model needed)"
 
 
 class _Welcome(Choose):
     KEYS = "Enter confirms · Esc quits"
 
 
-async def find_a_model(app: App[Any]) -> str:
-    """Ask how to go on, and return "retry", "demo" or "quit"."""
-    match await app.push_screen_wait(_Welcome("Welcome to Pygent", OPTIONS, WELCOME)):
-        case 0:
-            await _enter_key(app)
-        case 1:
-            await app.push_screen_wait(Choose("Use Ollama", ["Look for Ollama again"], OLLAMA))
-        case 2:
+class WelcomeUI(DialogUI):
+    """Keeps its messages until there is a conversation to show them in."""
+
+    def __init__(self, app: Frame) -> None:
+        super().__init__(app)
+        self.messages: list[tuple[str, Level]] = []
+
+    def notify(self, text: str, level: Level = "info") -> None:
+        """Keep a message."""
+        self.messages.append((text, level))
+
+
+async def find_a_model(app: Frame, ui: WelcomeUI) -> str:
+    """Offer the ways to sign in, and return "retry", "demo" or "quit"."""
+    text = WELCOME
+    while (
+        chosen := await app.push_screen_wait(_Welcome("Welcome to Pygent", [*MENU.values(), DEMO], text))
+    ) is not None:
+        if chosen == len(MENU):
             return "demo"
-        case _:
-            return "quit"
-    return "retry"
-
-
-async def _enter_key(app: App[Any]) -> None:
-    chosen = await app.push_screen_wait(Choose("Whose key is it?", [vendor.name for vendor in VENDORS]))
-    if chosen is not None:
-        words = f"It will be kept in {credentials_file()}, which only you can read."
-        if key := await app.push_screen_wait(AskLine(VENDORS[chosen].variable, words, secret=True)):
-            store_key(VENDORS[chosen].variable, key)
+        try:
+            await log_in(ui, await asyncio.to_thread(Settings.load), list(MENU)[chosen])
+            return "retry"
+        except (PygentError, OSError) as error:
+            text = explain(error)
+    return "quit"

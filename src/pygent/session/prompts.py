@@ -1,0 +1,72 @@
+"""The system prompt and the tools that a session was run with, so that a resume sends the same ones.
+
+A session file can come from a repository or an import, and must not be able to set the system prompt. So a record
+counts only if its digest is also in the state folder, where it is written when the record is made.
+"""
+
+import hashlib
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pygent.config.folders import project_state
+from pygent.config.private import append_line, open_private
+from pygent.messages import Json
+from pygent.session.models import Session
+
+RECORD = "prompt"
+VERSION = 1
+
+
+@dataclass
+class StoredPrompt:
+    """What a session's records add up to.
+
+    Attributes:
+        system: The session's system prompt, or None if it has none yet.
+        instructions: The latest version of it. The model was told about the difference in a message.
+        tools: The loaded tools in order, each with its `spec` and its `source`.
+    """
+
+    system: str | None = None
+    instructions: str | None = None
+    tools: list[Json] = field(default_factory=list)
+
+
+def read_prompt(session: Session, root: Path) -> StoredPrompt:
+    """What this user's pygent recorded on the session's current branch."""
+    stored, own_digests = StoredPrompt(), []
+    with suppress(OSError):
+        own_digests = _digest_file(root, session.id).read_text(errors="replace").split()
+    for entry in session.branch:
+        if entry.type == RECORD and entry.data.get("version") == VERSION and _digest(entry.data) in own_digests:
+            stored.instructions = entry.data.get("text", stored.instructions)
+            if stored.system is None:
+                stored.system = stored.instructions
+            stored.tools += entry.data.get("tools", [])
+    return stored
+
+
+def record_prompt(session: Session, root: Path, **values: object) -> None:
+    """Record a `text` of the system prompt, or newly loaded `tools`."""
+    data = {"version": VERSION, **values}
+    session.record(RECORD, data)
+    with suppress(OSError):  # Then a resume only builds the prompt anew.
+        path = _digest_file(root, session.id)
+        path.parent.mkdir(exist_ok=True)
+        with open_private(path) as file:
+            append_line(file, _digest(data).encode())
+
+
+def forget_prompt(root: Path, session_id: str) -> None:
+    """Forget that a deleted session's records were this user's."""
+    _digest_file(root, session_id).unlink(missing_ok=True)
+
+
+def _digest_file(root: Path, session_id: str) -> Path:
+    return project_state(root) / "prompts" / session_id
+
+
+def _digest(data: Json) -> str:
+    return hashlib.sha256(json.dumps(data).encode()).hexdigest()

@@ -1,0 +1,22 @@
+"""How code that is shared between front ends talks to the user."""
+
+from collections.abc import Sequence
+from typing import Literal, Protocol
+
+Level = Literal["info", "warning", "error"]
+
+
+class UI(Protocol):
+    """What a front end offers to a command.
+
+    A question returns None if the user cancels it, and raises a `UsageError` if there is nobody to ask.
+    """
+
+    def notify(self, text: str, level: Level = "info") -> None:
+        """Show a message."""
+
+    async def select(self, title: str, options: Sequence[str], detail: str = "") -> int | None:
+        """Ask the user to choose an option, and return its index."""
+
+    async def input(self, title: str, hint: str = "", *, secret: bool = False) -> str | None:
+        """Ask for one line of text. A `secret` is not shown while it is typed."""
