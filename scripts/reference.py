@@ -1,10 +1,12 @@
 """Writes docs/reference.md from the code."""
 
 import json
+import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import get_origin
+from unittest.mock import patch
 
 import click
 from pydantic import BaseModel
@@ -13,8 +15,9 @@ from pygent import Agent, Settings
 from pygent.cli import main
 from pygent.config.layers import model_in
 from pygent.config.loader import VARIABLES
+from pygent.slash.table import APP_ONLY, commands
 from pygent.testing import ScriptedProvider
-from pygent.tui.commands import table
+from pygent.tui.commands import APP_COMMANDS
 
 PAGE = Path(__file__).parent.parent / "docs" / "reference.md"
 Row = tuple[str, ...]
@@ -24,15 +27,19 @@ def reference() -> str:
     """The whole page."""
     context = click.Context(main, info_name="pygent")
     variables = ((f"`{name}`", f"`{'.'.join(key)}`") for name, key in VARIABLES.items())
-    slash = ((f"`/{row.name} {row.arguments}".strip() + "`", row.summary) for row in table().values())
+    agent = _bare_agent()
+    slash = (
+        (f"`{row.usage}`", "app" if row.name in APP_ONLY else "everywhere", row.summary)
+        for row in commands(agent, [row for row in APP_COMMANDS if row.name in APP_ONLY]).values()
+    )
     sections = [
         "# Reference\n\nGenerated from the code by `uv run python scripts/reference.py`.",
         _table("Flags", ("Flag", "Meaning"), _flags(context)),
         _table("Commands", ("Command", "Meaning"), _commands(context)),
         _table("Config keys", ("Key", "Default", "Meaning"), _keys(Settings, "")),
-        _table("Variables", ("Variable", "Sets"), variables),
-        _table("Tools", ("Tool", "Usual risk", "Loaded", "What the model is told"), _tools()),
-        _table("Slash commands", ("Command", "Meaning"), slash),
+        _table("Environment variables", ("Variable", "Sets"), variables),
+        _table("Tools", ("Tool", "Usual risk", "Loaded", "What the model is told"), _tools(agent)),
+        _table("Slash commands", ("Command", "Works in", "Meaning"), slash),
     ]
     return "\n\n".join(sections) + "\n"
 
@@ -74,17 +81,21 @@ def _keys(model: type[BaseModel], prefix: str) -> Iterator[Row]:
             yield f"`{prefix}{name}`", default, field.description or ""
 
 
-def _tools() -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as folder:
+def _bare_agent() -> Agent:
+    """An agent with only what is built in: none of this user's or this project's files."""
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, HOME=folder, XDG_CONFIG_HOME=folder):
         settings = Settings()
-        settings.provenance.root = Path(folder)
-        for tool in sorted(Agent(settings, provider=ScriptedProvider()).parts.tools, key=lambda tool: tool.name):
-            if tool.source == "built-in":
-                function = tool.spec["function"]
-                schema = function["parameters"]
-                names = (name + "?" * (name not in schema.get("required", ())) for name in schema["properties"])
-                loaded = "on demand" if tool.deferred else "always"
-                yield f"`{tool.name}({', '.join(names)})`", tool.risk.name, loaded, function["description"]
+        settings.provenance.root = Path(folder, "project")
+        return Agent(settings, provider=ScriptedProvider())
+
+
+def _tools(agent: Agent) -> Iterator[Row]:
+    for tool in sorted(agent.parts.tools, key=lambda tool: tool.name):
+        function = tool.spec["function"]
+        schema = function["parameters"]
+        names = (name if name in schema.get("required", ()) else f"{name}?" for name in schema["properties"])
+        loaded = "on demand" if tool.deferred else "always"
+        yield f"`{tool.name}({', '.join(names)})`", tool.risk.name, loaded, function["description"]
 
 
 if __name__ == "__main__":

@@ -95,8 +95,9 @@ class _Pygent(click.Group):
 )
 @click.option("-p", "--print", "task", is_flag=False, flag_value="", metavar="PROMPT", help="Do one task with no app.")
 @click.option("--json", "as_json", is_flag=True, help="With -p, print one event a line.")
-@click.option("--resume", is_flag=False, flag_value="", metavar="[ID]", help="Go on with a session.")
-@click.option("--continue", "latest", is_flag=True, help="Go on with the latest session.")
+@click.option("--output-schema", type=Path, metavar="FILE", help="With -p, answer in JSON that fits this schema.")
+@click.option("-r", "--resume", is_flag=False, flag_value="", metavar="[ID]", help="Continue a session.")
+@click.option("-c", "--continue", "latest", is_flag=True, help="Continue the latest session.")
 @click.option("--config", "config_file", type=Path, metavar="FILE", help="One more config file.")
 @click.option("-C", "directory", type=Path, metavar="DIR", help="Work in this folder.")
 @click.option("--worktree", is_flag=True, help="Work in a new git worktree, on a branch of its own.")
@@ -119,6 +120,8 @@ def main(
         raise click.UsageError("Give --resume or --continue, not both.")
     if as_json and task is None:
         raise click.UsageError("--json needs -p.")
+    if flags["output_schema"] and task is None:
+        raise click.UsageError("--output-schema needs -p.")
     from pygent.commands import _launch
 
     prompt = " ".join([task or "", *ctx.meta["words"]]).strip()
@@ -132,4 +135,4 @@ def main(
     if task is None:
         _launch.app(options, prompt, session)
     else:
-        sys.exit(_launch.headless(options, prompt, session, as_json=as_json))
+        sys.exit(_launch.headless(options, prompt, session, as_json=as_json, schema_file=flags["output_schema"]))

@@ -19,6 +19,12 @@ class NoModelError(UsageError):
     """No model is configured, and none could be found."""
 
 
+class CancelledByUserError(PygentError):
+    """An operation outside a turn was interrupted."""
+
+    exit_code = 130
+
+
 class LimitError(PygentError):
     """The run reached a limit and must stop."""
 

@@ -1,8 +1,9 @@
 """What a run tells its front end. With `--json`, each is one line."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
-from typing import ClassVar, Literal
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import ClassVar, Literal, Protocol
 
 from pygent.messages import AssistantMessage, Json, Message, ToolCall, ToolMessage, ToolRisk, Usage, UserMessage
 
@@ -25,6 +26,27 @@ __all__ = [
 
 Status = Literal["finished", "failed", "limit", "interrupted"]
 Checks = Literal["passed", "failed", "not_run"]
+StopReason = Literal["max_tokens", "refusal"]
+
+
+class WrittenFile(Protocol):
+    """A file that a call wrote, with its bytes before and after."""
+
+    @property
+    def path(self) -> Path:
+        """Its absolute path."""
+
+    @property
+    def before(self) -> bytes | None:
+        """Its old content, or None if the call created it."""
+
+    @property
+    def after(self) -> bytes:
+        """Its new content."""
+
+    @property
+    def encoding(self) -> str:
+        """Python's name for its encoding."""
 
 
 @dataclass(frozen=True)
@@ -130,7 +152,7 @@ class ToolOutput(Event):
 
 @dataclass(frozen=True)
 class ToolFinished(Event):
-    """A call's one result. `output` is what the model gets."""
+    """A call's result. `output` is what the model gets. `changes` has whole files, so it is left out of the JSON."""
 
     type = "tool_result"
     id: str
@@ -140,6 +162,13 @@ class ToolFinished(Event):
     refused: bool = False
     seconds: float = 0.0
     diff: str = ""
+    changes: tuple[WrittenFile, ...] = field(default=(), repr=False, compare=False)
+
+    def to_dict(self) -> Json:
+        """The event as plain data, with its `type`."""
+        values = Event.to_dict(replace(self, changes=()))
+        del values["changes"]
+        return values
 
     @classmethod
     def of(cls, result: ToolMessage) -> "ToolFinished":
@@ -166,7 +195,10 @@ class Notice(Event):
 
 @dataclass(frozen=True)
 class Result(Event):
-    """How a turn ended; always its last event. `error` says why, unless it finished."""
+    """How a turn ended; always its last event. `error` says why, unless it finished.
+
+    `stop_reason` is set if the last reply was cut at its token limit, or if the model refused.
+    """
 
     type = "result"
     status: Status
@@ -177,6 +209,7 @@ class Result(Event):
     files_changed: list[str] = field(default_factory=list)
     checks: Checks = "not_run"
     error: str = ""
+    stop_reason: StopReason | None = None
 
     @property
     def record(self) -> str:

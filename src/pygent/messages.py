@@ -1,5 +1,6 @@
 """The conversation as typed data."""
 
+import json
 import re
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -141,6 +142,7 @@ class ToolMessage:
 
 Message = SystemMessage | UserMessage | AssistantMessage | ToolMessage
 
+_ATTACHMENT_START = re.compile(r'\n\n<attached path=("(?:[^"\\\n]|\\.)*")>\n')
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -153,3 +155,14 @@ def fenced(text: str, language: str = "") -> str:
     """Text as a Markdown code block, which no run of backticks in it can close."""
     fence = max(["``", *re.findall("`+", text)], key=len) + "`"
     return f"{fence}{language}\n{text}\n{fence}"
+
+
+def attachment_section(name: str, content: str) -> str:
+    """One attachment, as it is appended to a user's message."""
+    return f"\n\n<attached path={json.dumps(name, ensure_ascii=False)}>\n{content}\n</attached>"
+
+
+def split_attachments(text: str) -> tuple[str, list[str]]:
+    """The user's own words in a message, and the names of what was attached to it."""
+    words, *rest = _ATTACHMENT_START.split(text) if text.endswith("\n</attached>") else [text]
+    return words, [name[1:-1] for name in rest[::2]]

@@ -147,3 +147,58 @@ def test_a_plan_and_the_editors_servers_are_translated(project):
     assert [(entry.content, entry.status) for entry in plan.entries] == [("Read", "completed")]
     stdio = schema.McpServerStdio(name="my db", command="db", args=[], env=[schema.EnvVariable(name="A", value="1")])
     assert mcp_settings([stdio]) == {"my-db": {"command": "db", "args": [], "env": {"A": "1"}}}
+
+
+async def test_an_editor_runs_built_in_commands_and_gets_no_secret_to_the_model(project, server, monkeypatch):
+    secret = "sk-ant-api03-" + "a1B2" * 12
+    monkeypatch.setenv("ANTHROPIC_API_KEY", secret)
+    path = project.write("notes.txt", secret)
+    server.steps = [call("create_file", path="a", content="x")]
+    async with connect(project, server) as (agent, editor):
+        session = (await agent.new_session(cwd=str(project.root), mcp_servers=[])).session_id
+        await agent.prompt(session_id=session, prompt=words("/mode edits"))
+        resource = schema.TextResourceContents(uri=path.as_uri(), text=secret)
+        attachment = schema.EmbeddedResourceContentBlock(resource=resource)
+        await agent.prompt(session_id=session, prompt=[*words("Create it."), attachment])
+        assert (project.root / "a").exists()
+        await agent.prompt(session_id=session, prompt=words("/undo"))
+    assert not (project.root / "a").exists()
+    assert "Undid" in editor.said()
+    assert [update.current_mode_id for update in editor.of("current_mode_update")] == ["edits"]
+    assert "masked secret" in json.dumps(server.requests[0])
+    assert secret not in json.dumps(server.requests)
+
+
+async def test_an_editor_chooses_the_model_and_lists_and_closes_sessions(project, server):
+    project.user_config('[models."openai/other"]\ncontext_window = 50000\n')
+    project.write("server/AGENTS.md", "Use tabs here.")
+    project.git("init", "-q")
+    async with connect(project, server) as (agent, editor):
+        session = (await agent.new_session(cwd=str(project.root / "server"), mcp_servers=[])).session_id
+        await agent.set_config_option(session_id=session, config_id="model", value="openai/other")
+        await agent.prompt(session_id=session, prompt=words("Hello there."))
+        listed = await agent.list_sessions(cwd=str(project.root))
+        await agent.close_session(session_id=session)
+        with pytest.raises(acp.RequestError, match="not open"):
+            await agent.prompt(session_id=session, prompt=words("Again."))
+    assert [(info.session_id, info.title) for info in listed.sessions] == [(session, "Hello there.")]
+    assert server.requests[0]["model"] == "other"
+    assert "Use tabs here." in json.dumps(server.requests[0])
+    assert (editor.of("usage_update")[-1].used, editor.of("usage_update")[-1].size) == (110, 50000)
+
+
+@pytest.mark.parametrize(("finish", "stop_reason"), [("length", "max_tokens"), ("content_filter", "refusal")])
+async def test_an_editor_is_told_why_a_reply_stopped(project, server, finish, stop_reason):
+    server.finish_reason = finish
+    async with connect(project, server) as (agent, _editor):
+        session = (await agent.new_session(cwd=str(project.root), mcp_servers=[])).session_id
+        assert (await agent.prompt(session_id=session, prompt=words("Hello."))).stop_reason == stop_reason
+
+
+async def test_without_a_model_an_editor_is_asked_to_sign_in(project):
+    options = {"env": dict(os.environ), "cwd": project.home}
+    async with acp.spawn_agent_process(Editor(), *PYGENT, "acp", **options) as (agent, _process):
+        offered = (await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)).auth_methods
+        with pytest.raises(acp.RequestError) as refusal:
+            await agent.new_session(cwd=str(project.root), mcp_servers=[])
+    assert ([method.id for method in offered], refusal.value.code) == (["chatgpt", "openrouter"], -32000)

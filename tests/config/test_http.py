@@ -10,7 +10,7 @@ import pytest
 from pygent import Settings
 from pygent.config.http import proxy_for
 from pygent.core.providers import LLMProvider, ProviderError
-from pygent.extensions.mcp.feature import check_servers
+from pygent.extensions.mcp.check import check_servers
 from pygent.messages import UserMessage
 from pygent.testing import call
 from tests.support.project import require

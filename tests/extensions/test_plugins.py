@@ -7,7 +7,6 @@ from pydantic import BaseModel, Field
 from pygent.errors import PygentError, UsageError
 from pygent.events import Notice
 from pygent.extensions import hook
-from pygent.extensions.tool_counts import ToolCounts
 from pygent.testing import call
 from pygent.tools import ReadPath, ToolRisk, tool
 
@@ -127,7 +126,7 @@ async def test_a_plain_function_is_a_high_risk_tool_and_is_counted(project):
     async with project.agent(*steps, tools=[order]) as agent:
         await agent.execute_task("Order.")
         assert "What to get." in json.dumps(agent.parts.tools.get("order").spec)
-        table = agent.parts.feature(ToolCounts).table(counts=True)
+        table = agent.features.tool_counts.table(counts=True)
     assert ["order", "HIGH", "Agent(tools=...)", "2", "1"] in [line.split() for line in table.splitlines()]
 
 

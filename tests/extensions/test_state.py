@@ -4,7 +4,6 @@ import sys
 import pytest
 
 from pygent.errors import UsageError
-from pygent.extensions.tool_counts import ToolCounts
 from pygent.testing import call
 
 KEY = "sk-test-0123456789abcdefghij"
@@ -36,7 +35,7 @@ async def test_another_agent_goes_on_from_a_saved_state(project, tmp_path, name)
     async with second:
         await second.execute_task("Again.")
         assert second.parts.provider.requests[-1].messages[-1].text == "no pear"
-        assert second.parts.feature(ToolCounts).calls["note"] == 2
+        assert second.features.tool_counts.calls["note"] == 2
 
 
 async def test_no_key_is_saved_even_one_that_the_user_typed(project, tmp_path):

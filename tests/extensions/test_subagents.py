@@ -141,3 +141,14 @@ async def test_a_tool_that_does_not_exist_is_named(project):
     role(project, "looker", "tools: search, readfile")
     (notice,) = (event.text for event in (await project.run()).events if isinstance(event, Notice))
     assert ("looker" in notice, 'Did you mean "read_file"' in notice) == (True, True)
+
+
+async def test_its_tool_output_is_capped_for_its_own_context_window(project, server):
+    project.write(project.home / ".config/pygent/agents/small.md", "---\nmodel: openai/small\n---\nBe brief.")
+    server.steps = [call("shell", command="seq 20000"), "Counted."]
+    config = {
+        "llm": {"model": "openai/main", "base_url": server.url},
+        "models": {"openai/small": {"context_window": 8192}},
+    }
+    await project.run(call("delegate", task="Count.", agent="small"), config=config)
+    assert 3000 < len(server.requests[1]["messages"][-1]["content"]) < 4500

@@ -4,7 +4,8 @@ import json
 from pygent.events import Result
 from pygent.messages import AssistantMessage, ToolCall, Usage, UserMessage
 from pygent.session.models import Session
-from pygent.session.replay import OUTCOME, spent_in, steps_of
+from pygent.session.replay import steps_of
+from pygent.session.usage import OUTCOME_RECORD, UsageCounter
 from pygent.testing import call
 from tests.support.inline import pygent
 
@@ -46,6 +47,8 @@ def test_a_session_cut_off_by_a_crash_still_ends_with_a_result():
 def test_a_sessions_spending_counts_more_than_its_replies():
     session = Session()
     session.add(AssistantMessage("Delegated.", usage=Usage(10, 1, cost=1)))
-    session.record(OUTCOME, {"usage": {"input_tokens": 30, "output_tokens": 3, "cost": 3}})
+    session.record(OUTCOME_RECORD, {"usage": {"input_tokens": 30, "output_tokens": 3, "cost": 3}})
     session.add(AssistantMessage("Cut off by a crash.", usage=Usage(5, 1, cost=0.5)))
-    assert spent_in(session) == Usage(35, 4, cost=3.5)
+    counter = UsageCounter()
+    counter.catch_up(session)
+    assert counter.total == Usage(35, 4, cost=3.5)

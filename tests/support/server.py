@@ -20,6 +20,7 @@ class ModelServer(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.steps, self.requests, self.keys, self.pages = [], [], [], {}
+        self.finish_reason = "stop"
         self.origin = f"http://127.0.0.1:{self.server_port}"
         self.url = f"{self.origin}/v1"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -48,7 +49,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.respond(step.status, "application/json", json.dumps({"error": {"message": step.message}}))
         head = {"id": "reply", "object": "chat.completion.chunk", "created": 1, "model": request["model"]}
         chunks = [{"choices": [{"index": 0, "delta": delta}]} for delta in self.deltas(step)]
-        chunks.append({"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]})
+        chunks.append({"choices": [{"index": 0, "delta": {}, "finish_reason": self.server.finish_reason}]})
         chunks.append({"choices": [], "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}})
         events = [json.dumps(head | chunk) for chunk in chunks] + ["[DONE]"]
         return self.respond(200, "text/event-stream", "".join(f"data: {event}\n\n" for event in events))

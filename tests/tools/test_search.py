@@ -130,7 +130,7 @@ async def test_an_interrupt_ends_the_work_of_a_search(project, monkeypatch):
         while True:
             yield "hay\n"
 
-    monkeypatch.setattr("pygent.workspace.text.stream", endless)
+    monkeypatch.setattr("pygent.config.text.stream", endless)
     monkeypatch.setattr("pygent.workspace.search.MAX_SECONDS", 120)
     project.write("a.txt", "")
     async with project.agent(call("search", pattern="needle", path="a.txt")) as agent:

@@ -61,6 +61,8 @@ async def test_a_page_of_scripts_alone_says_so(project, site):
     ("kind", "content", "text"),
     [
         ("text/plain; charset=shift_jis", "日本".encode("shift_jis"), "日本"),
+        ("text/plain; charset=shift_jis", "①".encode("cp932"), "①"),
+        ("text/plain; charset=gb2312", "朱镕基".encode("gbk"), "朱镕基"),
         ("text/html", "<meta charset='koi8-r'>мир".encode("koi8-r"), "мир"),
         ("text/plain", "café".encode("utf-16"), "café"),
         ("text/plain; charset=nonsense", b"caf\xe9", "café"),

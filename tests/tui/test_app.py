@@ -166,19 +166,6 @@ async def test_a_plan_can_be_started(project):
         assert "edits mode" in user.screen()
 
 
-async def test_a_reloaded_agent_keeps_its_session_and_mode(project):
-    first = await project.run("Hello.")
-    async with open_app(project, mode="ask", resume=first.result.session_id) as user:
-        old = user.app.agent
-        old.parts.gate.set_mode("plan")
-        await user.app.reload_agent()
-        parts = user.app.agent.parts
-        assert user.app.agent is not old
-        assert (parts.session.id, parts.gate.mode) == (first.result.session_id, "plan")
-        await user.submit("again")
-        await user.see("Done.")
-
-
 async def test_a_resumed_session_has_its_plan_and_calls_with_the_panel_hidden(project):
     await project.run(call("update_plan", steps=[{"step": "Feed the cat", "status": "in_progress"}]))
     async with open_app(project, resume=True, config={"tui": {"show_tool_panel": False, "theme": "nrod"}}) as user:

@@ -4,17 +4,15 @@ import os
 
 import pytest
 
-from pygent import Settings
 from pygent.config.folders import project_state
+from pygent.core.attachments import Attachment
 from pygent.core.parts import Feature, PromptCommand
-from pygent.errors import PygentError, UsageError
+from pygent.errors import UsageError
 from pygent.tui.app import PygentApp
-from pygent.tui.input.attachments import MAX_TEXT, attach, mentioned
 from pygent.tui.input.completion import best_matches
 from pygent.tui.input.desktop import clipboard_image, edit_in_editor
 from pygent.tui.input.history import History
-from pygent.workspace.images import MAX_IMAGE_BYTES
-from pygent.workspace.paths import Workspace
+from pygent.tui.input.mentions import mentioned
 from tests.support.app import open_app, running
 
 PNG = b"\x89PNG\r\n\x1a\n"
@@ -90,32 +88,6 @@ def test_without_a_clipboard_program_the_error_names_one(monkeypatch):
         clipboard_image()
 
 
-@pytest.mark.parametrize(
-    ("start", "size", "words"),
-    [(b"a", MAX_TEXT, "200 kB"), (PNG, MAX_IMAGE_BYTES, "3,750,000"), (b"\0", 1, "neither text")],
-)
-def test_what_cannot_be_attached_is_refused(project, start, size, words):
-    project.write("file", start + b"a" * size)
-    with pytest.raises(PygentError, match=words):
-        attach(["file"], Workspace(Settings.load()))
-
-
-@pytest.mark.parametrize("name", [".env", "private/a", "link"])
-async def test_a_protected_file_is_not_attached(project, name):
-    project.write(".env", "x")
-    project.write("private/a", "x")
-    (project.root / "link").symlink_to(project.write(project.home / "notes", "x"))
-    async with project.agent(config={"permissions": {"deny": ["read(private/**)"]}}) as agent:
-        with pytest.raises(UsageError, match="without the @"):
-            attach([name], agent.parts.workspace)
-
-
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "cp1252"])
-def test_an_attachment_is_read_in_its_own_encoding(project, encoding):
-    (project.root / "menu").write_bytes("café".encode(encoding))
-    assert "\ncafé\n" in attach(["menu"], Workspace(Settings.load()))[0]
-
-
 async def test_a_first_prompt_can_name_a_command_that_a_feature_adds(project):
     class Late(Feature):
         async def start(self):
@@ -131,11 +103,13 @@ async def test_a_first_prompt_can_name_a_command_that_a_feature_adds(project):
         assert (await sent(user)).text == "Better late."
 
 
-def test_only_files_are_attached(project):
+async def test_only_files_are_attached(project):
     project.write("a.py", "x")
     os.mkfifo(project.root / "pipe")
-    text, _ = attach(mentioned(f"@property me@a.py @pipe @{'n' * 999} @a.py, please"), Workspace(Settings.load()))
-    assert text == '\n\n<attached path="a.py">\nx\n</attached>'
+    async with project.agent() as agent:
+        names = mentioned(f"@property me@a.py @pipe @{'n' * 999} @a.py, please")
+        message = await agent.build_message("", [Attachment(name) for name in names])
+    assert message.text == '\n\n<attached path="a.py">\nx\n</attached>'
 
 
 def test_matches_at_the_start_of_a_name_come_first():

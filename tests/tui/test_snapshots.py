@@ -7,7 +7,6 @@ from pygent.core.permissions.approval import ApprovalRequest
 from pygent.messages import AssistantMessage, ToolRisk, Usage, UserMessage
 from pygent.session.models import Summary
 from pygent.tui.app import PygentApp
-from pygent.tui.commands import table
 from pygent.tui.screens.help import Help
 from pygent.tui.screens.sessions import Sessions
 from pygent.workspace.changes import FileChange
@@ -125,8 +124,8 @@ async def test_the_sessions_screen(project):
 
 
 async def test_help_and_completion(project):
-    rows = {name: table()[name] for name in ("clear", "copy", "mode", "resume")}
     async with open_app(project, size=(80, 24), mode="ask") as user:
+        rows = {name: user.app.commands()[name] for name in ("clear", "copy", "mode", "resume")}
         user.app.main.suggestions.commands = lambda: rows
         await user.press("/")
         await user.matches("completion-80x24")

@@ -8,12 +8,12 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from pygent import Settings
+from pygent.config.text import BinaryError, decode
 from pygent.errors import ToolError
 from pygent.workspace.changes import Proposal
 from pygent.workspace.diff import unified
 from pygent.workspace.files import Edit, plan_edits
 from pygent.workspace.paths import Workspace
-from pygent.workspace.text import BinaryError, decode
 from tests.support.project import require
 
 MARKED = [(encoding, "\ufeff") for encoding in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le")]
@@ -29,7 +29,9 @@ def edit(project, before, old, new, replace_all=False):
     """The file's bytes after an edit, and whether it was made."""
     project.write("file", before)
     with suppress(ToolError):
-        planned = asyncio.run(plan_edits(Workspace(Settings()), [Edit("file", old, new, replace_all)]))
+        planned = asyncio.run(
+            plan_edits(Workspace(Settings(), lambda _name: True), [Edit("file", old, new, replace_all)])
+        )
         Proposal((planned[0][0],), "").apply()
         return project.read("file"), True
     return project.read("file"), False

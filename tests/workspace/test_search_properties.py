@@ -38,7 +38,7 @@ def test_search_gives_the_same_with_and_without_rg(project, contents, pattern):
         project.write(name, text.encode(encoding))
         lines = enumerate(text.replace("\r\n", "\n").removesuffix("\n").split("\n"), 1)
         expected += [(name, number, line) for number, line in lines if re.search(pattern, line)]
-    workspace = Workspace(Settings())
+    workspace = Workspace(Settings(), lambda _name: True)
     with_rg = list(matching_lines(workspace, names, pattern, Event()))
     with patch.dict(os.environ, PATH=""):
         assert list(matching_lines(workspace, names, pattern, Event())) == with_rg
@@ -71,6 +71,7 @@ RULES = st.lists(
 @settings(max_examples=120)
 @example(["a/b/a.c", "ab/a"], "*.c\n!a/\n", "")
 @example(["ab/b/a.c", "ab/a"], "ab/**\n!ab/a\n", "")
+@example(["a/a", "b"], "", "[/[*a]\n")
 @given(FILES, RULES, RULES)
 def test_listing_without_git_agrees_with_git(home, names, rules, inner_rules):
     with tempfile.TemporaryDirectory() as folder:
@@ -79,7 +80,7 @@ def test_listing_without_git_agrees_with_git(home, names, rules, inner_rules):
             with suppress(OSError):
                 project.write(name, text)
         (project.root / "b.c").symlink_to("a")
-        workspace = Workspace(Settings())
+        workspace = Workspace(Settings(), lambda _name: True)
         workspace.root = project.root
         walked = list_files(workspace)
         project.git("init", "-q", "--template=")
@@ -90,5 +91,7 @@ def test_listing_without_git_agrees_with_git(home, names, rules, inner_rules):
 def test_links_and_pipes_are_not_opened(project):
     project.write("file", "needle\n")
     os.mkfifo("pipe"), os.symlink("pipe", "link"), os.symlink("file", "twin")
-    found = matching_lines(Workspace(Settings()), ["file", "link", "pipe", "twin"], "needle", Event())
+    found = matching_lines(
+        Workspace(Settings(), lambda _name: True), ["file", "link", "pipe", "twin"], "needle", Event()
+    )
     assert list(found) == [("file", 1, "needle")]

@@ -3,139 +3,163 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import aclosing, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from acp import Client, RequestError, schema
 
-from pygent.acp.translate import Update, block, commands_update, diffs, update_for
-from pygent.config.settings import MODES, Settings
-from pygent.core.action import Action
-from pygent.core.parts import Feature, Parts, Proceed, Turn
+from pygent.acp.options import config_options, mode_state
+from pygent.acp.translate import Update, block, command_output, commands_update, diffs, update_for, usage_update
+from pygent.config.settings import Settings
+from pygent.core.attachments import Attachment
 from pygent.core.permissions.approval import ApprovalRequest, Decision
-from pygent.errors import UsageError, did_you_mean
-from pygent.events import Event, MessageSent, Result, ToolFinished, retell
-from pygent.extensions.slash import expand_command
-from pygent.messages import UserMessage, printable
+from pygent.errors import UsageError
+from pygent.events import Event, MessageSent, ReplyFinished, Result, ToolCalled, retell
+from pygent.messages import printable
 from pygent.runtime import Agent
-from pygent.tools.context import ToolResult
-from pygent.workspace.changes import FileChange
-
-_MODES = {
-    "plan": "Reads, and changes nothing.",
-    "ask": "Asks before edits and commands.",
-    "edits": "Edits files; asks before commands.",
-    "auto": "Edits files, and runs commands in the sandbox.",
-    "unrestricted": "Runs everything unasked.",
-}
+from pygent.slash import table
+from pygent.slash.command import StartTurn, TextUI
 
 
 @dataclass(frozen=True)
 class _Marker(Event):
-    """Goes through the event queue, to learn when the editor has been told all that came before."""
+    """Passes through the event queue, to learn when the editor has been sent all that came before it."""
 
     reached: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-class _Written(Feature):
-    """Keeps what each call wrote until the editor is told, since it wants whole files and not a diff."""
-
-    def __init__(self, parts: Parts) -> None:
-        super().__init__(parts)
-        self.changes: dict[str, Sequence[FileChange]] = {}
-
-    async def around_call(self, turn: Turn, action: Action, proceed: Proceed) -> ToolResult:
-        result = await proceed()
-        if action.proposal:
-            self.changes[action.call.id] = action.proposal.changes
-        return result
-
-
 class Conversation:
-    """An agent whose events and questions go to an editor."""
+    """An agent whose events and questions go to an editor.
+
+    Attributes:
+        id: The editor's name for it. It stays the same when `/clear` or `/resume` gives the agent another session.
+    """
 
     def __init__(self, editor: Client, settings: Settings, resume: str | bool = False) -> None:
         self.agent = Agent(settings, approval_callback=self._approve, resume=resume)
-        self.id = self.agent.parts.session.id
+        self.agent.warm()
+        self.id = self.agent.session.id
         self._editor = editor
-        self._written = _Written(self.agent.parts)
-        self.agent.parts.features.append(self._written)
-        self.agent.parts.provider.warm()
-        self._told_mode = self.agent.parts.gate.mode
-        self._told_commands: set[str] = set()
+        self._models: list[str] = []
+        self._known_status = self.agent.status  # What the editor believes.
+        self._known_commands: set[str] = set()
+        self._known_calls: set[str] = set()
         self._cancelled = False
-        self._opening = asyncio.create_task(self._open())
+        self._opening: asyncio.Task[None] | None = None
 
     @property
     def modes(self) -> schema.SessionModeState:
-        """The mode, and those that the config lets the session take."""
-        permissions = self.agent.parts.settings.permissions
-        offered = MODES if permissions.session_override_allowed else MODES[: MODES.index(permissions.mode) + 1]
-        available = [schema.SessionMode(id=mode, name=mode.title(), description=_MODES[mode]) for mode in offered]
-        return schema.SessionModeState(current_mode_id=self.agent.parts.gate.mode, available_modes=available)
+        """The current mode, and those on offer."""
+        return mode_state(self.agent)
+
+    async def open(self) -> list[schema.SessionConfigOptionSelect]:
+        """Start plugins and servers in the background, and return the options that the user can choose from."""
+        self._models = await self.agent.list_models()
+        self._opening = self._opening or asyncio.create_task(self._start_extensions())
+        return config_options(self.agent, self._models)
 
     def set_mode(self, name: str) -> None:
         """Take the mode that the user chose in the editor."""
-        if name not in MODES:
-            raise UsageError(f'There is no mode "{name}".{did_you_mean(name, MODES)}')
-        self.agent.parts.gate.set_mode(name)
-        self._told_mode = name
+        self.agent.set_mode(name)
+        self._known_status = self.agent.status
+
+    async def set_option(self, option: str, value: str) -> list[schema.SessionConfigOptionSelect]:
+        """Take the value that the user chose for an option, and return all options."""
+        match option:
+            case "model":
+                await self.agent.set_model(value)
+            case "effort":
+                self.agent.set_effort(value)
+            case "mode":
+                self.agent.set_mode(value)
+            case _:
+                raise UsageError(f'There is no option "{option}". Choose from: mode, model, effort.')
+        self._known_status = self.agent.status
+        return config_options(self.agent, self._models)
 
     async def retell(self) -> None:
         """Send the conversation so far."""
-        for event in retell(self.agent.parts.session.messages):
-            await self._show(event)
+        for event in retell(self.agent.session.messages):
+            if update := update_for(event, self.agent.settings.root):
+                await self._send(update)
+        await self._send_usage()
 
-    async def run(self, message: UserMessage) -> Result:
+    async def run(self, text: str, attachments: Sequence[Attachment]) -> Result:
         """Do one turn, or a slash command."""
         self._cancelled = False
-        text = await expand_command(self.agent, message.text)
-        if text is None or self._cancelled:
-            while not (self.agent.busy or self.agent.parts.events.empty()):
-                await self._show(self.agent.parts.events.get_nowait())
-            return Result("interrupted" if self._cancelled else "finished", "", self.id)
-        async with aclosing(self.agent.stream(replace(message, text=text))) as stream:  # type: ignore[type-var]
-            async for event in stream:
-                if isinstance(event, _Marker):
-                    event.reached.set()
-                elif not isinstance(event, MessageSent):  # The editor has shown it.
-                    await self._show(event)
-        assert isinstance(event, Result)
-        return event
+        ui = TextUI()
+        start = await table.submit(self.agent, ui, text, attachments)
+        for output, _level in ui.messages:
+            await self._send(command_output(output))
+        if start and not self._cancelled:
+            return await self._run_turn(start)
+        for event in [] if self.agent.busy else self.agent.pending_events():
+            await self._show(event)
+        await self._send_changes()
+        await self._send_usage()
+        return Result("interrupted" if self._cancelled else "finished", "", self.id)
 
     def cancel(self) -> None:
         """End the turn, or keep it from starting if its slash command is still at work."""
         self._cancelled = True
         self.agent.interrupt()
 
-    async def _open(self) -> None:
-        """Start plugins and servers while the user types, and offer their commands."""
+    async def _run_turn(self, start: StartTurn) -> Result:
+        earlier_checkpoints = len(self.agent.session.checkpoints)
+        async with aclosing(self.agent.stream(start.message)) as stream:  # type: ignore[type-var]
+            async for event in stream:
+                if isinstance(event, _Marker):
+                    event.reached.set()
+                elif not isinstance(event, MessageSent):  # The editor has shown it.
+                    await self._show(event)
+        assert isinstance(event, Result)
+        if event.stop_reason == "refusal":  # The protocol says that a refused prompt leaves the conversation.
+            for prompt in self.agent.session.checkpoints[earlier_checkpoints:][:1]:
+                await self.agent.rewind(prompt, files=False, conversation=True)
+        return event
+
+    async def _start_extensions(self) -> None:
         with suppress(Exception):  # The first turn meets the same failure, and reports it.
             await self.agent.open()
-            await self._offer_commands()
-
-    async def _offer_commands(self) -> None:
-        if (commands := self.agent.parts.commands).keys() != self._told_commands:
-            self._told_commands = set(commands)
-            await self._send(commands_update(commands.values()))
+            await self._send_changes()
 
     async def _show(self, event: Event) -> None:
-        changes = self._written.changes.pop(event.id, ()) if isinstance(event, ToolFinished) else ()
-        if update := update_for(event, self.agent.parts.settings.root, changes):
+        if isinstance(event, ToolCalled):
+            self._known_calls.add(event.id)
+        if update := update_for(event, self.agent.settings.root):
             await self._send(update)
-        if (mode := self.agent.parts.gate.mode) != self._told_mode:
-            self._told_mode = mode
-            await self._send(schema.CurrentModeUpdate(current_mode_id=mode))
-        await self._offer_commands()  # A server's prompts arrive whenever it is ready.
+        if isinstance(event, ReplyFinished | Result):
+            await self._send_usage()
+        await self._send_changes()
+
+    async def _send_changes(self) -> None:
+        """Tell the editor what has changed without it. A server's prompts arrive whenever it is ready."""
+        known, status = self._known_status, self.agent.status
+        self._known_status = status
+        if status.mode != known.mode:
+            await self._send(schema.CurrentModeUpdate(current_mode_id=status.mode))
+        if (status.mode, status.model, status.effort) != (known.mode, known.model, known.effort):
+            await self._send(schema.ConfigOptionUpdate(config_options=[*config_options(self.agent, self._models)]))
+        commands = table.commands(self.agent)
+        if commands.keys() != self._known_commands:
+            self._known_commands = set(commands)
+            await self._send(commands_update(commands.values()))
+
+    async def _send_usage(self) -> None:
+        if update := usage_update(self.agent.status):
+            await self._send(update)
 
     async def _send(self, update: Update) -> None:
         await self._editor.session_update(session_id=self.id, update=update)
 
     async def _approve(self, request: ApprovalRequest) -> Decision:
-        self.agent.parts.emit(marker := _Marker())
+        marker = _Marker()
+        self.agent.emit(marker)
         await marker.reached.wait()
         choices = _choices(request)
         shown = diffs(request.changes) + ([block(request.command, "sh")] if request.command else [])
         call = schema.ToolCallUpdate(tool_call_id=request.id, raw_input=request.arguments, content=[*shown] or None)
+        if request.id not in self._known_calls:  # It is pygent's own question, such as about a paid model.
+            call.title = printable(f"{request.name}: {request.reason}")
         try:
             answer = await self._editor.request_permission(
                 session_id=self.id, tool_call=call, options=[option for option, _ in choices]

@@ -1,7 +1,7 @@
 """Between the protocol's shapes and pygent's own."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import unquote, urlsplit
@@ -9,10 +9,11 @@ from urllib.parse import unquote, urlsplit
 from acp import schema
 
 from pygent import events
-from pygent.core.parts import PromptCommand
+from pygent.core.attachments import Attachment
 from pygent.errors import UsageError
-from pygent.messages import Image, Json, UserMessage, fenced, printable
-from pygent.workspace.changes import FileChange
+from pygent.messages import Image, Json, fenced, printable
+from pygent.runtime.status import AgentStatus
+from pygent.slash.command import SlashCommand
 
 Update = (
     schema.UserMessageChunk
@@ -23,6 +24,8 @@ Update = (
     | schema.AgentPlanUpdate
     | schema.CurrentModeUpdate
     | schema.AvailableCommandsUpdate
+    | schema.ConfigOptionUpdate
+    | schema.UsageUpdate
 )
 Content = schema.ContentToolCallContent | schema.FileEditToolCallContent | schema.TerminalToolCallContent
 
@@ -44,24 +47,27 @@ _KINDS: dict[str, schema.ToolKind] = {
 _PROGRESS: dict[str, Literal["in_progress", "completed"]] = {"in_progress": "in_progress", "done": "completed"}
 
 
-def user_message(blocks: Iterable[object]) -> UserMessage:
-    """An editor's prompt as one message."""
-    texts, images = [], []
+def read_prompt(blocks: Iterable[object]) -> tuple[str, list[Attachment]]:
+    """An editor's prompt as text and attachments."""
+    texts, attachments = [], []
     for block in blocks:
         match block:
             case schema.TextContentBlock():
                 texts.append(block.text)
             case schema.ImageContentBlock():
-                images.append(Image(block.mime_type, block.data))
+                attachments.append(Attachment("", Image(block.mime_type, block.data)))
             case schema.ResourceContentBlock():
                 texts.append(_place(block.uri))
             case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents() as resource):
-                texts.append(f"{_place(resource.uri)}:\n{fenced(resource.text)}")
+                # The read rules judge the file, so its name must not end in the selection's "#L1-5".
+                path, _, selection = resource.uri.partition("#")
+                note = f"[The selection #{selection}]\n" if selection else ""
+                attachments.append(Attachment(_place(path) or "untitled", note + resource.text))
             case _:
                 raise UsageError("pygent takes text, images and text files. Remove the other attachment.")
-    if not (images or "".join(texts).strip()):
+    if not (attachments or "".join(texts).strip()):
         raise UsageError("The prompt is empty. Say what to do.")
-    return UserMessage("\n".join(texts), tuple(images))
+    return "\n".join(texts), attachments
 
 
 def mcp_settings(servers: Iterable[object]) -> Json:
@@ -76,8 +82,8 @@ def mcp_settings(servers: Iterable[object]) -> Json:
     return {re.sub(r"[^A-Za-z0-9_-]", "-", name): values for name, values in found.items()}
 
 
-def update_for(event: events.Event, root: Path, changes: Sequence[FileChange] = ()) -> Update | None:
-    """What an editor is told of an event, if anything. `changes` are those of a call that has finished."""
+def update_for(event: events.Event, root: Path) -> Update | None:
+    """What an editor is told of an event, if anything."""
     match event:
         case events.MessageSent(automatic=False):
             return schema.UserMessageChunk(content=_text(event.text))
@@ -105,20 +111,35 @@ def update_for(event: events.Event, root: Path, changes: Sequence[FileChange] = 
             return schema.ToolCallProgress(tool_call_id=event.id, status="in_progress")
         case events.ToolFinished():
             # A stored session has only the unified diff, not the files as they were.
-            shown = diffs(changes) or ([block(event.diff, "diff")] if event.diff else [])
+            shown = diffs(event.changes) or ([block(event.diff, "diff")] if event.diff else [])
             status: schema.ToolCallStatus = "completed" if event.ok else "failed"
             return schema.ToolCallProgress(tool_call_id=event.id, status=status, content=[*shown, block(event.output)])
     return None
 
 
-def commands_update(commands: Iterable[PromptCommand]) -> Update:
+def commands_update(commands: Iterable[SlashCommand]) -> Update:
     """Slash commands for the editor's menu. Each can be followed by text."""
-    text = schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint="details"))
-    rows = [schema.AvailableCommand(name=row.name, description=printable(row.summary), input=text) for row in commands]
+    rows = []
+    for row in commands:
+        hint = schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint=row.arguments or "details"))
+        rows.append(schema.AvailableCommand(name=row.name, description=printable(row.summary), input=hint))
     return schema.AvailableCommandsUpdate(available_commands=rows)
 
 
-def diffs(changes: Iterable[FileChange]) -> list[Content]:
+def command_output(text: str) -> Update:
+    """What a slash command said, which the editor shows as it is and not as Markdown."""
+    return schema.AgentMessageChunk(content=_text(f"{fenced(printable(text))}\n"))
+
+
+def usage_update(status: AgentStatus) -> Update | None:
+    """How full the context window is, and the session's cost. The protocol needs the context window to be known."""
+    if not status.context_window:
+        return None
+    cost = None if status.usage.cost is None else schema.Cost(amount=status.usage.cost, currency="USD")
+    return schema.UsageUpdate(used=status.context_tokens, size=status.context_window, cost=cost)
+
+
+def diffs(changes: Iterable[events.WrittenFile]) -> list[Content]:
     """Changes as an editor draws them."""
     return [
         schema.FileEditToolCallContent(

@@ -1,9 +1,14 @@
 """Starts a front end."""
 
 import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pygent.commands._options import Options
 from pygent.errors import UsageError
+
+if TYPE_CHECKING:
+    from pygent.runtime import Agent
 
 
 def app(options: Options, prompt: str, resume: str | bool) -> None:
@@ -14,7 +19,7 @@ def app(options: Options, prompt: str, resume: str | bool) -> None:
     run_app(options.settings, prompt, resume)
 
 
-def headless(options: Options, prompt: str, resume: str | bool, *, as_json: bool) -> int:
+def headless(options: Options, prompt: str, resume: str | bool, *, as_json: bool, schema_file: Path | None) -> int:
     """Do one task and return the exit code."""
     import asyncio
 
@@ -26,12 +31,27 @@ def headless(options: Options, prompt: str, resume: str | bool, *, as_json: bool
     if resume == "":
         raise UsageError("With -p, --resume needs an id. `pygent sessions list` shows them.")
     agent = Agent(options.settings(), resume=resume)
+    if schema_file:
+        _set_output_schema(agent, schema_file)
     attach_console(agent)
-    agent.parts.provider.warm()
+    agent.warm()
     task = f"{prompt}\n\n{piped_input(required=not prompt)}".strip()
     if not task:
         raise UsageError('There is no task. Give one, as in: pygent -p "fix the failing test"')
     return asyncio.run(run_task(agent, task.encode(errors="replace").decode(), as_json=as_json))
+
+
+def _set_output_schema(agent: "Agent", path: Path) -> None:
+    from pygent.config.formats import parse_json
+    from pygent.config.reading import read_text
+
+    schema = parse_json(read_text(path), str(path))
+    if not isinstance(schema, dict):
+        raise UsageError(f'{path}: an output schema is a JSON object, such as {{"type": "object"}}.')
+    try:
+        agent.set_output_schema(schema)
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
 
 
 def in_worktree(options: Options) -> Options:

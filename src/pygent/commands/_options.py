@@ -20,7 +20,7 @@ def _complete_mode(_ctx: click.Context, _parameter: click.Parameter, typed: str)
 
 # Each flag's name for click is the setting that it sets, as section__key.
 _FLAGS = (
-    click.option("--model", "llm__model", metavar="PROVIDER/NAME", help="The model to use."),
+    click.option("-m", "--model", "llm__model", metavar="PROVIDER/NAME", help="The model to use."),
     click.option("--base-url", "llm__base_url", metavar="URL", help="The model's server."),
     click.option(
         "--effort",

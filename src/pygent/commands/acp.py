@@ -11,10 +11,16 @@ from pygent.errors import UsageError
 
 
 @click.command("acp")
+@click.option("--login", is_flag=True, help="Sign in and exit. An editor runs this in a terminal.")
 @model_options
 @click.pass_obj
-def command(options: Options, /, **flags: Any) -> None:
+def command(options: Options, /, login: bool, **flags: Any) -> None:
     """Serve an editor over the Agent Client Protocol, on standard input and output."""
+    if login:
+        from pygent.commands.login import command as log_in
+
+        click.get_current_context().invoke(log_in)
+        return
     if not all(stat.S_IFMT(os.fstat(stream).st_mode) in (stat.S_IFIFO, stat.S_IFSOCK) for stream in (0, 1)):
         raise UsageError("`pygent acp` talks to an editor over pipes. Name it as the agent's command in your editor.")
     import asyncio

@@ -19,9 +19,9 @@ def command(options: Options, provider: str | None) -> None:
     import asyncio
 
     from pygent.core.providers.sign_in.methods import log_in
-    from pygent.headless.prompts import PromptUI
+    from pygent.headless.prompts import ConsolePrompter
 
-    settings, ui = options.settings(), PromptUI()
+    settings, ui = options.settings(), ConsolePrompter()
     model = asyncio.run(log_in(ui, settings, provider))
     if not model:
         ui.notify("Cancelled. Nothing was stored.", "warning")

@@ -10,6 +10,6 @@ def command(provider: str | None) -> None:
     import asyncio
 
     from pygent.core.providers.sign_in.methods import log_out
-    from pygent.headless.prompts import PromptUI
+    from pygent.headless.prompts import ConsolePrompter
 
-    asyncio.run(log_out(PromptUI(), provider))
+    asyncio.run(log_out(ConsolePrompter(), provider))

@@ -84,7 +84,7 @@ def test(options: Options, names: tuple[str, ...]) -> None:
     """Start the named servers, or all, and say what each offers. Exits with 1 if any fails."""
     import asyncio
 
-    from pygent.extensions.mcp.feature import check_servers
+    from pygent.extensions.mcp.check import check_servers
 
     settings = options.settings()
     for text in settings.provenance.notices:

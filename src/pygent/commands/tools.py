@@ -11,8 +11,6 @@ def command(options: Options) -> None:
     """List the model's tools with their risk and source. This loads the plugins and starts the MCP servers."""
     import asyncio
 
-    from pygent.extensions.mcp.feature import MCP
-    from pygent.extensions.tool_counts import ToolCounts
     from pygent.headless.run import reserved_stdout, tell_notices
     from pygent.messages import printable
     from pygent.runtime import Agent
@@ -20,9 +18,9 @@ def command(options: Options) -> None:
 
     async def table() -> str:
         async with Agent(options.settings(), provider=ScriptedProvider()) as agent:  # No model is needed.
-            await agent.parts.feature(MCP).settle()
+            await agent.wait_for_servers()
             tell_notices(agent)
-            return agent.parts.feature(ToolCounts).table(counts=False)
+            return agent.tool_table(counts=False)
 
     with reserved_stdout():
         text = asyncio.run(table())

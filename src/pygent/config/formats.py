@@ -28,7 +28,9 @@ def parse_config(text: str, name: str) -> Json:
     Raises:
         UsageError: It is broken. The message has the file's name and the line.
     """
-    parser = {".yaml": _yaml, ".yml": _yaml, ".json": _json}.get(Path(name).suffix.lower(), parse_toml)
+    parser = {".yaml": _config_yaml, ".yml": _config_yaml, ".json": parse_json}.get(
+        Path(name).suffix.lower(), parse_toml
+    )
     seen = count()
 
     def plain(value: Any) -> Any:
@@ -49,7 +51,9 @@ def parse_config(text: str, name: str) -> Json:
     return values or {}
 
 
-def _json(text: str, name: str) -> Any:
+def parse_json(text: str, name: str) -> Any:
+    """Parse JSON, or raise a `UsageError` with the file's name and the line."""
+
     def table(pairs: list[tuple[str, Any]]) -> Json:
         _refuse_repeats(name, ((key, None) for key, _ in pairs))
         return dict(pairs)
@@ -59,9 +63,22 @@ def _json(text: str, name: str) -> Any:
     except json.JSONDecodeError as error:
         mend = advice(text, error.lineno, "quotes and commas")
         raise UsageError(f"{name}, line {error.lineno}: {error.msg}. {mend}") from None
+    except (ValueError, RecursionError):
+        raise UsageError(f"{name}: nested too deeply, or a number is too long. Simplify it.") from None
 
 
-def _yaml(text: str, name: str) -> Any:
+def _config_yaml(text: str, name: str) -> Any:
+    return load_yaml(text, name, allow_aliases=True)  # `parse_config` limits what they expand to.
+
+
+def load_yaml(text: str, name: str, *, allow_aliases: bool = False, as_text: bool = False) -> Any:
+    """Parse YAML safely. Aliases are refused by default, because a few lines of them can expand to gigabytes.
+
+    With `as_text`, a value such as `1.10` or `no` stays a string.
+
+    Raises:
+        UsageError: It is broken. The message starts with `name`, and has the line.
+    """
     import yaml
 
     class Loader(yaml.SafeLoader):
@@ -73,8 +90,16 @@ def _yaml(text: str, name: str) -> Any:
     booleans = {"true": True, "false": False}
     Loader.add_constructor("tag:yaml.org,2002:bool", lambda _, node: booleans.get(node.value.lower(), node.value))
     Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+    if as_text:
+        Loader.yaml_implicit_resolvers = {}
     try:
+        if not allow_aliases and any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
+            raise UsageError(f"{name}: it uses a YAML alias. Write the value out.")
         return yaml.load(text, Loader)
+    except RecursionError:
+        raise UsageError(f"{name}: nested too deeply. Flatten it.") from None
+    except ValueError as error:
+        raise UsageError(f"{name}: a value cannot be read: {error}.") from None
     except yaml.MarkedYAMLError as error:
         line = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(text.splitlines()))
         mend = advice(text, line, "indentation and quotes")

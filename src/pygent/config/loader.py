@@ -52,6 +52,7 @@ def load(directory: Path, config_file: Path | None, overrides: Json) -> Settings
     settings = _combine(files + session)
     check_mode(settings.permissions.mode, _combine(files).permissions)
     settings.provenance.root = root
+    settings.provenance.start_folder = None if directory.resolve() == root else directory.resolve()
     settings.provenance.variables = variables
     settings.provenance.variable_files = variable_files
     settings.provenance.login_model = logins.model if logins else None

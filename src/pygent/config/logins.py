@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from pygent.config.folders import config_folder
-from pygent.config.private import put
+from pygent.config.private import put, wait_for_lock
 from pygent.config.reading import read_text
 from pygent.errors import UsageError
 
@@ -68,15 +68,9 @@ def read_logins() -> Logins | None:
 @contextmanager
 def edit_logins() -> Iterator[Logins]:
     """Read the logins, and save them afterwards, under a lock that all pygent processes share. This blocks."""
-    from filelock import FileLock, Timeout
-
     path = logins_file()
     path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(path.with_suffix(".lock"), mode=0o600).acquire(LOCK_TIMEOUT)
-    except Timeout:
-        raise UsageError(f"Another pygent has been updating {path} for a minute. Close it, and try again.") from None
-    with lock:
+    with wait_for_lock(path.with_suffix(".lock"), LOCK_TIMEOUT):
         logins = read_logins() or Logins()
         yield logins
         put(path, logins.model_dump_json(indent=2).encode())

@@ -3,8 +3,11 @@
 import fcntl
 import os
 import shutil
+import time
 from pathlib import Path
 from typing import BinaryIO
+
+from pygent.errors import UsageError
 
 
 def open_private(path: Path | str, mode: str = "a+b") -> BinaryIO:
@@ -49,3 +52,13 @@ def try_lock(path: Path) -> BinaryIO | None:
         file.close()
         return None
     return file
+
+
+def wait_for_lock(path: Path, timeout: float) -> BinaryIO:
+    """As `try_lock`, but wait for the lock. Raises a `UsageError` after `timeout` seconds."""
+    deadline = time.monotonic() + timeout
+    while not (lock := try_lock(path)):
+        if time.monotonic() > deadline:
+            raise UsageError(f"Another pygent has held {path} for {timeout:g} s. Close it, and try again.")
+        time.sleep(0.02)
+    return lock

@@ -1,10 +1,10 @@
 """Reads the small text files that people write by hand, however their editor saved them."""
 
-import codecs
 import re
 import tomllib
 from pathlib import Path
 
+from pygent.config.text import plain_text
 from pygent.errors import UsageError
 from pygent.messages import Json
 
@@ -24,16 +24,7 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
         raise UsageError(f"{path}: cannot be read: {error.strerror}.") from None
     if len(data) > limit:
         raise UsageError(f"{path}: larger than {limit:,} bytes. Shorten it.")
-    return decode(data)
-
-
-def decode(data: bytes) -> str:
-    """Text from UTF-8 with or without a BOM, UTF-16 with one, or Windows-1252, with Unix line endings."""
-    try:
-        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", "replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return plain_text(data)
 
 
 def parse_toml(text: str, name: str) -> Json:

@@ -232,6 +232,7 @@ class Provenance:
         origins: For each dotted key that was set, the file, variable or flag that set it.
         variables: The environment, over the keys that the user stored. Never given to commands.
         variable_files: For each of those that came from a file, that file.
+        start_folder: The folder in the project where the user started, if that is not its root.
         login_model: The model that the latest `pygent login` chose.
         notices: What the user should hear about the loading.
         trusted: Whether the user trusts the project to run code and grant rights.
@@ -244,6 +245,7 @@ class Provenance:
     trusted: bool = False
     variable_files: dict[str, str] = field(default_factory=dict)
     login_model: str | None = None
+    start_folder: Path | None = None
 
 
 class Settings(Section):

@@ -1,7 +1,7 @@
 """What the model sees of a conversation that has outgrown its window. The session itself keeps everything."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
@@ -9,19 +9,29 @@ from pydantic import TypeAdapter, ValidationError
 from pygent.context.tokens import size
 from pygent.messages import Message, ToolMessage, UserMessage
 from pygent.session.models import Entry, Session, paired
+from pygent.session.usage import COMPACTION_RECORD
 
-RECORD = "compaction"
 MASK = "[Old output, removed to save room. Call again if you need it.]"
 TOO_LARGE = UserMessage("[A message that did not fit the model's window was left out here.]", automatic=True)
 UNREADABLE = "A summary in this session is damaged or from a newer pygent, so the messages themselves are used."
+# The keys of a stored record, which never change, and the fields that hold them.
+_STORED_FIELDS = {
+    "masked": "pruned",
+    "summarised": "summarised",
+    "summary": "summary",
+    "plan": "plan",
+    "kept": "kept",
+    "left_out": "left_out",
+    "version": "version",
+}
 
 
 @dataclass(frozen=True)
 class Cuts:
-    """How a conversation is shortened. Numbers are positions in its messages; a `RECORD` holds these fields.
+    """How a conversation is shortened. Numbers are positions in its messages; a `compaction` record holds these fields.
 
     Attributes:
-        masked: Tool results before this are replaced by `MASK`.
+        pruned: Tool results before this are replaced by `MASK`.
         summarised: Messages before this are replaced by the summary.
         summary: The model's notes, or the user's edit of them.
         plan: The plan as it stood at the summary.
@@ -29,7 +39,7 @@ class Cuts:
         left_out: Messages too large ever to send.
     """
 
-    masked: int = 0
+    pruned: int = 0
     summarised: int = 0
     summary: str = ""
     plan: str = ""
@@ -50,7 +60,7 @@ class Cuts:
         if start:
             notes = f"[The conversation so far was shortened to these notes. Go on from them.]\n\n{self.summary}"
             view.append(UserMessage(f"{notes}\n\nThe plan:\n{self.plan}" if self.plan else notes, automatic=True))
-        return view + [_masked(m) if at < self.masked else m for at, m in enumerate(messages[start:], start)]
+        return view + [_masked(m) if at < self.pruned else m for at, m in enumerate(messages[start:], start)]
 
 
 class View:
@@ -75,7 +85,9 @@ class View:
 
     def follows(self, session: Session) -> bool:
         """Whether this still holds: it does not for another session, or after a rewind or new cuts."""
-        if session.branch is not self._branch or any(e.type == RECORD for e in self._branch[self._entries_seen :]):
+        if session.branch is not self._branch or any(
+            e.type == COMPACTION_RECORD for e in self._branch[self._entries_seen :]
+        ):
             return False
         self._entries_seen = len(self._branch)
         return True
@@ -92,7 +104,7 @@ class View:
 
     def store(self, cuts: Cuts) -> None:
         """Record new cuts in the session."""
-        self._session.record(RECORD, asdict(cuts))
+        self._session.record(COMPACTION_RECORD, {key: getattr(cuts, name) for key, name in _STORED_FIELDS.items()})
 
     def before_summary(self) -> Cuts:
         """The cuts as they were before the latest summary."""
@@ -101,12 +113,18 @@ class View:
 
     def _records(self) -> Iterator[tuple[int, Cuts | None]]:
         """Each record's place in the branch and its cuts, newest first."""
-        return ((at, _read(entry)) for at, entry in reversed(list(enumerate(self._branch))) if entry.type == RECORD)
+        return (
+            (at, _read(entry))
+            for at, entry in reversed(list(enumerate(self._branch)))
+            if entry.type == COMPACTION_RECORD
+        )
 
 
 def _read(record: Entry) -> Cuts | None:
     try:
-        return TypeAdapter(Cuts).validate_python(record.data)
+        return TypeAdapter(Cuts).validate_python(
+            {name: record.data[key] for key, name in _STORED_FIELDS.items() if key in record.data}
+        )
     except ValidationError:
         return None
 

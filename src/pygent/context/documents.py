@@ -7,6 +7,7 @@ from pathlib import Path
 from textwrap import dedent
 
 from pygent.config.folders import config_folder, is_too_broad
+from pygent.config.formats import load_yaml
 from pygent.config.reading import read_text
 from pygent.config.settings import Settings
 from pygent.errors import UsageError
@@ -98,15 +99,7 @@ def _read_fields(text: str, path: Path) -> Json:
 
 
 def _read_yaml(text: str, path: Path) -> Json:
-    import yaml
-
-    try:
-        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
-            raise UsageError(f"{path}: its front matter uses a YAML alias. Write the value out.")
-        fields = yaml.load(text, yaml.BaseLoader) or {}  # Every value stays text, as on the plain path.
-    except (yaml.YAMLError, RecursionError) as error:
-        problem = getattr(error, "problem", None) or getattr(error, "reason", "it is nested too deeply")
-        raise UsageError(f"{path}: its front matter is not YAML: {problem}. Check the quotes and indents.") from None
+    fields = load_yaml(text, f"{path}: in its front matter", as_text=True) or {}
     if not isinstance(fields, dict):
         raise UsageError(f"{path}: its front matter must be lines of `key: value`.")
     return fields

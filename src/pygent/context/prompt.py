@@ -32,7 +32,7 @@ SMALL_WINDOW = 16_384
 def system_prompt(settings: Settings) -> str:
     """Build the system prompt from the settings and the instruction files as they are now."""
     own = "" if settings.system_prompt.replace else OWN_PROMPT
-    sections = [own, _facts(settings), settings.system_prompt.content, *_instructions(settings.root)]
+    sections = [own, _facts(settings), settings.system_prompt.content, *_instructions(settings)]
     return "\n\n".join(section.strip() for section in sections if section.strip())
 
 
@@ -59,20 +59,24 @@ def agents_file(folder: Path) -> Path | None:
 
 def _facts(settings: Settings) -> str:
     project = project_facts(settings)
+    start = settings.provenance.start_folder
     facts = {
         "Project": project.name,
         "Type": project.type,
         "Test command": project.test_command,
         "Main files": ", ".join(settings.context.include),
         "System": platform.system(),
+        "The user is working in": start and f"{start.relative_to(settings.root)}/ (start your paths with it)",
     }
     return "\n".join(f"{label}: {value}" for label, value in facts.items() if value)
 
 
-def _instructions(root: Path) -> Iterator[str]:
+def _instructions(settings: Settings) -> Iterator[str]:
+    root, start = settings.root, settings.provenance.start_folder or settings.root
+    folders = [folder for folder in (*reversed(start.parents), start) if folder.is_relative_to(root)]
     if own := agents_file(config_folder()):
         yield f"# The user's instructions\n\n{read_text(own)}"
-    for path in (root / ".pygent" / "prompt.md", agents_file(root)):
+    for path in (root / ".pygent" / "prompt.md", *map(agents_file, folders)):
         # A link could otherwise send any file of the user's to the model.
         if path and path.is_file() and path.resolve().is_relative_to(root) and (text := read_text(path).strip()):
             yield f"# Instructions from {path.relative_to(root)}\n\n{text}"

@@ -2,13 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, suppress
-from typing import Self
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import Any, Self
 
 from pygent.core.loop import run_turn
 from pygent.core.parts import Parts, Turn
-from pygent.errors import LimitError, PygentError, UsageError, explain
+from pygent.errors import CancelledByUserError, LimitError, ModelRefusalError, PygentError, UsageError, explain
 from pygent.events import Event, Result, SessionStarted
 from pygent.messages import UserMessage
 from pygent.tools.registry import tools_in
@@ -24,6 +24,8 @@ class BaseAgent:
         self._task: asyncio.Task[None] | None = None
         self._interruptible = False
         self._opening: asyncio.Task[None] | None = None
+        self._operation_lock = asyncio.Lock()
+        self._operation: asyncio.Task[None] | None = None
         self._cleanup = AsyncExitStack()
         for feature in parts.features:
             for tool in tools_in(feature):
@@ -40,6 +42,30 @@ class BaseAgent:
     def busy(self) -> bool:
         """Whether a turn is under way."""
         return self._task is not None and not self._task.done()
+
+    @property
+    def can_interrupt(self) -> bool:
+        """Whether `interrupt` has anything to stop: a turn, or a slow operation such as a summary."""
+        return self.busy or self._operation is not None
+
+    @property
+    def can_retry(self) -> bool:
+        """Whether the conversation waits for the model, as it does after a failed request."""
+        messages = self.parts.session.messages
+        return bool(messages) and messages[-1].role != "assistant"
+
+    def emit(self, event: Event) -> None:
+        """Add an event to those that the front end will get."""
+        self.parts.emit(event)
+
+    async def events(self) -> AsyncIterator[Event]:
+        """Yield every event, between turns too. Use it with `send`, in place of `stream`."""
+        while True:
+            yield await self.parts.events.get()
+
+    def pending_events(self) -> list[Event]:
+        """Take the events that nobody has read yet."""
+        return [self.parts.events.get_nowait() for _ in range(self.parts.events.qsize())]
 
     async def open(self) -> None:
         """Start the features, once. The first turn does this if nobody has."""
@@ -59,13 +85,12 @@ class BaseAgent:
         results = [event async for event in self.stream(task) if isinstance(event, Result)]
         return results[0]
 
-    async def stream(self, task: str | UserMessage) -> AsyncIterator[Event]:
+    async def stream(self, task: str | UserMessage | None) -> AsyncIterator[Event]:
         """Do a task, yielding events as they happen and a `Result` last. Closing the stream interrupts the task."""
         if self.busy:
             raise UsageError("This agent is at work. Wait for its result, or make another Agent.")
         if self._task:  # Drop what is left of a stream that was abandoned.
-            while not self.parts.events.empty():
-                self.parts.events.get_nowait()
+            self.pending_events()
         self.send(task)
         try:
             while not isinstance(event := await self.parts.events.get(), Result):
@@ -77,7 +102,7 @@ class BaseAgent:
         yield event
 
     def send(self, message: str | UserMessage | None = None) -> None:
-        """Start a turn or, during one, give the model a message at its next step. Events go to `parts.events`.
+        """Start a turn or, during one, give the model a message at its next step. Read its events with `events`.
 
         With no message, the turn takes up what is in the inbox, or else repeats the request that failed.
         """
@@ -91,7 +116,33 @@ class BaseAgent:
         # Not at once: a task that is cancelled before it has begun would never give its result.
         asyncio.get_running_loop().call_soon(self._cancel)
 
+    def _require_idle(self, operation: str) -> None:
+        if self.busy:
+            raise UsageError(f"{operation} must wait for the turn to end. Wait for its result, or interrupt it.")
+
+    @asynccontextmanager
+    async def _between_turns(self, operation: str) -> AsyncIterator[None]:
+        """Run an operation that cannot share the session with a turn. A turn that is sent meanwhile waits for it."""
+        self._require_idle(operation)
+        async with self._operation_lock:
+            yield
+
+    async def _run_interruptibly(self, work: Coroutine[Any, Any, None]) -> None:
+        """Do some work that `interrupt` can stop, which raises a `CancelledByUserError` here."""
+        self._operation = asyncio.create_task(work)
+        try:
+            await self._operation
+        except asyncio.CancelledError:
+            caller = asyncio.current_task()
+            if caller and caller.cancelling():
+                raise
+            raise CancelledByUserError("Interrupted.") from None
+        finally:
+            self._operation = None
+
     def _cancel(self) -> None:
+        if self._operation:
+            self._operation.cancel()
         if self._task and self._interruptible:
             self._interruptible = False  # A second cancellation would cut the clean-up short.
             self._task.cancel()
@@ -108,16 +159,21 @@ class BaseAgent:
             await feature.start()
 
     async def _run(self) -> None:
-        parts, turn, opening = self.parts, Turn(), list(self.parts.inbox)
+        parts = self.parts
+        turn = Turn()
+        opening = list(parts.inbox)
         parts.emit(SessionStarted(parts.session.id, parts.provider.model))
         self._interruptible = True
         try:
-            await self.open()
+            async with self._operation_lock:
+                await self.open()
             await parts.provider.prepare()
             for feature in parts.features:
                 await feature.before_turn(turn)
             async for event in run_turn(parts, turn):
                 parts.emit(event)
+            if turn.reply.truncated:
+                turn.stop_reason = "max_tokens"
         except asyncio.CancelledError:
             turn.status, turn.error = "interrupted", "Interrupted."
         except Exception as error:
@@ -129,12 +185,18 @@ class BaseAgent:
             except Exception as error:
                 _fail(turn, error)
         self._settle_inbox(opening)
-        changed = sorted(turn.files_changed)
-        parts.emit(
-            Result(
-                turn.status, turn.reply.text, parts.session.id, turn.steps, turn.usage, changed, turn.checks, turn.error
-            )
+        result = Result(
+            status=turn.status,
+            text=turn.reply.text,
+            session_id=parts.session.id,
+            steps=turn.steps,
+            usage=turn.usage,
+            files_changed=sorted(turn.files_changed),
+            checks=turn.checks,
+            error=turn.error,
+            stop_reason=turn.stop_reason,
         )
+        parts.emit(result)
 
     def _settle_inbox(self, opening: list[UserMessage]) -> None:
         """Leave only what the user sent during the turn, which a front end takes as the start of the next one."""
@@ -148,5 +210,7 @@ class BaseAgent:
 
 def _fail(turn: Turn, error: Exception) -> None:
     turn.status, turn.error = "limit" if isinstance(error, LimitError) else "failed", explain(error)
+    if isinstance(error, ModelRefusalError):
+        turn.stop_reason = "refusal"
     if not isinstance(error, PygentError):
         log.info("The turn failed.", exc_info=error)

@@ -17,6 +17,7 @@ from pygent.events import ToolCalled, ToolFinished, ToolStarted
 from pygent.messages import ToolCall, ToolMessage, ToolRisk
 from pygent.tools.context import ToolContext, ToolResult
 from pygent.tools.effects import Effect
+from pygent.workspace.changes import FileChange
 
 
 async def dispatch(parts: Parts, turn: Turn, calls: Sequence[ToolCall]) -> None:
@@ -50,6 +51,8 @@ class _Run:
     def __init__(self, parts: Parts, turn: Turn, call: ToolCall) -> None:
         self.parts, self.turn, self.call = parts, turn, call
         self.context = ToolContext(parts.workspace, parts.settings, call.id, parts.emit, parts.provider.takes_images)
+        self.context.output_limit = parts.output_limit
+        self._written: tuple[FileChange, ...] = ()
         tool = parts.tools.find(call.name)
         self.only_reads = bool(tool and tool.only_reads(call.arguments))
         self.risk = tool.risk if tool else ToolRisk.LOW
@@ -83,6 +86,7 @@ class _Run:
         for feature in reversed(self.parts.features):
             proceed = partial(feature.around_call, self.turn, action, proceed)
         result = await proceed()
+        self._written = action.proposal.changes if action.proposal else ()
         return replace(result, text=note + result.text)
 
     async def _prepare(self, call: ToolCall) -> Action:
@@ -143,7 +147,7 @@ class _Run:
         self._message = ToolMessage(
             self.call.id, self.call.name, text, result.ok, result.images, self.risk, refused, seconds, result.diff
         )
-        self.parts.emit(ToolFinished.of(self._message))
+        self.parts.emit(replace(ToolFinished.of(self._message), changes=self._written))
         return self._message
 
 

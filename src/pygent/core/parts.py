@@ -4,22 +4,22 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import ClassVar
 
 from pygent.config.settings import Settings
 from pygent.core.action import Action
 from pygent.core.permissions.gate import Gate
 from pygent.core.providers.base import Provider, Request
 from pygent.errors import ProviderError
-from pygent.events import Checks, Event, Status
+from pygent.events import Checks, Event, Status, StopReason
 from pygent.messages import AssistantMessage, Json, ToolCall, Usage, UserMessage
 from pygent.session.models import Session
 from pygent.tools.context import ToolResult
 from pygent.tools.registry import Registry
-from pygent.workspace.paths import Workspace
+from pygent.workspace.paths import MAX_OUTPUT, Workspace
 
 Proceed = Callable[[], Awaitable[ToolResult]]
-F = TypeVar("F", bound="Feature")
+MIN_OUTPUT_LIMIT = 4000
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,6 @@ class Parts:
         prompt: The system prompt, without the features' sections.
         inbox: Messages that wait for the next step. The turn goes on while there are any.
         events: What the front end has yet to see.
-        hooked: Whether a hook runs with a tool's calls, and so may change files that they do not name.
     """
 
     settings: Settings
@@ -51,7 +50,6 @@ class Parts:
     tools: Registry
     features: list["Feature"] = field(default_factory=list)
     commands: dict[str, PromptCommand] = field(default_factory=dict)
-    hooked: Callable[[str], bool] = field(default=lambda _tool: False)
     inbox: deque[UserMessage] = field(default_factory=deque)
     events: asyncio.Queue[Event] = field(default_factory=asyncio.Queue)
 
@@ -66,9 +64,11 @@ class Parts:
         previous, self.provider = self.provider, provider
         await previous.close()
 
-    def feature(self, kind: type[F]) -> F:
-        """The agent's feature of this class."""
-        return next(feature for feature in self.features if isinstance(feature, kind))
+    @property
+    def output_limit(self) -> int:
+        """The most characters of one tool result: about an eighth of the context window, at four characters a token."""
+        context_window = self.provider.context_window
+        return min(max(context_window // 2, MIN_OUTPUT_LIMIT), MAX_OUTPUT) if context_window else MAX_OUTPUT
 
 
 @dataclass
@@ -86,6 +86,7 @@ class Turn:
     checks: Checks = "not_run"
     status: Status = "finished"
     error: str = ""
+    stop_reason: StopReason | None = None
 
 
 class Feature:
@@ -93,7 +94,12 @@ class Feature:
 
     Features are called in the order of `Parts.features`. Their `@tool` methods become tools. Raising a `LimitError`
     stops the turn; raising a `ToolError` at a call's point fails only that call.
+
+    Attributes:
+        state_key: The name under which its `state_dict` is saved. It is part of a stored format, so it never changes.
     """
+
+    state_key: ClassVar[str] = ""
 
     def __init__(self, parts: Parts) -> None:
         self.parts = parts

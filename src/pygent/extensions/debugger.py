@@ -14,7 +14,7 @@ from pygent.tools.effects import Assessment
 
 
 class Debugger(Feature):
-    """It comes last among the features, so that a stop shows what the model really gets.
+    """Pauses the run at breakpoints, and shows exactly what the model gets.
 
     Attributes:
         callback: Answers at each stop. Without one, nothing stops.
@@ -22,9 +22,9 @@ class Debugger(Feature):
         stepping: Whether to stop everywhere.
     """
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: Parts, callback: DebugCallback | None) -> None:
         super().__init__(parts)
-        self.callback: DebugCallback | None = None
+        self.callback = callback
         self.breakpoints = [Breakpoint.parse(text) for text in parts.settings.debug.breakpoints]
         self.stepping = parts.settings.debug.step
         self._one_stop = asyncio.Lock()

@@ -37,11 +37,14 @@ class Hooks(Feature):
     def __init__(self, parts: Parts) -> None:
         super().__init__(parts)
         self.hooks = [_from_config(entry, parts.settings) for entry in parts.settings.hooks]
-        parts.hooked = lambda tool: any(_is_for(hook, tool) for hook in self.hooks if hook.event.endswith("_tool"))
         self._named: set[Hook] = set()
         self._greeted = ""
         self._send_backs = 0
         self._ended = False
+
+    def applies_to(self, tool: str) -> bool:
+        """Whether any hook runs before or after a tool's calls."""
+        return any(_is_for(hook, tool) for hook in self.hooks if hook.event.endswith("_tool"))
 
     async def start(self) -> None:
         """Check the hooks' tools, now that the plugins have added theirs. A misspelt guard would never run."""

@@ -26,8 +26,11 @@ IMPORT_SECONDS = 30
 class Plugins(Feature):
     """Loads the plugins, and keeps the state of those that have `state_dict` and `load_state_dict`."""
 
-    def __init__(self, parts: Parts) -> None:
+    state_key = "Plugins"
+
+    def __init__(self, parts: Parts, hooks: Hooks) -> None:
         super().__init__(parts)
+        self._hooks = hooks
         self._stateful: dict[str, Any] = {}
         self._waiting: Json = {}  # Loaded state whose owner has not arrived.
 
@@ -72,7 +75,7 @@ class Plugins(Feature):
             unbound = inspect.isfunction(member.function) and not isinstance(holder, ModuleType)
             function = member.function.__get__(holder) if unbound else member.function
             if isinstance(member, Hook):
-                self.parts.feature(Hooks).hooks.append(replace(member, function=function))
+                self._hooks.hooks.append(replace(member, function=function))
             else:
                 summary = (inspect.getdoc(function) or "").partition("\n")[0]
                 expand = partial(_expand, member.name, function)

@@ -4,7 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
+from pygent.config.formats import load_yaml, parse_json
 from pygent.config.private import put
+from pygent.config.reading import read_text
 from pygent.config.secrets import mask
 from pygent.config.settings import Settings
 from pygent.core.parts import Parts
@@ -68,20 +70,11 @@ def read(path: str | Path) -> Any:
     Raises:
         UsageError: It cannot be read or parsed.
     """
-    import yaml
-
     path = Path(path).expanduser()
-    if not path.is_file() or path.stat().st_size > MAX_BYTES:
-        raise UsageError(f"{path}: not a file of at most {MAX_BYTES:,} bytes. Give one that Agent.save() wrote.")
-    try:
-        data = path.read_bytes()
-        if not _is_yaml(path):
-            return json.loads(data)
-        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(data)):
-            raise ValueError("it has a YAML alias")  # A few of them can stand for gigabytes.
-        return yaml.safe_load(data)
-    except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
-        raise UsageError(f"{path}: cannot be read as a saved state: {' '.join(str(error).split())[:300]}") from None
+    if not path.is_file():
+        raise UsageError(f"{path}: not a file. Give one that Agent.save() wrote.")
+    parse = load_yaml if _is_yaml(path) else parse_json
+    return parse(read_text(path, MAX_BYTES), f"{path}: cannot be read as a saved state")
 
 
 def _masked(value: Any, settings: Settings) -> Any:
@@ -101,10 +94,10 @@ def _is_yaml(path: Path) -> bool:
 
 
 def _of_features(parts: Parts) -> Json:
-    return {type(feature).__name__: state for feature in parts.features if (state := feature.state_dict())}
+    return {feature.state_key: state for feature in parts.features if (state := feature.state_dict())}
 
 
 def _give(parts: Parts, states: Json) -> None:
     for feature in parts.features:
-        if (name := type(feature).__name__) in states:
-            feature.load_state_dict(states[name])
+        if feature.state_key and feature.state_key in states:
+            feature.load_state_dict(states[feature.state_key])

@@ -36,14 +36,16 @@ _NOT_LENT = ("delegate", "update_plan", "find_tools")
 class SubAgents(Feature):
     """The `delegate` tool and `/review`.
 
-    Attributes:
-        factory: Makes an agent of a parent's parts and a relay that holds the sub-agent's. The runtime sets it.
+    Args:
+        parts: The parent agent's parts.
+        skills: The parent's skills, which a sub-agent may use too.
+        factory: Builds a sub-agent from its parent's parts and a relay that holds its own.
     """
 
-    factory: Factory
-
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: Parts, skills: Skills, factory: Factory) -> None:
         super().__init__(parts)
+        self._skills = skills
+        self._factory = factory
         self._roles = find_roles(parts.settings, lambda text: parts.emit(Notice(text, "warning")))
         self._turn = Turn()
         named = "".join(f"\n- {name}: {role.summary}" for name, role in self._roles.items())
@@ -109,14 +111,14 @@ class SubAgents(Feature):
         parent = self.parts
         tools = Registry([*parent.settings.tools.disabled, *(() if role.tools is None else ["find_tools"])])
         tools.groups = parent.tools.groups
-        skills = parent.feature(Skills).prompt() if role.has("skill") else ""
+        skills = self._skills.prompt() if role.has("skill") else ""
         prompt = "\n\n".join(filter(None, [parent.prompt, skills, BRIEFING, role.prompt]))
         gate = parent.gate.child(read_only=role.read_only)
         workspace = copy(parent.workspace)
         workspace.known = {}  # That one of them has read a file does not let the other overwrite it.
         parts = Parts(parent.settings, workspace, provider, gate, Session(), prompt, tools)
         self._lend_tools(role, tools)
-        return self.factory(parent, Relay(parts, self._turn, partial(self._lend_tools, role, tools)))
+        return self._factory(parent, Relay(parts, self._turn, partial(self._lend_tools, role, tools)))
 
     def _lend_tools(self, role: Role, tools: Registry) -> None:
         for tool in self.parts.tools:
@@ -134,5 +136,5 @@ class SubAgents(Feature):
 
     def _drain(self, child: BaseAgent, context: ToolContext) -> None:
         """After an interrupt, the results of its last calls are still to be shown."""
-        while not child.parts.events.empty():
-            self._forward(child.parts.events.get_nowait(), context)
+        for event in child.pending_events():
+            self._forward(event, context)

@@ -10,6 +10,8 @@ from pygent.tools.context import ToolResult
 class ToolCounts(Feature):
     """How often this agent called each tool, and how often that did not go well."""
 
+    state_key = "ToolCounts"
+
     def __init__(self, parts: Parts) -> None:
         super().__init__(parts)
         self.calls: Counter[str] = Counter()

@@ -8,7 +8,6 @@ from contextlib import suppress
 
 from pygent.errors import UsageError
 from pygent.events import Notice
-from pygent.extensions.debugger import Debugger
 from pygent.extensions.stops import Resume, Stop, read_arguments
 from pygent.messages import printable
 from pygent.runtime import Agent
@@ -23,17 +22,17 @@ def attach_console(agent: Agent) -> None:
     Raises:
         UsageError: Flags ask for stops, and there is no terminal.
     """
-    debugger, origins = agent.parts.feature(Debugger), agent.parts.settings.provenance.origins
-    if not (debugger.breakpoints or debugger.stepping):
+    debug, origins = agent.settings.debug, agent.settings.provenance.origins
+    if not (debug.breakpoints or debug.step):
         return
     try:
-        debugger.callback = _Console(agent, os.open(TERMINAL, os.O_RDONLY)).ask
+        agent.debug_callback = _Console(agent, os.open(TERMINAL, os.O_RDONLY)).ask
     except OSError:
         if "command line" in (origins.get("debug.step"), origins.get("debug.breakpoints")):
             raise UsageError(
                 "--break and --step need a terminal. In a script, use Agent(debug_callback=...)."
             ) from None
-        agent.parts.emit(Notice("There is no terminal, so the stops in [debug] are passed over.", "warning"))
+        agent.emit(Notice("There is no terminal, so the stops in [debug] are passed over.", "warning"))
 
 
 class _Console:

@@ -18,7 +18,7 @@ from pygent.core.providers.base import Request
 from pygent.core.providers.discovery import choose_provider
 from pygent.errors import PygentError, explain
 from pygent.events import Notice, Waiting
-from pygent.extensions.mcp.feature import check_servers
+from pygent.extensions.mcp.check import check_servers
 from pygent.extensions.stops import Breakpoint
 from pygent.messages import UserMessage, printable
 from pygent.workspace.environment import command_environment

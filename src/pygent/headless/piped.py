@@ -4,7 +4,7 @@ import os
 import select
 import sys
 
-from pygent.config.reading import decode
+from pygent.config.text import plain_text
 from pygent.errors import UsageError
 from pygent.headless.console import has_terminal
 
@@ -28,7 +28,7 @@ def piped_input(*, required: bool) -> str:
             raise UsageError(
                 f"Standard input is over {MAX_BYTES:,} bytes. Save it to a file and name that in the task."
             )
-    return decode(bytes(data))
+    return plain_text(bytes(data))
 
 
 def _in_typed_pipeline() -> bool:

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from pygent.messages import printable
-from pygent.ui import Level
+from pygent.prompter import Level
 
 
-class PromptUI:
+class ConsolePrompter:
     """Asks on standard error, and reads one line for each answer. The end of the input cancels."""
 
     def notify(self, text: str, level: Level = "info") -> None:

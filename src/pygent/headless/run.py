@@ -10,11 +10,11 @@ from contextlib import contextmanager, redirect_stdout
 from typing import TextIO
 
 from pygent.events import Event, Notice, Result, ToolCalled, ToolFinished, Waiting
-from pygent.extensions.mcp.feature import MCP
-from pygent.extensions.slash import expand_command
 from pygent.headless.console import console_approval, has_terminal
 from pygent.messages import printable
 from pygent.runtime import Agent
+from pygent.slash.command import TextUI
+from pygent.slash.table import submit
 
 SERVER_PATIENCE = 5.0  # Seconds that a finished task waits to learn whether an unused server works.
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -25,20 +25,22 @@ async def run_task(agent: Agent, task: str, *, as_json: bool) -> int:
     loop, this_task = asyncio.get_running_loop(), asyncio.current_task()
     assert this_task
     for number in _SIGNALS:
-        loop.add_signal_handler(number, lambda: agent.interrupt() if agent.busy else this_task.cancel())
+        loop.add_signal_handler(number, lambda: agent.interrupt() if agent.can_interrupt else this_task.cancel())
     if has_terminal():
-        agent.parts.gate.callback = console_approval
+        agent.approval_callback = console_approval
     code = 130
     with reserved_stdout() as out:
         try:
-            if (message := await expand_command(agent, task)) is None:
-                return 0
-            async for event in agent.stream(message):
+            ui = TextUI()
+            start = await submit(agent, ui, task)
+            if start is None:
+                return _show_command_output(agent, ui, as_json=as_json, out=out)
+            async for event in agent.stream(start.message):
                 show(event, as_json=as_json, out=out)
                 if isinstance(event, Result):
                     code = event.exit_code
             if code != 130:
-                await agent.parts.feature(MCP).settle(SERVER_PATIENCE)
+                await agent.wait_for_servers(SERVER_PATIENCE)
         except asyncio.CancelledError:
             pass
         finally:
@@ -47,6 +49,18 @@ async def run_task(agent: Agent, task: str, *, as_json: bool) -> int:
             await agent.close()
             tell_notices(agent)
     return code
+
+
+def _show_command_output(agent: Agent, ui: TextUI, *, as_json: bool, out: TextIO) -> int:
+    """Print what a slash command said, as a task's answer is printed, and return the exit code."""
+    text = "\n".join(text for text, _ in ui.messages)
+    failed = any(level == "error" for _, level in ui.messages)
+    result = Result("failed" if failed else "finished", text, agent.session.id)
+    if as_json:
+        print(json.dumps(result.to_dict()), file=out, flush=True)
+    elif text:
+        print(printable(text) if out.isatty() else text, file=out, flush=True)
+    return result.exit_code
 
 
 @contextmanager
@@ -67,8 +81,8 @@ def reserved_stdout() -> Iterator[TextIO]:
 
 def tell_notices(agent: Agent) -> None:
     """Print the notices that came outside a turn."""
-    while not agent.parts.events.empty():
-        if isinstance(event := agent.parts.events.get_nowait(), Notice):
+    for event in agent.pending_events():
+        if isinstance(event, Notice):
             _tell(event.text)
 
 

@@ -142,6 +142,12 @@ def opening_words(message: Message | None, width: int = 200) -> str:
     return words if len(words) <= width else f"{words[: width - 1]}…"
 
 
+def describe_checkpoint(point: Entry) -> str:
+    """A place to rewind to, in words: the start of the user's message, or the checkpoint's name."""
+    words = opening_words(point.message, 50)
+    return f'"{words}"' if words else f'checkpoint "{point.data.get("name")}"'
+
+
 def paired(messages: Iterable[Message]) -> Iterator[Message]:
     """The messages with exactly one result for each call, whatever a crash or a damaged line took away."""
     return iter(_History(messages).messages())

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from pygent.events import Event, PlanUpdated, Result, SessionStarted, retell
 from pygent.messages import AssistantMessage, Message, ToolMessage, Usage
 from pygent.session.models import Entry, Session, paired
-
-OUTCOME = "outcome"  # The record of how a turn ended.
+from pygent.session.usage import OUTCOME_RECORD
 
 
 @dataclass
@@ -46,28 +45,17 @@ def steps_of(session: Session) -> list[Step]:
     return steps
 
 
-def spent_in(session: Session) -> Usage:
-    """What the turns of a session's branch consumed. A turn's own record also counts summaries and sub-agents."""
-    ended = under_way = Usage()
-    for entry in session.branch:
-        if isinstance(entry.message, AssistantMessage):
-            under_way += entry.message.usage
-        elif entry.type == OUTCOME:
-            ended, under_way = ended + (Usage(**entry.data["usage"]) if "usage" in entry.data else under_way), Usage()
-    return ended + under_way
-
-
 def _turns(steps: list[Step]) -> Iterator[list[Step]]:
     start = 0
     for end, step in enumerate(steps, 1):
-        if end == len(steps) or any(entry.type == OUTCOME for entry in step.entries):
+        if end == len(steps) or any(entry.type == OUTCOME_RECORD for entry in step.entries):
             yield steps[start:end]
             start = end
 
 
 def _result(session_id: str, last: Step, replies: list[AssistantMessage]) -> Result:
     """How a turn ended. A crash leaves no record of that, and then the messages tell what they can."""
-    stored = next((entry.data for entry in last.entries if entry.type == OUTCOME), {})
+    stored = next((entry.data for entry in last.entries if entry.type == OUTCOME_RECORD), {})
     return Result(
         stored.get("status", "interrupted" if last.awaits_reply else "finished"),
         replies[-1].text if replies else "",

@@ -8,18 +8,24 @@ from pygent.config.settings import Settings
 from pygent.events import Event, ToolOutput
 from pygent.messages import Image
 from pygent.workspace.environment import command_environment
-from pygent.workspace.paths import Workspace
+from pygent.workspace.paths import MAX_OUTPUT, Workspace
 from pygent.workspace.process import Launch
 
 
 @dataclass(frozen=True)
 class ToolResult:
-    """A result with more to it than text. `diff` is for the user; the model does not get it."""
+    """A result with more to it than text.
+
+    Attributes:
+        diff: For the user; the model does not get it.
+        files_with_syntax_errors: The files in which this call's edit caused a syntax error.
+    """
 
     text: str
     ok: bool = True
     images: tuple[Image, ...] = ()
     diff: str = ""
+    files_with_syntax_errors: tuple[str, ...] = ()
 
 
 @dataclass
@@ -34,6 +40,7 @@ class ToolContext:
         takes_images: Whether the model can look at pictures.
         confine: Wraps a launch in the sandbox, if this call runs in one.
         partial: What the model should still get if the call is interrupted.
+        output_limit: How many characters of the result reach the model.
     """
 
     workspace: Workspace
@@ -43,6 +50,7 @@ class ToolContext:
     takes_images: bool = False
     confine: Callable[[Launch], Launch] | None = None
     partial: str = ""
+    output_limit: int = MAX_OUTPUT
 
     def show(self, text: str) -> None:
         """Show the user some live output."""

@@ -27,7 +27,7 @@ def read_file(
         if not context.takes_images:
             raise ToolError(f"{path} is a binary image file ({image.media_type}), and this model takes no images.")
         return ToolResult(f"[The image {path}]", images=(image,))
-    room = workspace.output_limit * 2 // 3  # With its last line and its notes, a page must fit under the cap.
+    room = context.output_limit * 2 // 3  # With its last line and its notes, a page must fit under the cap.
     return ToolResult(reading.page(target, path, max(offset, 1), limit, max(column, 1), room))
 
 

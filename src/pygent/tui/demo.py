@@ -60,7 +60,7 @@ def demo_agent(folder: Path, delay: float = 0.03) -> Agent:
     )
     provider.model = "scripted demo model"
     agent = Agent(settings, provider=provider)
-    agent.parts.emit(Notice(NOTICE, "warning"))
+    agent.emit(Notice(NOTICE, "warning"))
     return agent
 
 

@@ -9,11 +9,14 @@ from textual.binding import Binding, BindingType
 from textual.widgets import TextArea
 
 from pygent.errors import PygentError
+from pygent.slash.command import SlashCommand
+from pygent.tui.drawing.blocks import Block, Kind
 from pygent.tui.drawing.theme import DARK, LIGHT
 from pygent.tui.presenter import Presenter
 from pygent.tui.screens.main import MainScreen
 
 TWICE = 2.0  # Seconds within which a second Ctrl+C quits.
+USER_SHELL_WORKERS = "user shell"  # The worker group of commands typed after "!".
 
 
 class Frame(App[str | PygentError]):
@@ -55,6 +58,18 @@ class Frame(App[str | PygentError]):
             if self.main.approval.takes(event.key, free=free):
                 return
         await super().on_event(event)
+
+    def say(self, text: str, kind: Kind = "info") -> None:
+        """Add a message to the conversation. The kind "reply" is drawn as Markdown."""
+        self.main.transcript.add(Block(kind, text))
+
+    def show_session(self) -> None:
+        """Draw the session from its start."""
+        raise NotImplementedError
+
+    def commands(self) -> dict[str, SlashCommand]:
+        """All slash commands, by name."""
+        raise NotImplementedError
 
     def action_interrupt(self) -> bool:
         """Stop what is running, and say whether anything was."""

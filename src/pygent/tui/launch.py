@@ -31,7 +31,7 @@ def run_app(load_settings: Callable[[], "Settings"], prompt: str, resume: str | 
 
     app = _new_app(make_agent, prompt, resume)
     outcome = run_to_end(app)
-    if app.has_agent and app.agent.parts.session.messages:
+    if app.has_agent and app.agent.session.messages:
         print(f"To go on with this session: {resume_command(app.agent)}")
     if outcome == "demo":
         run_demo()
@@ -62,7 +62,7 @@ def run_to_end(app: "PygentApp") -> str | None:
 
 def resume_command(agent: "Agent") -> str:
     """The command line that takes up an agent's session, with the flags without which it would not."""
-    settings, words = agent.parts.settings, ["pygent"]
+    settings, words = agent.settings, ["pygent"]
     if settings.root != find_root(Path.cwd()):
         words += ["-C", str(settings.root)]
     for flag, key, value in (
@@ -71,7 +71,7 @@ def resume_command(agent: "Agent") -> str:
     ):
         if value and settings.provenance.origins.get(f"llm.{key}") == "command line":
             words += [flag, value]
-    return printable(shlex.join([*words, "--resume", agent.parts.session.id]))
+    return printable(shlex.join([*words, "--resume", agent.session.id]))
 
 
 def _new_app(make_agent: Callable[[], "Agent"], prompt: str, resume: str | bool = False) -> "PygentApp":

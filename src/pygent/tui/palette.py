@@ -2,17 +2,15 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 
-from pygent.tui.commands import SlashCommand
+from pygent.slash.command import SlashCommand
 from pygent.tui.drawing.canvas import one_line
+from pygent.tui.frame import Frame
 from pygent.tui.screens.main import key_of
-
-if TYPE_CHECKING:
-    from pygent.tui.app import PygentApp
 
 
 class SlashCommands(Provider):
@@ -31,8 +29,10 @@ class SlashCommands(Provider):
                 yield Hit(score, label, run, text=row.name)
 
     def _rows(self) -> list[tuple[SlashCommand, Content, Callable[[], object]]]:
-        app = cast("PygentApp", self.app)
-        return [(row, _label(row), partial(app.action_command, row.name)) for row in app.commands().values()]
+        app = cast("Frame", self.app)
+        return [
+            (row, _label(row), partial(app.run_action, f"command({row.name!r})")) for row in app.commands().values()
+        ]
 
 
 def _label(row: SlashCommand) -> Content:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from pygent.config.text import decode
 from pygent.errors import ToolError
 from pygent.workspace.diff import unified
 from pygent.workspace.matching import with_endings_of
-from pygent.workspace.text import decode
 from pygent.workspace.writing import Draft, check_writable
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import aiofiles
 import aiofiles.os
 
+from pygent.config.text import decode
 from pygent.errors import ToolError
 from pygent.workspace import notebooks
 from pygent.workspace.changes import FileChange
@@ -20,7 +21,6 @@ from pygent.workspace.matching import NoMatchError, substitute
 from pygent.workspace.misses import explain_miss
 from pygent.workspace.paths import Workspace
 from pygent.workspace.reading import MAX_WHOLE_BYTES
-from pygent.workspace.text import decode
 from pygent.workspace.writing import check_writable
 
 _KINDS = {stat.S_IFDIR: "a folder. Use list_files", stat.S_IFIFO: "a pipe", stat.S_IFSOCK: "a socket"}

@@ -1,7 +1,8 @@
-"""Where git's HEAD is, read without running git, and the command that would move it back."""
+"""Where git's HEAD is, and the command that would move it back."""
 
 import os
 import shlex
+import subprocess
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -15,20 +16,19 @@ class Head(NamedTuple):
 
 
 def read_head(root: Path) -> Head | None:
-    """The project's HEAD, or None if it has no repository."""
-    folder = _git_folder(root)
-    if not (head := _text(f"{folder}/HEAD")).startswith("ref: "):
-        return Head("", head) if head else None
-    ref, common = head.removeprefix("ref: "), os.path.join(folder, _text(f"{folder}/commondir"))
-    if commit := _text(f"{common}/{ref}"):
-        return Head(ref, commit)
-    packed, found, _ = f"{_text(f'{common}/packed-refs')}\n".partition(f" {ref}\n")
-    return Head(ref, packed.rpartition("\n")[2] if found else "")
+    """The project's HEAD, or None if it has no repository or git is not installed."""
+    if not os.path.lexists(root / ".git"):
+        return None
+    if found := _git(root, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--"):
+        commit, ref = found[:2]
+        return Head("" if ref == "HEAD" else ref, commit)
+    unborn_branch = _git(root, "symbolic-ref", "HEAD")
+    return Head(unborn_branch[0], "") if unborn_branch else None
 
 
 def git_branch(folder: Path) -> str:
     """What is checked out in the repository at or above a folder; nothing if there is none."""
-    # Not by `read_head`: the app asks at every event, and finding the commit can mean reading all packed refs.
+    # Not by `read_head`: the app asks at every event, which is too often to start git.
     head = next(filter(None, (_text(f"{_git_folder(root)}/HEAD") for root in (folder, *folder.parents))), "")
     return head.removeprefix("ref: ").removeprefix("refs/heads/") if head.startswith("ref: ") else head[:7]
 
@@ -40,6 +40,15 @@ def way_back(before: Head, now: Head) -> str:
         return f"git update-ref --no-deref HEAD {commit} && git reset"
     switch = f"git symbolic-ref HEAD {ref} && " if before.ref != now.ref else ""
     return switch + (f"git reset {commit}" if before.commit else "git update-ref -d HEAD && git reset")
+
+
+def _git(root: Path, *arguments: str) -> list[str]:
+    """The words that a git command prints, or none if it fails."""
+    command = ["git", f"--git-dir={root / '.git'}", *arguments]
+    with suppress(OSError, subprocess.SubprocessError):
+        output = subprocess.check_output(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=10)
+        return os.fsdecode(output).splitlines()
+    return []
 
 
 def _git_folder(root: Path) -> str:

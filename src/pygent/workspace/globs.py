@@ -69,7 +69,9 @@ def _rule(line: str) -> tuple[bool, bool, str] | None:
     glob = body.removeprefix("!").removesuffix("/")
     if not glob or body.startswith("#"):
         return None
-    *folders, last = glob.removeprefix("/").split("/")
+    # A slash inside a set separates nothing and matches nothing, so it becomes a character that no name has.
+    separable = _STAR.sub(lambda found: found[0].replace("/", "\0") if found[0][0] == "[" else found[0], glob)
+    *folders, last = separable.removeprefix("/").split("/")
     pattern = ""
     for part in folders:
         if not _is_any_depth(part):

@@ -18,16 +18,14 @@ class Workspace:
         root: The project's folder, with links resolved.
         exclude: Patterns of files to hide from listing and search.
         searchable: Whether a file, by its shown name, may be quoted to a call that did not ask to read it.
-        output_limit: How many characters of a tool's result reach the model.
         known: For each file that the model has read or written, digests of the contents that it knows.
         background: The commands that were started in the background, by their number.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, searchable: Callable[[str], bool]) -> None:
         self.root = settings.root
         self.exclude = settings.context.exclude
-        self.searchable: Callable[[str], bool] = lambda name: True
-        self.output_limit = MAX_OUTPUT
+        self.searchable = searchable
         self.known: dict[Path, set[str]] = {}
         self.background: dict[int, Command] = {}
 

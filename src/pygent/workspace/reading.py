@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from pygent.config import text
 from pygent.errors import ToolError
 from pygent.messages import Image
-from pygent.workspace import notebooks, text
+from pygent.workspace import notebooks
 from pygent.workspace.images import MAX_IMAGE_BYTES, as_image, image_kind
 
 MAX_LINE = 2000

@@ -9,8 +9,9 @@ from contextlib import suppress
 
 import regex  # Unlike `re`, it takes a timeout and lets other threads run.
 
+from pygent.config import text
 from pygent.errors import ToolError
-from pygent.workspace import ripgrep, text
+from pygent.workspace import ripgrep
 from pygent.workspace.paths import Workspace
 
 MAX_SECONDS = 30.0

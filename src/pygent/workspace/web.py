@@ -1,7 +1,6 @@
 """One HTTP request, within limits, and its answer as text. Slow to import."""
 
 import asyncio
-import codecs
 import json
 import re
 from collections.abc import Mapping
@@ -10,11 +9,13 @@ from dataclasses import dataclass
 from urllib.parse import urljoin
 
 import httpx
+import webencodings
 from bs4 import BeautifulSoup
 from markdownify import MarkdownConverter
 
 from pygent import __version__
 from pygent.config.http import http_client
+from pygent.config.text import plain_text
 from pygent.errors import ToolError
 
 MAX_BYTES = 2_000_000
@@ -23,7 +24,6 @@ TIMEOUT = 30
 _NOISE = ["script", "style", "noscript", "template", "svg", "iframe", "nav"]
 _NO_TEXT = "[The page has no text without JavaScript, which is not run. Try its API or its source.]"
 _BINARY = re.compile(r"(image|audio|video|font)/(?!svg)|application/(pdf|zip|gzip|x-tar|wasm)")
-_BOMS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,10 @@ async def _read(response: httpx.Response) -> Page:
     if "\0" in text:
         raise binary
     if "html" in kind or (not kind and re.match(r"\s*<(!doctype )?html", text, re.IGNORECASE)):
-        text = await asyncio.to_thread(_markdown, text, str(response.url)) or _NO_TEXT * ("<script" in text)
+        html = text
+        text = await asyncio.to_thread(_markdown, html, str(response.url))
+        if not text and "<script" in html:
+            text = _NO_TEXT
     status = f"[HTTP {response.status_code} {response.reason_phrase}]"
     if not response.is_success:
         return Page(f"{status}\n{text[:2000]}".strip(), ok=False)
@@ -101,17 +104,13 @@ async def _read(response: httpx.Response) -> Page:
 
 
 def _decode(data: bytes, charset: str | None) -> str:
-    """Go by the byte order mark, then the header, then the page's own word, as browsers do."""
-    marked = next((name for mark, name in _BOMS.items() if data.startswith(mark)), None)
+    """Decode by the byte order mark, then the header, then the page's own declaration, as browsers do."""
     declared = re.search(rb"""<(?:meta|\?xml)[^>]*?(?:charset|encoding)=["']?([\w-]+)""", data[:4096], re.IGNORECASE)
-    own = declared and declared[1].decode().lower().replace("utf-16", "utf-8")  # It was just read as ASCII.
-    for name in filter(None, (marked, charset, own)):
-        with suppress(LookupError, UnicodeError):
-            return data.decode("cp1252" if codecs.lookup(name).name in ("iso8859-1", "ascii") else name, "replace")
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
+    # A declaration that could be read as ASCII cannot be in UTF-16.
+    page_charset = re.sub(r"utf-16\w*", "utf-8", declared[1].decode().lower()) if declared else ""
+    encoding = webencodings.lookup(charset or "") or webencodings.lookup(page_charset)
+    text: str = webencodings.decode(data, encoding)[0] if encoding else plain_text(data)
+    return text
 
 
 def _markdown(html: str, url: str) -> str:

@@ -120,3 +120,14 @@ async def test_in_the_sandbox_tests_run_unasked_and_uv_stays_off_the_network(pyt
     python.git("init", "-q")
     run = await python.run(TESTS, mode="auto", config=command(line))
     assert run.result.checks == "passed", run.outputs
+
+
+async def test_a_failing_run_of_one_target_fails_the_checks(python):
+    python.write("tests/test_a.py", "def test_a():\n    assert False\n")
+    run = await python.run(call("run_tests", target="tests/test_a.py"))
+    assert run.result.checks == "failed"
+
+
+async def test_a_test_command_that_starts_in_the_background_has_not_passed(project):
+    run = await project.run(call("shell", command="sleep 5", background=True), config=command("sleep 5"))
+    assert (run.oks, run.result.checks) == ([True], "not_run")

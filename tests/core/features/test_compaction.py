@@ -3,9 +3,8 @@ import json
 import pytest
 
 from pygent import Agent, Settings
-from pygent.context.cuts import MASK, RECORD, UNREADABLE
+from pygent.context.cuts import MASK, UNREADABLE
 from pygent.context.prompt import OWN_PROMPT
-from pygent.core.features.compaction import Compaction
 from pygent.core.parts import Turn
 from pygent.core.providers.wire import to_openai
 from pygent.errors import ContextOverflowError
@@ -105,7 +104,7 @@ async def test_a_message_larger_than_the_window_is_refused_and_the_session_goes_
 async def test_a_summary_can_be_made_edited_and_undone(project):
     model = SmallModel("The word is medlar.")
     async with agent_with(model) as agent:
-        compaction = agent.parts.feature(Compaction)
+        compaction = agent.features.compaction
         await agent.execute_task("Which word?")
         await compaction.compact(Turn(), "fruit")
         compaction.edit_summary("My own notes.")
@@ -135,7 +134,7 @@ async def test_one_false_overflow_does_not_shrink_the_window_for_good(project):
 async def test_a_summary_made_for_a_large_window_is_fitted_to_a_small_one(project):
     async with agent_with(SmallModel(window=200_000)) as agent:
         await agent.execute_task("word " * 10_000)
-        await agent.parts.feature(Compaction).compact(Turn())
+        await agent.features.compaction.compact(Turn())
         agent.parts.provider = small = SmallModel("Fine.")
         assert (await agent.execute_task("Go on.")).text == "Fine."
     assert small.overflows == 0
@@ -145,7 +144,7 @@ async def test_a_summary_made_for_a_large_window_is_fitted_to_a_small_one(projec
 async def test_a_damaged_or_newer_record_is_passed_over(project, record):
     async with agent_with(SmallModel("The word is medlar.")) as agent:
         await agent.execute_task("Which word?")
-        agent.parts.session.record(RECORD, record)
+        agent.parts.session.record("compaction", record)
     async with agent_with(model := SmallModel(), resume=True) as agent:
         events = [event async for event in agent.stream("Go on.")]
     assert (events[-1].status, events.count(Notice(UNREADABLE, "warning"))) == ("finished", 1)
@@ -155,7 +154,7 @@ async def test_a_damaged_or_newer_record_is_passed_over(project, record):
 async def test_a_lost_line_before_a_summary_hides_no_new_message(project):
     async with agent_with(SmallModel("The word is medlar.")) as agent:
         await agent.execute_task("Which word?")
-        await agent.parts.feature(Compaction).compact(Turn())
+        await agent.features.compaction.compact(Turn())
     (file,) = (project.root / ".pygent/sessions").glob("*.jsonl")
     file.write_text(file.read_text().replace('medlar."', "medlar."))
     async with agent_with(model := SmallModel(), resume=True) as agent:
@@ -167,7 +166,7 @@ async def test_a_rewind_takes_a_summary_back(project):
     async with agent_with(model := SmallModel("The word is medlar.")) as agent:
         await agent.execute_task("Which word?")
         await agent.execute_task("Thanks.")
-        await agent.parts.feature(Compaction).compact(Turn())
+        await agent.features.compaction.compact(Turn())
         await agent.execute_task("Go on.")
         agent.parts.session.rewind(agent.parts.session.checkpoints[1])
         await agent.execute_task("Again.")

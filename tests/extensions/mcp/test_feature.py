@@ -9,7 +9,7 @@ import pytest
 
 from pygent.errors import UsageError
 from pygent.events import Notice
-from pygent.extensions.mcp.feature import MCP, check_servers
+from pygent.extensions.mcp.check import check_servers
 from pygent.testing import call
 from tests.support.project import until
 from tests.support.server import HttpError
@@ -107,11 +107,11 @@ async def test_a_server_that_dies_is_named_once_and_started_again(project):
 
 async def test_a_call_that_hangs_times_out_and_the_server_lives_on(project):
     async with project.agent(call("kitchen__hang"), config=servers(kitchen=KITCHEN)) as agent:
-        await agent.parts.feature(MCP).settle()
+        await agent.features.mcp.settle()
         agent.parts.settings.mcp.servers["kitchen"].timeout = 0.2
         await agent.execute_task("Wait.")
         agent.parts.settings.mcp.servers["kitchen"].timeout = 60
-        assert agent.parts.feature(MCP).servers[0].status.startswith("ready")
+        assert agent.features.mcp.servers[0].status.startswith("ready")
         agent.parts.provider.steps.append(call("kitchen__pid"))
         await agent.execute_task("Again.")
         hung, after = (message for message in agent.parts.session.messages if message.role == "tool")
@@ -139,7 +139,7 @@ async def test_each_broken_server_says_what_is_wrong(project, server):
 async def test_the_first_request_does_not_wait_for_a_server(project):
     async with project.agent(config=servers(mute={"command": "sleep", "args": ["600"], "timeout": 600})) as agent:
         assert (await agent.execute_task("Hello.")).status == "finished"
-        assert agent.parts.feature(MCP).servers[0].status == "starting"
+        assert agent.features.mcp.servers[0].status == "starting"
 
 
 def test_headless_names_failed_servers_before_it_exits(project, server):

@@ -235,7 +235,7 @@ async def test_undo_prints_the_way_back_for_head_and_leaves_git_alone(repository
     git_data = tree(repository.root / ".git")
     note = history(repository).undo().notes[-1]
     assert tree(repository.root / ".git") == git_data
-    subprocess.run(note.partition("The way back: ")[2], shell=True, check=True, capture_output=True)
+    subprocess.run(note.partition("To restore it, run: ")[2], shell=True, check=True, capture_output=True)
     assert repository.git("status", "--branch", "--porcelain=v2") == status
 
 

@@ -6,11 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
 
-from pathspec import GitIgnoreSpec
-
 from pygent.context.code.imports import ImportGraph
 from pygent.context.code.parsing import Symbol
 from pygent.context.code.store import Store
+from pygent.workspace.globs import Globs
 from pygent.workspace.paths import Workspace
 
 CHARACTERS_PER_TOKEN = 4
@@ -49,8 +48,8 @@ def _ranked(store: Store, workspace: Workspace, include: Sequence[str]) -> list[
     edges = ImportGraph(workspace.root, store.imports()).edges()
     importers = Counter(target for targets in edges.values() for target in targets)
     definers = Counter(symbol.name for _, symbol in symbols)
-    main = GitIgnoreSpec.from_lines(include)
-    weights = {path: (100 if main.match_file(path) else 1) * (0.05 if _IS_TEST.search(path) else 1) for path in edges}
+    main = Globs(include)
+    weights = {path: (100 if main.covers(path) else 1) * (0.05 if _IS_TEST.search(path) else 1) for path in edges}
 
     by_file: dict[str, list[tuple[float, Symbol]]] = defaultdict(list)
     for path, symbol in symbols:

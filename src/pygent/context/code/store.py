@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from pygent.config.text import BinaryError, decode
 from pygent.context.code import parsing
 from pygent.context.code.languages import language_of
 from pygent.context.code.parsing import Symbol
-from pygent.workspace.text import BinaryError, decode
 
 FILE_NAME = "index-1.sqlite"  # The number is the format's; raise it when the tables or the queries change.
 BATCH = 50

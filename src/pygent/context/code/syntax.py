@@ -6,7 +6,7 @@ import sys
 import tomllib
 import warnings
 
-from pygent.config.reading import decode
+from pygent.config.text import plain_text
 from pygent.context.code import parsing
 from pygent.context.code.languages import language_of
 
@@ -32,7 +32,7 @@ def _gist(message: str) -> str:
 
 
 def _problems(name: str, data: bytes) -> list[Problem]:
-    text = decode(data)
+    text = plain_text(data)
     try:
         if name.endswith((".py", ".pyi")):
             return _python(name, text)

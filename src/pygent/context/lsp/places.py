@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote_to_bytes, urlsplit
 
+from pygent.config.text import decode
 from pygent.context.code.parsing import MAX_BYTES
 from pygent.errors import ToolError
 from pygent.messages import Json
 from pygent.workspace.changes import FileChange
 from pygent.workspace.paths import Workspace
-from pygent.workspace.text import decode
 
 MAX_DIAGNOSTICS = 10
 _UNITS = ("utf-16-le", "surrogatepass")  # The protocol counts columns in UTF-16 code units.

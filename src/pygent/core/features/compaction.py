@@ -1,5 +1,6 @@
 """Keeps requests inside the model's window: first by masking old results, then by a summary."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -24,6 +25,7 @@ SMALLEST_ROOM = 400
 MOST_OVERFLOWS = 6
 AFTER_OVERFLOW = 0.8  # The share of a request to try, when all that is known is that it was too much.
 UNKNOWN_WINDOW = 32_000  # Sizes a summary that the user asks for when the window is not known.
+_LABELS = {"system": "System prompt", "user": "Messages", "assistant": "Replies", "tool": "Tool results"}
 
 
 class Compaction(Feature):
@@ -47,6 +49,18 @@ class Compaction(Feature):
         """The tokens that a request and its reply may take, if that is known."""
         return min(filter(None, (self.parts.provider.context_window, self._ceiling)), default=None)
 
+    async def learn_context_window(self) -> None:
+        """Ask the model's server for its context window, if that has not been done yet."""
+        await self.parts.provider.prepare()
+
+    def context_usage(self) -> Counter[str]:
+        """The estimated tokens of the next request, by the kind of content."""
+        request = self.next_request()
+        sizes = Counter({f"{len(request.tools)} tools": tokens.count(list(request.tools))})
+        for message in request.messages:
+            sizes[_LABELS[message.role]] += tokens.size(message)
+        return sizes
+
     def next_request(self) -> Request:
         """The next request as it stands."""
         return self._shortened(build_request(self.parts))
@@ -56,7 +70,7 @@ class Compaction(Feature):
         end = len(self.parts.session.messages)
         if end <= self.cuts.summarised:
             raise UsageError("There is nothing new to summarise.")
-        await self.parts.provider.prepare()
+        await self.learn_context_window()
         await self._summarise(turn, end, self._room(self.next_request()) or UNKNOWN_WINDOW, focus)
 
     def edit_summary(self, summary: str) -> None:
@@ -119,9 +133,9 @@ class Compaction(Feature):
     async def _make_room(self, turn: Turn, messages: Sequence[Message], room: int) -> None:
         cuts, unanswered = self.cuts, last_step(messages)
         start = min(tail_start(messages, int(TAIL * room)), unanswered)
-        masked = replace(cuts, masked=max(start, cuts.masked))
-        if sum(map(tokens.size, masked.shorten(messages))) <= ENOUGH * room:
-            self._view.store(masked)
+        pruned = replace(cuts, pruned=max(start, cuts.pruned))
+        if sum(map(tokens.size, pruned.shorten(messages))) <= ENOUGH * room:
+            self._view.store(pruned)
             self.parts.emit(Notice("The window is nearly full, so old tool output was removed from it."))
             return
         pending = sum(map(tokens.size, messages[unanswered:]))

@@ -28,7 +28,10 @@ class FolderInstructions(Feature):
 
     def _instruction_files(self, target: Path) -> list[Path]:
         workspace = self.parts.workspace
-        found = (agents_file(folder) for folder in reversed(target.parents) if workspace.root in folder.parents)
+        start = self.parts.settings.provenance.start_folder or workspace.root
+        # The instructions of the folder that the user started in, and of those above it, are in the system prompt.
+        folders = (folder for folder in reversed(target.parents) if not start.is_relative_to(folder))
+        found = (agents_file(folder) for folder in folders if workspace.root in folder.parents)
         # A link could otherwise send any file of the user's to the model.
         return [
             path
@@ -39,7 +42,7 @@ class FolderInstructions(Feature):
         ]
 
     async def _send(self, path: Path) -> None:
-        name, limit = self.parts.workspace.name(path), self.parts.workspace.output_limit
+        name, limit = self.parts.workspace.name(path), self.parts.output_limit
         heading = f"# Instructions from {name}, for the files in its folder\n\n"
         if self._was_sent(heading):
             return

@@ -56,7 +56,7 @@ class LanguageServers(Feature):
         self._overdue = {server: task for server, task in self._overdue.items() if not task.done()}
         work: dict[Server, list[FileChange]] = {}
         for change in action.proposal.changes[:MAX_CHECKED_FILES]:
-            if f"\nSyntax error at {change.name}:" in result.text:
+            if change.name in result.files_with_syntax_errors:
                 continue  # All that a server could add would follow from that.
             if (server := self._server_for(change.path)) and server not in self._failed | self._overdue.keys():
                 work.setdefault(server, []).append(change)

@@ -4,18 +4,14 @@ import json
 from dataclasses import replace
 
 from pygent.config.secrets import MASK, mask
-from pygent.core.parts import Feature, Parts, Turn
+from pygent.core.parts import Feature, Turn
 from pygent.errors import ToolError
 from pygent.messages import ToolCall
 from pygent.tools.context import ToolResult
 
 
 class Masking(Feature):
-    """Masks results, keeps searches out of secret files, and sees to it that no mask is written back."""
-
-    def __init__(self, parts: Parts) -> None:
-        super().__init__(parts)
-        parts.workspace.searchable = parts.gate.may_search
+    """Redacts secrets in results, and refuses calls that would write a placeholder back."""
 
     async def before_call(self, turn: Turn, call: ToolCall) -> ToolCall:
         """Refuse a call that could put a mask where the real value was."""

@@ -3,14 +3,14 @@
 from dataclasses import asdict
 
 from pygent.core.parts import Feature, Turn
-from pygent.session.replay import OUTCOME
+from pygent.session.usage import OUTCOME_RECORD
 
 
 class Outcome(Feature):
-    """It must come after the features that fill in the turn."""
+    """Records each turn's status, test verdict, usage and changed files in the session."""
 
     async def after_turn(self, turn: Turn) -> None:
         """Record the turn's end, unless that alone would bring a session into being."""
         if self.parts.session.entries:
             ending = {"status": turn.status, "error": turn.error, "checks": turn.checks, "usage": asdict(turn.usage)}
-            self.parts.session.record(OUTCOME, ending | {"files_changed": sorted(turn.files_changed)})
+            self.parts.session.record(OUTCOME_RECORD, ending | {"files_changed": sorted(turn.files_changed)})

@@ -18,6 +18,8 @@ class SyntaxCheck(Feature):
             return result
         from pygent.context.code.syntax import new_error
 
-        changes = action.proposal.changes
-        errors = await asyncio.to_thread(lambda: [new_error(c.name, c.before, c.after) for c in changes])
-        return replace(result, text="\n".join([result.text, *filter(None, errors)]))
+        errors = {}
+        for change in action.proposal.changes:
+            if error := await asyncio.to_thread(new_error, change.name, change.before, change.after):
+                errors[change.name] = error
+        return replace(result, text="\n".join([result.text, *errors.values()]), files_with_syntax_errors=tuple(errors))

@@ -25,10 +25,16 @@ NAMES_SHOWN = 20
 
 
 class Undo(Feature):
-    """Brackets every call that could change a file, and keeps `files_changed` and `revision` right."""
+    """Brackets every call that could change a file, and keeps `files_changed` and `revision` right.
 
-    def __init__(self, parts: Parts) -> None:
+    Args:
+        parts: The agent's parts.
+        hooks_may_write: Whether hooks run with a tool's calls, and so may change files that the calls do not name.
+    """
+
+    def __init__(self, parts: Parts, hooks_may_write: Callable[[str], bool]) -> None:
         super().__init__(parts)
+        self._hooks_may_write = hooks_may_write
         self._recorder: Recorder | None = None
         self._sessions: SessionStore | None = None
         self._opening = threading.Lock()
@@ -87,8 +93,7 @@ class Undo(Feature):
     def _needs_scan(self, action: Action, paths: list[Path]) -> bool:
         """Whether a call may change more than the files that it names. Only built-in tools are believed."""
         tool, assessment = action.tool, action.assessment
-        # Not around a sub-agent, hook or not: all that the user saves while it works would count as its own.
-        if tool.source != "built-in" or (self.parts.hooked(tool.name) and tool.name != "delegate"):
+        if tool.source != "built-in" or self._hooks_may_write(tool.name):
             return True
         runs_programs = assessment.sandboxable or bool(action.targets("shell"))
         if paths:

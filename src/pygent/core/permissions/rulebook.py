@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pygent.config.folders import project_state
+from pygent.config.private import wait_for_lock
 from pygent.config.records import read_record, write_record
 from pygent.config.rules import READ_ONLY_COMMANDS, Rule
 from pygent.config.settings import Settings
@@ -73,10 +74,8 @@ class Rulebook:
         return texts
 
     def _store(self, text: str, *, present: bool) -> None:
-        from filelock import FileLock
-
         # Read again under a lock: another session may have kept or removed rules since this one began.
-        with FileLock(project_state(self._root) / f"{RECORD}.lock", timeout=10):
+        with wait_for_lock(project_state(self._root) / f"{RECORD}.lock", timeout=10):
             others = [other for other in self._stored() if other != text]
             write_record(self._root, RECORD, {"allow": [*others, text] if present else others})
 

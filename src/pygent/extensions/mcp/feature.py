@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
-from pygent.config.settings import Settings
 from pygent.core.parts import Feature, Parts, PromptCommand, Turn
-from pygent.errors import UsageError, did_you_mean
+from pygent.errors import UsageError
 from pygent.events import Notice
 from pygent.extensions.mcp.config import configured_servers
 from pygent.extensions.mcp.server import Server
@@ -113,27 +112,6 @@ class MCP(Feature):
 
     def _warn(self, text: str) -> None:
         self.parts.emit(Notice(text, "warning"))
-
-
-async def check_servers(settings: Settings, *names: str) -> list[tuple[str, bool, str]]:
-    """Start the named servers, or all, and stop them again. Gives each one's name, whether it works, and its status."""
-    problems: list[str] = []
-    configured = configured_servers(settings, problems.append)
-    for name in names:
-        if name not in configured:
-            raise UsageError(" ".join([*problems, f'There is no MCP server "{name}".{did_you_mean(name, configured)}']))
-    chosen = {name: entry for name, entry in configured.items() if not names or name in names}
-
-    async def check(server: Server) -> tuple[str, bool, str]:
-        server.start()
-        try:
-            await server.settled()
-            return server.name, server.connection is not None, server.status
-        finally:
-            await server.close()
-
-    servers = [Server(name, entry, settings, lambda _: None) for name, entry in chosen.items()]
-    return [*await asyncio.gather(*map(check, servers)), *(("config", False, text) for text in problems if not names)]
 
 
 def _source(server: Server) -> str:

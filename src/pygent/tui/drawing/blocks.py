@@ -9,9 +9,8 @@ from rich.cells import cell_len
 from rich.text import Text
 from textual.strip import Strip
 
-from pygent.messages import printable
+from pygent.messages import printable, split_attachments
 from pygent.tui.drawing.canvas import Canvas, count, one_line
-from pygent.tui.input.attachments import without_attachments
 
 Kind = Literal["user", "reply", "reasoning", "automatic", "record", "welcome", "info", "warning", "error"]
 
@@ -39,7 +38,7 @@ class Block:
 
                 return draw_markdown(self.text, canvas)
             case "user":
-                words, attached = without_attachments(self.text)
+                words, attached = split_attachments(self.text)
                 text = _fold(words, canvas)
                 for name in attached:
                     text.append(f"\n+ {one_line(name)}", palette.muted)

@@ -8,6 +8,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from pygent.config.text import plain_text
 from pygent.errors import UsageError
 from pygent.messages import Image
 from pygent.workspace.images import as_image
@@ -29,7 +30,7 @@ def edit_in_editor(text: str) -> str:
         path.write_bytes(text.encode(errors="replace"))
         if status := subprocess.run(f"{editor} {shlex.quote(str(path))}", shell=True).returncode:
             raise UsageError(f"{editor} ended with status {status}, so the draft is unchanged. $EDITOR picks another.")
-        return path.read_bytes().decode(errors="replace").rstrip("\n")
+        return plain_text(path.read_bytes()).rstrip("\n")
 
 
 def clipboard_image() -> Image:

@@ -5,10 +5,10 @@ import asyncio
 from pygent.config.settings import Settings
 from pygent.core.providers.sign_in.methods import MENU, log_in
 from pygent.errors import PygentError, explain
-from pygent.tui.dialog_ui import DialogUI
+from pygent.prompter import Level
+from pygent.tui.app_ui import AppUI
 from pygent.tui.dialogs import Choose
 from pygent.tui.frame import Frame
-from pygent.ui import Level
 
 WELCOME = "Pygent needs a model, and found no sign-in, no API key and no running Ollama."
 DEMO = "Try the demo (no model needed)"
@@ -18,7 +18,7 @@ class _Welcome(Choose):
     KEYS = "Enter confirms · Esc quits"
 
 
-class WelcomeUI(DialogUI):
+class WelcomeUI(AppUI):
     """Keeps its messages until there is a conversation to show them in."""
 
     def __init__(self, app: Frame) -> None:
@@ -30,12 +30,10 @@ class WelcomeUI(DialogUI):
         self.messages.append((text, level))
 
 
-async def find_a_model(app: Frame, ui: WelcomeUI) -> str:
+async def find_a_model(ui: WelcomeUI) -> str:
     """Offer the ways to sign in, and return "retry", "demo" or "quit"."""
     text = WELCOME
-    while (
-        chosen := await app.push_screen_wait(_Welcome("Welcome to Pygent", [*MENU.values(), DEMO], text))
-    ) is not None:
+    while (chosen := await ui.ask(_Welcome("Welcome to Pygent", [*MENU.values(), DEMO], text))) is not None:
         if chosen == len(MENU):
             return "demo"
         try:

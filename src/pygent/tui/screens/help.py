@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rich.text import Text
 from textual.strip import Strip
 
-from pygent.tui.commands import SlashCommand
+from pygent.slash.command import SlashCommand
 from pygent.tui.drawing.canvas import Canvas, one_line
 from pygent.tui.screens.main import key_of
 from pygent.tui.screens.sheet import Heading, Sheet

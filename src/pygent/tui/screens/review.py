@@ -1,7 +1,6 @@
 """The screen of `/diff`: what the agent changed, for the session or by turn, with a way to revert one file."""
 
 import asyncio
-from collections.abc import Container
 from typing import ClassVar
 
 from rich.text import Text
@@ -14,6 +13,7 @@ from textual.widgets import OptionList
 
 from pygent.errors import PygentError, explain
 from pygent.messages import printable
+from pygent.runtime import Agent
 from pygent.tui.drawing.canvas import count, one_line
 from pygent.tui.drawing.code import Diff, diff_pieces
 from pygent.tui.widgets.block_view import BlockView
@@ -43,9 +43,11 @@ class Review(ModalScreen[None]):
         Binding("r", "revert", "Revert the file"),
     ]
 
-    def __init__(self, history: History, entries: Container[str], pieces: list[Piece]) -> None:
+    def __init__(self, agent: Agent, pieces: list[Piece]) -> None:
         super().__init__(classes="sheet")
-        self._history, self._entries, self._pieces = history, entries, pieces
+        self._agent = agent
+        self._pieces = pieces
+        self._contents = History(agent.settings).store.contents
         self._scope = 0  # The session; from 1 on, a turn.
         self._files: list[tuple[str, list[Piece]]] = []
         self.reports: list[Report] = []
@@ -78,7 +80,7 @@ class Review(ModalScreen[None]):
     async def on_option_list_option_highlighted(self) -> None:
         """Show the file's diff."""
         if (place := self._list.highlighted) is not None:
-            contents, pieces = self._history.store.contents, self._files[place][1]
+            contents, pieces = self._contents, self._files[place][1]
             self._diff.fill(await asyncio.to_thread(lambda: diff_pieces(diff_of(contents, pieces))), (0, 0))
 
     def action_page(self, pages: int) -> None:
@@ -91,8 +93,8 @@ class Review(ModalScreen[None]):
             return
         name, pieces = self._files[place]
         try:
-            report = await asyncio.to_thread(self._history.take_back, pieces, f"the changes to {name}")
-            self._pieces = await asyncio.to_thread(self._history.standing, self._entries)
+            report = await self._agent.revert(pieces, f"the changes to {name}")
+            self._pieces = await self._agent.changes()
         except (PygentError, OSError) as error:
             self.notify(printable(explain(error)), severity="error", markup=False)
             return

@@ -9,8 +9,8 @@ from textual.widgets import TextArea
 
 from pygent.messages import Image, printable
 from pygent.tui.drawing.canvas import count
-from pygent.tui.input.attachments import mentioned
 from pygent.tui.input.history import History
+from pygent.tui.input.mentions import mentioned
 from pygent.tui.widgets.suggestions import Suggestions
 
 NEW_LINE_KEYS = ("ctrl+j", "shift+enter", "alt+enter")

@@ -11,11 +11,11 @@ from textual.widgets import Static
 
 from pygent.errors import PygentError
 from pygent.messages import printable
-from pygent.tui.commands import SlashCommand
+from pygent.slash.command import SlashCommand
 from pygent.tui.drawing.canvas import one_line
 from pygent.tui.drawing.theme import Palette
-from pygent.tui.input.attachments import mention
 from pygent.tui.input.completion import best_matches
+from pygent.tui.input.mentions import mention
 
 ROWS = 7
 _WORD = re.compile(r"\A/[\w:-]*\Z|(?<!\S)@[^\s\"]{0,200}\Z")

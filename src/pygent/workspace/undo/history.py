@@ -97,7 +97,9 @@ class History:
         turns, now = {piece.call.turn for piece in pieces}, read_head(self.store.root)
         calls = [one for one in records if isinstance(one, Call) and (one.turn in turns or one.time > since)]
         if (head := next((call.head for call in calls if call.head), None)) and now and head != now:
-            report.notes.append(f"The agent moved git's HEAD, which undo leaves. The way back: {way_back(head, now)}")
+            report.notes.append(
+                f"The agent moved git HEAD, and undo does not change git. To restore it, run: {way_back(head, now)}"
+            )
         return report
 
     def _finish(self, record: Restoration) -> Report:

@@ -64,6 +64,10 @@ class Restoration:
 
 Record = Call | Restoration
 
+# The keys of the stored format. They never change, whatever the classes and their fields are called.
+_CALL_KEYS = ("turn", "title", "session", "entry", "id", "time", "head", "crashed")
+_RESTORATION_KEYS = ("title", "redoes", "taken", "entries", "id", "time", "kept", "finished")
+
 
 class Journal:
     """One project's journal. Several processes may add to it at once.
@@ -107,8 +111,9 @@ class Journal:
 
 def dump_record(record: Record) -> Json:
     """A record as JSON values."""
+    kind, keys = ("call", _CALL_KEYS) if isinstance(record, Call) else ("restoration", _RESTORATION_KEYS)
     changes = [[name, dump_state(before), dump_state(after)] for name, before, after in record.changes]
-    return {"type": type(record).__name__.lower(), **vars(record), "changes": changes}
+    return {"type": kind, **{key: getattr(record, key) for key in keys}, "changes": changes}
 
 
 def load_record(stored: Json) -> Record:

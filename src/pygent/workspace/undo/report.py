@@ -19,6 +19,11 @@ class Report:
     notes: list[str] = field(default_factory=list)
     is_preview: bool = False
 
+    @property
+    def complete(self) -> bool:
+        """Whether every path was restored: none was kept, failed or was never covered."""
+        return not (self.plan.kept or self.plan.failed or self.plan.uncovered)
+
     def __str__(self) -> str:
         return "\n".join(printable(line).replace("\n", "\\n") for line in [self.headline, *self._rows(), *self.notes])
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from pygent.config.text import BinaryError, decode
 from pygent.workspace.diff import unified
-from pygent.workspace.text import BinaryError, decode
 from pygent.workspace.undo.contents import Contents
 from pygent.workspace.undo.history import Piece
 from pygent.workspace.undo.restore import DAMAGED

@@ -15,7 +15,7 @@ from urllib.parse import parse_qsl, urlsplit
 from pygent.config.http import http_client, redact_url
 from pygent.errors import ProviderError
 from pygent.messages import Json
-from pygent.ui import UI
+from pygent.prompter import Prompter
 
 CALLBACK_PATH = "/auth/callback"
 PREFERRED_PORT = 1455
@@ -49,7 +49,7 @@ class Authorization:
     verifier: str
 
 
-async def authorize(ui: UI, page_url: Callable[[str, str], str], state: str | None) -> Authorization | None:
+async def authorize(ui: Prompter, page_url: Callable[[str, str], str], state: str | None) -> Authorization | None:
     """Send the user to a sign-in page, and wait for the browser to come back or for its address to be pasted.
 
     Args:
@@ -117,7 +117,7 @@ async def request_json(method: str, url: str, **options: Any) -> Json:
     raise SignInError(message, response.status_code)
 
 
-async def _ask_for_address(ui: UI, url: str, state: str | None) -> dict[str, str] | None:
+async def _ask_for_address(ui: Prompter, url: str, state: str | None) -> dict[str, str] | None:
     hint = f"Open this address in your browser:\n\n{url}\n\n{_PASTE_HINT}"
     problem = ""
     while (address := await ui.input("Sign in", f"{problem}{hint}")) is not None:

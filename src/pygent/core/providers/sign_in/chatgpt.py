@@ -11,7 +11,7 @@ from pygent.config.logins import ChatGPTLogin, edit_logins, read_logins
 from pygent.core.providers.failures import RetryableError
 from pygent.core.providers.sign_in.browser import SignInError, authorize, request_json
 from pygent.messages import Json
-from pygent.ui import UI
+from pygent.prompter import Prompter
 
 ISSUER = "https://auth.openai.com"
 RESOURCE = "https://api.openai.com/v1"
@@ -22,7 +22,7 @@ REFRESH_MARGIN = 120  # Seconds before its expiry at which a token is replaced.
 CLOCK_SKEW = 300
 
 
-async def sign_in(ui: UI, *, new_account: bool = False) -> str | None:
+async def sign_in(ui: Prompter, *, new_account: bool = False) -> str | None:
     """Sign in, and store the tokens. Returns the account's email address, or None if the user cancelled.
 
     Args:

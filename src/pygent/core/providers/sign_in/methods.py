@@ -23,7 +23,7 @@ from pygent.core.providers.endpoints import (
 )
 from pygent.core.providers.sign_in import chatgpt, openrouter
 from pygent.errors import UsageError, did_you_mean
-from pygent.ui import UI
+from pygent.prompter import Prompter
 
 # What the menu offers, by the name that `pygent login` takes. Anthropic and Google allow only API keys.
 MENU = {
@@ -35,10 +35,10 @@ MENU = {
 }
 USING_PLAN = "You're using your ChatGPT plan. Manage pygent's usage in your ChatGPT settings."
 
-_Method = Callable[[UI, Settings], Awaitable[str | None]]  # It returns the model to use, or None if cancelled.
+_Method = Callable[[Prompter, Settings], Awaitable[str | None]]  # It returns the model to use, or None if cancelled.
 
 
-async def log_in(ui: UI, settings: Settings, method: str | None = None) -> str | None:
+async def log_in(ui: Prompter, settings: Settings, method: str | None = None) -> str | None:
     """Sign in, and make the provider's model the default. Returns that model, or None if the user cancelled.
 
     Args:
@@ -61,7 +61,7 @@ async def log_in(ui: UI, settings: Settings, method: str | None = None) -> str |
     return model
 
 
-async def log_out(ui: UI, provider: str | None = None) -> None:
+async def log_out(ui: Prompter, provider: str | None = None) -> None:
     """Forget what `log_in` stored for a provider, or for all of them."""
     stored = signed_in()
     if provider and provider.lower() not in stored:
@@ -86,7 +86,7 @@ def signed_in() -> list[str]:
     return names
 
 
-async def _chatgpt(ui: UI, settings: Settings) -> str | None:
+async def _chatgpt(ui: Prompter, settings: Settings) -> str | None:
     logins = read_logins()
     known = logins.chatgpt if logins else None
     choice: int | None = 0
@@ -99,12 +99,12 @@ async def _chatgpt(ui: UI, settings: Settings) -> str | None:
     return offered[0] if offered and CHATGPT_PLAN.default_model not in offered else CHATGPT_PLAN.default_model
 
 
-async def _openrouter(ui: UI, settings: Settings) -> str | None:
+async def _openrouter(ui: Prompter, settings: Settings) -> str | None:
     key = await openrouter.request_key(ui)
     return key and _store_key(ui, settings, "openrouter", key)
 
 
-async def _paste_key(ui: UI, settings: Settings, vendor: str | None = None) -> str | None:
+async def _paste_key(ui: Prompter, settings: Settings, vendor: str | None = None) -> str | None:
     if vendor is None:
         chosen = await ui.select("Whose key is it?", list(VENDORS))
         if chosen is None:
@@ -115,7 +115,7 @@ async def _paste_key(ui: UI, settings: Settings, vendor: str | None = None) -> s
     return _store_key(ui, settings, vendor, key) if key else None
 
 
-def _store_key(ui: UI, settings: Settings, vendor: str, key: str) -> str:
+def _store_key(ui: Prompter, settings: Settings, vendor: str, key: str) -> str:
     variable, model = key_variable(vendor), VENDORS[vendor].default_model
     vendor_endpoint(model, {variable: key})  # Refuses a key that was pasted with stray characters.
     store_key(variable, key)
@@ -126,7 +126,7 @@ def _store_key(ui: UI, settings: Settings, vendor: str, key: str) -> str:
     return model
 
 
-async def _ollama(ui: UI, settings: Settings) -> str | None:
+async def _ollama(ui: Prompter, settings: Settings) -> str | None:
     models = await list_models(settings, f"{OLLAMA}/any")
     if not models:
         raise UsageError(
@@ -136,7 +136,7 @@ async def _ollama(ui: UI, settings: Settings) -> str | None:
     return await _choose_model(ui, models)
 
 
-async def _own_server(ui: UI, settings: Settings) -> str | None:
+async def _own_server(ui: Prompter, settings: Settings) -> str | None:
     url = await ui.input("Base URL", "Such as http://localhost:8080/v1, for llama.cpp, vLLM, LM Studio or a gateway.")
     if not url:
         return None
@@ -160,7 +160,7 @@ async def _own_server(ui: UI, settings: Settings) -> str | None:
     return model
 
 
-async def _choose_model(ui: UI, models: list[str]) -> str | None:
+async def _choose_model(ui: Prompter, models: list[str]) -> str | None:
     chosen = await ui.select("Model", [model.partition("/")[2] for model in models]) if len(models) > 1 else 0
     return None if chosen is None else models[chosen]
 

@@ -3,12 +3,12 @@
 from urllib.parse import urlencode
 
 from pygent.core.providers.sign_in.browser import SignInError, authorize, request_json
-from pygent.ui import UI
+from pygent.prompter import Prompter
 
 ORIGIN = "https://openrouter.ai"
 
 
-async def request_key(ui: UI) -> str | None:
+async def request_key(ui: Prompter) -> str | None:
     """Have the user create a key in the browser, and return it. None means that they cancelled."""
 
     def page_url(redirect_uri: str, challenge: str) -> str:

@@ -1,11 +1,11 @@
-"""A file's bytes as text, in a way that gives the very same bytes back."""
+"""The one decoder for files: it finds the encoding, and can give the very same bytes back."""
 
 import codecs
 import io
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,7 @@ from pygent.errors import ToolError
 
 BLOCK_BYTES = 1 << 20
 SNIFFED_BYTES = 8000  # As in git, a NUL this early makes a file binary.
+LEGACY_ENCODINGS = ("cp1252", "cp1251", "gb18030", "cp932", "cp949", "big5hkscs")
 
 # UTF-32 first: its little-endian mark begins with UTF-16's.
 _MARKS = {"\ufeff".encode(name): name for name in ("utf-32-le", "utf-32-be", "utf-8", "utf-16-le", "utf-16-be")}
@@ -66,6 +67,14 @@ def decode(data: bytes) -> Decoded:
     raise BinaryError(f"The file is not valid {encoding}, so it cannot be changed as text.")
 
 
+def plain_text(data: bytes) -> str:
+    """Any bytes as text that is only read, never written back: bad bytes are replaced, and lines end in line feeds."""
+    encoding, mark = "utf-8", b""
+    with suppress(BinaryError):
+        encoding, mark = _detect(data, whole=True)
+    return data[len(mark) :].decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
+
+
 def stream(path: Path | str) -> Iterator[str]:
     """A regular file's text in pieces, for showing: every line ends in a line feed, and bad bytes are replaced.
 
@@ -104,23 +113,30 @@ def _detect(data: bytes, *, whole: bool) -> tuple[str, bytes]:
         if data.startswith(mark):
             return encoding, mark
     if b"\0" in (head := data[:SNIFFED_BYTES]):
-        return _unmarked_utf16(head), b""
+        utf16 = _guess(head, ("utf-16-le", "utf-16-be"))
+        # Almost any pair of bytes is some Chinese character, but real text also has spaces or line breaks.
+        if utf16 and any(space.encode(utf16) in head for space in " \n"):
+            return utf16, b""
+        raise BinaryError("The file is binary, so it cannot be changed as text.")
     if data.isascii():
         return _declared(data) or "utf-8", b""
     text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(data, final=whole)
     valid = len(text.encode("utf-8", "ignore").decode())
     bad, good = len(text) - valid, valid - len(text.encode("ascii", "ignore"))
     # Text in another encoding is seldom valid UTF-8 by chance, so a few stray bytes do not outvote the rest.
-    return (bad and _declared(data)) or ("utf-8" if good >= bad else "cp1252"), b""
+    if bad and (declared := _declared(data)):
+        return declared, b""
+    if good >= bad:
+        return "utf-8", b""
+    # chardet takes a lone accent, as in "café", for Cyrillic. Words of other scripts have such bytes side by side.
+    guess = _guess(data, LEGACY_ENCODINGS) if re.search(rb"[\x80-\xff]{2}", data) else None
+    return guess or "cp1252", b""
 
 
-def _unmarked_utf16(head: bytes) -> str:
-    for encoding, high in (("utf-16-le", head[1::2]), ("utf-16-be", head[::2])):
-        if len(head) % 2 == 0 and len(high) > 1 and high.count(0) > 0.7 * len(high):
-            text = head.decode(encoding, "replace")
-            if not re.search(r"[\x00-\x08\x0e-\x1a]", text):
-                return encoding
-    raise BinaryError("The file is binary, so it cannot be changed as text.")
+def _guess(data: bytes, candidates: Sequence[str]) -> str | None:
+    import chardet
+
+    return chardet.detect(data, include_encodings=candidates, compat_names=False, no_match_encoding=None)["encoding"]
 
 
 def _declared(data: bytes) -> str | None:

@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 Level = Literal["info", "warning", "error"]
 
 
-class UI(Protocol):
+class Prompter(Protocol):
     """What a front end offers to a command.
 
     A question returns None if the user cancels it, and raises a `UsageError` if there is nobody to ask.

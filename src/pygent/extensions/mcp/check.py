@@ -1,0 +1,29 @@
+"""Tries MCP servers without an agent, for `pygent doctor` and `pygent mcp test`."""
+
+import asyncio
+
+from pygent.config.settings import Settings
+from pygent.errors import UsageError, did_you_mean
+from pygent.extensions.mcp.config import configured_servers
+from pygent.extensions.mcp.server import Server
+
+
+async def check_servers(settings: Settings, *names: str) -> list[tuple[str, bool, str]]:
+    """Start the named servers, or all, and stop them again. Gives each one's name, whether it works, and its status."""
+    problems: list[str] = []
+    configured = configured_servers(settings, problems.append)
+    for name in names:
+        if name not in configured:
+            raise UsageError(" ".join([*problems, f'There is no MCP server "{name}".{did_you_mean(name, configured)}']))
+    chosen = {name: entry for name, entry in configured.items() if not names or name in names}
+
+    async def check(server: Server) -> tuple[str, bool, str]:
+        server.start()
+        try:
+            await server.settled()
+            return server.name, server.connection is not None, server.status
+        finally:
+            await server.close()
+
+    servers = [Server(name, entry, settings, lambda _: None) for name, entry in chosen.items()]
+    return [*await asyncio.gather(*map(check, servers)), *(("config", False, text) for text in problems if not names)]

@@ -1,0 +1,270 @@
+"""`Agent`: every operation that a user has, for all front ends and for programs."""
+
+import asyncio
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from pygent.config.settings import MODES, Mode, Settings, parse_effort
+from pygent.core.agent import BaseAgent
+from pygent.core.attachments import Attachment, attach
+from pygent.core.parts import PromptCommand, Turn
+from pygent.core.permissions.approval import ApprovalCallback
+from pygent.core.permissions.rulebook import Rulebook
+from pygent.core.providers.base import Provider
+from pygent.core.providers.discovery import choose_provider, known_models
+from pygent.errors import UsageError, did_you_mean
+from pygent.events import Notice
+from pygent.extensions import state
+from pygent.extensions.stops import DebugCallback
+from pygent.messages import Json, Usage, UserMessage
+from pygent.runtime.status import AgentStatus
+from pygent.runtime.wiring import add_features, build_parts
+from pygent.session.models import Entry, Session, describe_checkpoint
+from pygent.session.storage import SessionStore
+from pygent.session.usage import USAGE_RECORD, UsageCounter
+from pygent.workspace.listing import list_files
+from pygent.workspace.undo.history import History, Piece
+from pygent.workspace.undo.report import Report
+
+
+class Agent(BaseAgent):
+    """A coding agent at work in one project.
+
+    An operation that changes the session, the files or the model raises a `UsageError` during a turn.
+
+    Args:
+        settings: By default, `Settings.load()`.
+        approval_callback: Decides about calls that need approval. Without it they are refused.
+        tools: More tools: functions, classes, or objects that have `@tool` methods.
+        provider: A model of your own, in place of the configured one.
+        resume: The id of a session to continue, or True for the latest.
+        debug_callback: Decides what happens at the breakpoints in `settings.debug`. Without it nothing stops.
+
+    Attributes:
+        store: The project's sessions.
+        features: The features that slash commands use. Front ends must not.
+
+    Raises:
+        UsageError: The settings are wrong, there is no model, or the session cannot be opened.
+    """
+
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        *,
+        approval_callback: ApprovalCallback | None = None,
+        tools: Iterable[object] = (),
+        provider: Provider | None = None,
+        resume: str | bool = False,
+        debug_callback: DebugCallback | None = None,
+    ) -> None:
+        settings = settings or Settings.load()
+        provider, reason = (provider, "") if provider else choose_provider(settings)
+        parts = build_parts(settings, provider, approval_callback)
+        self.features = add_features(parts, debug_callback)
+        super().__init__(parts)
+        for source in tools:
+            self.features.plugins.adopt(source, "Agent(tools=...)")
+        for text in settings.provenance.notices:
+            self.emit(Notice(text, "warning"))
+        if reason:
+            self.emit(Notice(reason))
+        self.store = SessionStore(settings)
+        self._usage = UsageCounter()
+        self.switch_session(resume)
+
+    @property
+    def status(self) -> AgentStatus:
+        """The session, model, mode and usage as they are now."""
+        parts = self.parts
+        self._usage.catch_up(parts.session)
+        if self._usage.context_tokens is None:
+            self._usage.context_tokens = self.features.compaction.context_usage().total()
+        return AgentStatus(
+            session_id=parts.session.id,
+            model=parts.provider.model,
+            mode=parts.gate.mode,
+            context_window=parts.provider.context_window,
+            usage=self._usage.total,
+            queued=tuple(message.text for message in parts.inbox if not message.automatic),
+            effort=parts.settings.llm.reasoning_effort,
+            context_tokens=self._usage.context_tokens,
+        )
+
+    @property
+    def settings(self) -> Settings:
+        """The settings that the agent runs with."""
+        return self.parts.settings
+
+    @property
+    def session(self) -> Session:
+        """The current conversation."""
+        return self.parts.session
+
+    @property
+    def rules(self) -> Rulebook:
+        """The permission rules."""
+        return self.parts.gate.rulebook
+
+    @property
+    def approval_callback(self) -> ApprovalCallback | None:
+        """Decides about calls that need approval."""
+        return self.parts.gate.callback
+
+    @approval_callback.setter
+    def approval_callback(self, callback: ApprovalCallback | None) -> None:
+        self.parts.gate.callback = callback
+
+    @property
+    def debug_callback(self) -> DebugCallback | None:
+        """Decides what happens at a breakpoint."""
+        return self.features.debugger.callback
+
+    @debug_callback.setter
+    def debug_callback(self, callback: DebugCallback | None) -> None:
+        self.features.debugger.callback = callback
+
+    def set_mode(self, mode: str) -> None:
+        """Change the permission mode, also during a turn. Raises a `UsageError` if the config forbids that mode."""
+        if mode not in MODES:
+            raise UsageError(f'There is no mode "{mode}".{did_you_mean(mode, MODES)}')
+        self.parts.gate.set_mode(mode)
+
+    def set_effort(self, level: str | None) -> None:
+        """Change the reasoning effort from the next request on. None means the model's default."""
+        try:
+            self.settings.llm.reasoning_effort = parse_effort(level)
+        except ValueError as error:
+            raise UsageError(f"Cannot set the effort: {error}.") from None
+
+    async def set_model(self, name: str | None) -> None:
+        """Switch to another model and keep the conversation. None means the configured model."""
+        async with self._between_turns("Switching the model"):
+            provider, _ = await asyncio.to_thread(choose_provider, self.settings, name)
+            await self.parts.use_provider(provider)
+
+    async def list_models(self) -> list[str]:
+        """The models to offer: those in the settings, each key's default, and what the servers in use list."""
+        return await known_models(self.settings, self.parts.provider.model)
+
+    def set_output_schema(self, schema: Json | None) -> None:
+        """Require each turn's answer to be JSON that fits a JSON Schema. Raises a `UsageError` if it is not valid."""
+        self.features.output_schema.set_schema(schema)
+
+    def warm(self) -> None:
+        """Begin the model's slow set-up in the background, while the user types."""
+        self.parts.provider.warm()
+
+    async def wait_for_servers(self, timeout: float | None = None) -> None:
+        """Wait until each MCP server is ready or has failed. A notice names those that take longer than `timeout`."""
+        await self.features.mcp.settle(timeout)
+
+    def tool_table(self, *, counts: bool) -> str:
+        """A table of the tools with their risk and source, and optionally how often each was called and failed."""
+        return self.features.tool_counts.table(counts=counts)
+
+    async def prompt_commands(self, wanted: str = "") -> Mapping[str, PromptCommand]:
+        """The slash commands that files, plugins and servers add. It waits for the MCP server that `wanted` names."""
+        await self.open()
+        await self.features.mcp.await_prompts(wanted)
+        return self.known_prompt_commands
+
+    @property
+    def known_prompt_commands(self) -> Mapping[str, PromptCommand]:
+        """Those of `prompt_commands` that have been loaded so far."""
+        return self.parts.commands
+
+    def list_files(self) -> list[str]:
+        """The project's files, for completing a mention. This blocks."""
+        return list_files(self.parts.workspace)
+
+    async def build_message(self, text: str, attachments: Sequence[Attachment] = ()) -> UserMessage:
+        """Build a user's message. Its attachments must pass the read rules and size limits, and are redacted."""
+        provider = self.parts.provider
+        sections, images = await asyncio.to_thread(attach, attachments, self.parts.workspace, self.settings)
+        if images:
+            await provider.prepare()
+            if not provider.takes_images:
+                raise UsageError(f"{provider.model} cannot look at images. Remove the image, or use /model.")
+        return UserMessage(text + sections, tuple(images))
+
+    async def compact(self, focus: str = "") -> Usage:
+        """Replace the conversation so far with a summary, and return what that consumed. `interrupt` cancels it."""
+        spent = Turn()
+        async with self._between_turns("Summarising"):
+            try:
+                await self._run_interruptibly(self.features.compaction.compact(spent, focus))
+            finally:
+                if spent.usage != Usage():
+                    self.session.record(USAGE_RECORD, asdict(spent.usage))
+        return spent.usage
+
+    async def undo(self, force: bool = False) -> Report:
+        """Undo the latest turn that changed files. With `force`, also restore files that have changed since."""
+        async with self._between_turns("Undo"):
+            return await asyncio.to_thread(lambda: History(self.settings).undo(self.session.id, force=force))
+
+    async def redo(self, force: bool = False) -> Report:
+        """Reverse the latest undo. Once the agent has changed files again, that needs `force`."""
+        async with self._between_turns("Redo"):
+            return await asyncio.to_thread(lambda: History(self.settings).redo(force=force))
+
+    async def changes(self, since: Entry | None = None) -> list[Piece]:
+        """The agent's changes in this session that have not been undone, optionally only those since a checkpoint."""
+        entries = self.session.entries
+        ids = {entry.id for entry in entries[entries.index(since) if since else 0 :]}
+        return await asyncio.to_thread(lambda: History(self.settings).standing(ids))
+
+    async def revert(self, changes: Sequence[Piece], title: str) -> Report:
+        """Undo some of the `changes`, as one step that can be redone."""
+        async with self._between_turns("Reverting"):
+            return await asyncio.to_thread(lambda: History(self.settings).take_back(changes, title))
+
+    async def rewind(self, to: Entry, *, files: bool, conversation: bool) -> Report | None:
+        """Go back to one of the session's checkpoints. Returns the report about the files, if any were reverted."""
+        changes = await self.changes(since=to) if files else []
+        report = await self.revert(changes, f"all since {describe_checkpoint(to)}") if changes else None
+        if conversation:
+            self._require_idle("Rewinding")
+            self.session.rewind(to)
+        return report
+
+    def switch_session(self, resume: str | bool = False) -> None:
+        """Continue another session: by its id, the latest for True, or a new one."""
+        self._require_idle("Switching the session")
+        if isinstance(resume, str):
+            session = self.store.open(resume)
+        else:
+            session = self.store.latest() if resume else self.store.create()
+        self.parts.session.close()
+        self.parts.session = session
+        for text in session.notices:
+            self.emit(Notice(text, "warning"))
+
+    def take_over(self, other: "Agent") -> None:
+        """Continue in place of a closed agent, with its session, callbacks, breakpoints and chosen mode."""
+        self.approval_callback = other.approval_callback
+        self.features.debugger.take_over(other.features.debugger)
+        if other.session.entries:
+            self.switch_session(other.session.id)
+        mode: Mode = other.parts.gate.mode
+        if mode != other.settings.permissions.mode:
+            self.set_mode(mode)
+
+    def state_dict(self) -> Json:
+        """The conversation, the plan, the tool counters and the extensions' state, as JSON values. It has no key."""
+        return state.gather(self.parts)
+
+    def load_state_dict(self, state_dict: Json) -> None:
+        """Continue from what `state_dict` returned, in a new session. Raises a `UsageError` if it cannot be used."""
+        self._require_idle("Loading a state")
+        self.switch_session(self.store.add(state.restore(self.parts, state_dict)))
+
+    def save(self, path: str | Path) -> None:
+        """Write the state to a file: YAML if its name ends in `.yaml` or `.yml`, else JSON."""
+        state.write(self.state_dict(), path)
+
+    def load(self, path: str | Path) -> None:
+        """Continue from a file that `save` wrote."""
+        self.load_state_dict(state.read(path))

@@ -1,0 +1,157 @@
+"""The slash commands that need the app's screen, and the app's richer versions of shared ones."""
+
+import asyncio
+
+from pygent.errors import UsageError, did_you_mean
+from pygent.runtime import Agent
+from pygent.session.replay import steps_of
+from pygent.slash import table
+from pygent.slash.command import StartTurn, command, commands_in
+from pygent.slash.undo import NO_CHANGES, show_report
+from pygent.tui.app_ui import AppUI
+from pygent.tui.dialogs import Choose
+from pygent.tui.drawing.canvas import count, one_line
+from pygent.tui.drawing.markdown import code_blocks
+from pygent.tui.input.desktop import clipboard_image, edit_in_editor
+from pygent.tui.screens.help import Help
+from pygent.tui.screens.replay import ReplayScreen
+from pygent.tui.screens.review import Review
+from pygent.tui.screens.sessions import Sessions
+from pygent.workspace.undo.review import by_file
+
+REPLIES_TO_COPY = 10
+
+
+@command("help", during_turn=True)
+async def show_help(agent: Agent, ui: AppUI, _text: str) -> None:
+    """List the keys and the commands."""
+    ui.app.push_screen(Help(table.commands(agent, APP_COMMANDS).values()))
+
+
+@command("quit", during_turn=True)
+async def leave(_agent: Agent, ui: AppUI, _text: str) -> None:
+    """Leave pygent."""
+    ui.app.exit()
+
+
+@command("resume", "[WORDS]")
+async def resume(agent: Agent, ui: AppUI, text: str) -> None:
+    """Search, resume, fork, rename or delete sessions."""
+    chosen = await ui.ask(Sessions(agent.store, agent.session.id, text))
+    if chosen and chosen != agent.session.id:
+        agent.switch_session(chosen)
+        ui.session_changed()
+
+
+@command("diff")
+async def diff(agent: Agent, ui: AppUI, _text: str) -> None:
+    """Review what the agent changed, and revert single files."""
+    changes = await agent.changes()
+    if not by_file(changes):
+        ui.notify(NO_CHANGES)
+        return
+    review = Review(agent, changes)
+    await ui.ask(review)
+    for report in review.reports:
+        show_report(ui, report)
+
+
+@command("replay", "[ID]")
+async def replay(agent: Agent, ui: AppUI, text: str) -> StartTurn | None:
+    """Play this session back, or another, and fork it at any step."""
+    session = await asyncio.to_thread(agent.store.read, text) if text else agent.session
+    steps = steps_of(session)
+    if not steps:
+        raise UsageError("There is nothing to play yet. For another session, use /replay ID.")
+    fork = await ui.ask(ReplayScreen(session.id, steps))
+    if not fork:
+        return None
+    if fork.model:
+        await agent.set_model(fork.model)
+    step = steps[fork.step - 1]
+    agent.switch_session(agent.store.fork(session.id, step.entries[-1].id))
+    ui.session_changed()
+    ui.notify(f"Forked from {session.id} after step {fork.step}. Your files are unchanged.")
+    return StartTurn(None) if step.awaits_reply else None
+
+
+@command("find", "[WORDS]", during_turn=True)
+async def find(_agent: Agent, ui: AppUI, text: str) -> None:
+    """Search the conversation."""
+    ui.app.main.find_bar.open(one_line(text))
+
+
+@command("copy", during_turn=True)
+async def copy(_agent: Agent, ui: AppUI, _text: str) -> None:
+    """Copy a reply or a code block."""
+    replies = [reply for reply in ui.app.main.transcript.replies if reply.strip()]
+    choices: list[tuple[str, str]] = []
+    for reply in reversed(replies[-REPLIES_TO_COPY:]):
+        choices.append((f"Reply  {one_line(reply)}", reply))
+        for code in code_blocks(reply):
+            size = count(code.count("\n"), "line")
+            choices.append((f"  Code, {size}  {one_line(code)}", code.removesuffix("\n")))
+    if not choices:
+        raise UsageError("There is no reply to copy yet.")
+    question = Choose("Copy, newest first", [label for label, _ in choices]).add_class("one-line")
+    chosen = await ui.ask(question) if len(choices) > 1 else 0
+    if chosen is not None:
+        ui.app.copy_to_clipboard(choices[chosen][1])
+
+
+@command("calls", during_turn=True)
+async def open_calls(_agent: Agent, ui: AppUI, _text: str) -> None:
+    """Open the tool calls in full, the latest first."""
+    calls = ui.app.presenter.activity.blocks
+    if not calls:
+        raise UsageError("No tool has been called yet.")
+    ui.app.main.open_call(calls[-1])
+
+
+@command("expand", during_turn=True)
+async def expand(_agent: Agent, ui: AppUI, _text: str) -> None:
+    """Show or fold reasoning and long messages."""
+    transcript = ui.app.main.transcript
+    transcript.expanded = not transcript.expanded
+    transcript.redraw()
+
+
+@command("panel", during_turn=True)
+async def toggle_panel(_agent: Agent, ui: AppUI, _text: str) -> None:
+    """Show or hide the tool panel."""
+    ui.app.main.show_panel(ui.app.main.transcript.inline_calls)
+
+
+@command("theme", "[NAME]", during_turn=True)
+async def set_theme(_agent: Agent, ui: AppUI, text: str) -> None:
+    """Change the theme for this run."""
+    app, name = ui.app, text.lower()
+    if not name:
+        app.search_themes()
+    elif name in app.available_themes:
+        app.theme = name
+    else:
+        raise UsageError(f'There is no theme "{name}".{did_you_mean(name, app.available_themes)}')
+
+
+@command("editor", during_turn=True)
+async def open_editor(_agent: Agent, ui: AppUI, _text: str) -> None:
+    """Write the message in $EDITOR."""
+    app, composer = ui.app, ui.app.composer
+    with app.batch_update(), app.suspend():  # The turn continues meanwhile, but nothing may be drawn.
+        try:
+            text = await asyncio.to_thread(edit_in_editor, composer.whole_text)
+        except (UsageError, OSError) as error:  # If it were raised here, the app would stay suspended.
+            ui.notify(str(error), "error")
+            text = composer.text
+    composer.put(text, alone=True)
+    app.refresh(layout=True)
+
+
+@command("image", during_turn=True)
+async def paste_image(_agent: Agent, ui: AppUI, _text: str) -> None:
+    """Attach the image on the clipboard."""
+    ui.app.composer.put(await asyncio.to_thread(clipboard_image))
+
+
+APP_COMMANDS = tuple(commands_in(globals()).values())
