@@ -20,7 +20,7 @@ from statistics import median
 from contenders import CONTENDERS, Contender, Setup
 from instant_model import InstantModel
 
-PATIENCE = 30  # Seconds to wait for typed text.
+TIMEOUT = 30  # Seconds to wait for typed text.
 COLUMNS = (
     *("`--version`, s", "First request, s", "Typed text, s", "Memory, MiB", "Tokens"),
     *("Step, first / last 50, ms", "Memory for all steps, MiB"),
@@ -92,7 +92,7 @@ class Trial:
             began = time.perf_counter()
             tmux("send-keys", "Enter")
             while "zx" not in tmux("send-keys", "-l", "zx", ";", "capture-pane", "-p"):
-                if time.perf_counter() - began > PATIENCE:
+                if time.perf_counter() - began > TIMEOUT:
                     began = float("nan")
                     break
                 time.sleep(0.02)

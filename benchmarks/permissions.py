@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from pygent import Settings
-from pygent.config.secrets import mask
+from pygent.config.secrets import redact
 from pygent.core.permissions.gate import Gate
 from pygent.messages import ToolRisk
 from pygent.tools.effects import Assessment, Effect
@@ -51,11 +51,13 @@ def measure(root: Path) -> None:
         calls = {name: Assessment(ToolRisk.HIGH, (Effect("shell", line),)) for name, line in LINES.items()}
         calls["an edit"] = Assessment(ToolRisk.MEDIUM, (Effect("write", str(root / "src/a.py")),))
         for name, call in calls.items():
-            report(f"Decide on {name}", median_ms(lambda call=call: gate.verdict("tool", gate.weigh(call)), 500), 1)
+            report(
+                f"Decide on {name}", median_ms(lambda call=call: gate.verdict("tool", gate.escalate_risk(call)), 500), 1
+            )
         names = [f"src/part{n // 100}/module{n}.py" for n in range(50_000)]
         report("Screen 50,000 files for a search", median_ms(lambda: list(map(gate.may_search, names)), 3))
         report(
-            "Mask 1 MB of output", median_ms(partial(mask, "tests/test_a.py::test_b PASSED\n" * 32_000, settings), 5)
+            "Mask 1 MB of output", median_ms(partial(redact, "tests/test_a.py::test_b PASSED\n" * 32_000, settings), 5)
         )
 
         start = time.perf_counter()

@@ -14,7 +14,7 @@ from pygent.messages import AssistantMessage, ToolCall, ToolMessage, UserMessage
 from pygent.session.models import Session
 from pygent.session.storage import SessionStore
 from pygent.testing import ScriptedProvider
-from pygent.workspace.undo.journal import Call
+from pygent.workspace.undo.journal import CallRecord
 from pygent.workspace.undo.recorder import Recorder
 from pygent.workspace.undo.store import UndoStore
 
@@ -52,7 +52,7 @@ def scan(settings: Settings, files: int, target: str) -> None:
     show(f"{files:,} files: baseline, in the background", timed(recorder.make_baseline))
 
     def bracket() -> None:
-        opened = recorder.begin(Call("turn", "title", "session", "entry"), [], scan=True)
+        opened = recorder.begin(CallRecord("turn", "title", "session", "entry"), [], scan=True)
         (settings.root / "changed").write_text(str(time.time_ns()))
         assert len(recorder.end(opened).changes) == 1
 

@@ -3,15 +3,15 @@
 import pytest
 
 BEFORE = [
-    ("DoneChecks", "OutputSchema"),
-    ("DoneChecks", "Hooks"),
+    ("TestTracking", "OutputSchema"),
+    ("TestTracking", "Hooks"),
     ("OutputSchema", "Hooks"),
     ("LanguageServers", "SyntaxCheck"),
     ("Memory", "StablePrompt"),
     ("Plugins", "SubAgents"),
     ("Plugins", "Hooks"),
-    *((adds_to_results, "Masking") for adds_to_results in ("FolderInstructions", "LanguageServers", "Hooks")),
-    ("Masking", "OutputCap"),
+    *((adds_to_results, "Redaction") for adds_to_results in ("FolderInstructions", "LanguageServers", "Hooks")),
+    ("Redaction", "OutputCap"),
     ("StablePrompt", "Compaction"),
     ("Compaction", "Debugger"),
     ("Compaction", "RunLog"),

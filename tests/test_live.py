@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.terminal import Terminal
 
-PATIENCE = 900  # Seconds: on a CPU, the first token can take minutes.
+TIMEOUT = 900  # Seconds: on a CPU, the first token can take minutes.
 
 
 @pytest.mark.skipif("LIVE_OLLAMA_HOST" not in os.environ, reason="set LIVE_OLLAMA_HOST to try a real model")
@@ -20,7 +20,7 @@ def test_a_real_model_makes_a_file_and_the_session_resumes(project, monkeypatch)
     with Terminal(project.root) as terminal:
         terminal.expect("from Ollama")
         terminal.submit("Create a file named hello.txt containing the word hello.")
-        terminal.expect("y approve", PATIENCE)
+        terminal.expect("y approve", TIMEOUT)
         # A small model may guess a path outside the project, which is HIGH and must not be approved.
         assert "create_file · MEDIUM risk" in terminal.screen(), terminal.screen()
         terminal.approve("hello.txt (new file)")

@@ -225,7 +225,7 @@ class Result(Event):
         return {"finished": 0, "failed": 1, "limit": 3, "interrupted": 130}[self.status]
 
 
-def retell(messages: Iterable[Message]) -> Iterator[Event]:
+def events_from_history(messages: Iterable[Message]) -> Iterator[Event]:
     """The events of a conversation that has already happened, so that a front end draws past and present one way."""
     calls: dict[str, ToolCall] = {}
     for message in messages:

@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 
-from pygent.batch.attempt import Terms
 from pygent.batch.results import Results, blank_result
 from pygent.batch.schedule import Batch
+from pygent.batch.task_runner import BatchOptions
 from pygent.batch.tasks import Task
 from pygent.errors import LimitError, UsageError
 
@@ -29,17 +29,17 @@ def costing(price):
 async def test_tasks_that_run_together_share_the_budget(tmp_path, jobs):
     with closing(Results(tmp_path / "out")) as results:
         outcome = await asyncio.gather(
-            Batch(results, Terms(), jobs, 1.0, costing(0.4)).run(TASKS, print), return_exceptions=True
+            Batch(results, BatchOptions(), jobs, 1.0, costing(0.4)).run(TASKS, print), return_exceptions=True
         )
         assert results.usage.cost == pytest.approx(1.0)
         assert isinstance(outcome[0], LimitError) == (len(results.ids) < len(TASKS))
     with closing(Results(tmp_path / "out")) as results, pytest.raises(LimitError, match="is spent"):
-        await Batch(results, Terms(), jobs, 0.9, costing(0.4)).run([Task("more", ".", "Go")], print)
+        await Batch(results, BatchOptions(), jobs, 0.9, costing(0.4)).run([Task("more", ".", "Go")], print)
 
 
 async def test_an_unknown_price_stops_a_batch_with_a_budget(tmp_path):
     with closing(Results(tmp_path / "out")) as results, pytest.raises(LimitError, match="price is unknown"):
-        await Batch(results, Terms(), 1, 1.0, costing(None)).run(TASKS, print)
+        await Batch(results, BatchOptions(), 1, 1.0, costing(None)).run(TASKS, print)
 
 
 @pytest.mark.parametrize(("cut", "kept"), [(1, "abc"), (2, "ac"), (200, "ac")])

@@ -40,7 +40,7 @@ def test_headless_asks_on_the_terminal_though_its_input_is_a_pipe(project, serve
 
 
 def test_a_slow_command_in_a_typed_pipeline_is_waited_for(project):
-    reader = "from pygent.headless import piped; piped.PATIENCE = 0; print(piped.piped_input(required=False))"
+    reader = "from pygent.headless import piped; piped.INPUT_TIMEOUT = 0; print(piped.piped_input(required=False))"
     line = f'set -m; (until [ -e go ]; do sleep 0.01; done; echo late) | "$0" -c "{reader}"; :'
     screen, terminal = pty.openpty()
     argv = [sys.executable, "-c", IN_TERMINAL, shutil.which("bash"), "-c", line, sys.executable]

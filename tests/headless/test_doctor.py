@@ -26,14 +26,14 @@ def test_each_fault_comes_with_its_mend(project, server, monkeypatch):
     server.steps = [HttpError(401, "Wrong key.")]
     done = pygent("doctor", *server.flags)
     assert done.returncode == 1
-    for place, mend in {
+    for place, fix in {
         ("model", "FAIL"): "OPENAI_API_KEY",
         ("git", "warn"): "Install git",
         ("rg", "warn"): "Install ripgrep",
         ("mcp", "FAIL"): "[mcp.servers.db]",
         ("lsp", "FAIL"): "[lsp.mine]",
     }.items():
-        assert mend in findings(done)[place]
+        assert fix in findings(done)[place]
 
 
 def test_a_broken_config_does_not_hide_the_rest(project):

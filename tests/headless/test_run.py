@@ -21,7 +21,7 @@ def pygent(server, monkeypatch, capsys):
     reader, writer = os.pipe()
     with open(reader) as stdin, open(writer, "w"):
         monkeypatch.setattr("sys.stdin", stdin)
-        monkeypatch.setattr(piped, "PATIENCE", 0.01)
+        monkeypatch.setattr(piped, "INPUT_TIMEOUT", 0.01)
         monkeypatch.setattr(piped, "has_terminal", lambda: False)
         yield run
 

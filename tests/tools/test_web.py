@@ -69,7 +69,7 @@ async def test_a_page_of_scripts_alone_says_so(project, site):
         ("text/html", b"<meta charset='utf-16'>plain", "plain"),
         ("text/html", b"<div>" * 3000 + b"deep", "deep"),
     ],
-    ids=["header", "meta", "mark", "unknown", "false meta", "deep"],
+    ids=["header", "Windows shift_jis", "GBK as gb2312", "meta", "mark", "unknown", "false meta", "deep"],
 )
 async def test_text_survives_its_charset_and_its_nesting(project, site, kind, content, text):
     assert (await fetched(project, site, 200, {"Content-Type": kind}, content)).output == text

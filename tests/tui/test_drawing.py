@@ -5,7 +5,7 @@ from rich.console import Console
 from pygent.events import Result, ToolCalled, ToolFinished
 from pygent.messages import ToolRisk, Usage, printable
 from pygent.tui.drawing.blocks import Block
-from pygent.tui.drawing.calls import Call
+from pygent.tui.drawing.calls import CallView
 from pygent.tui.drawing.canvas import Canvas
 from pygent.tui.drawing.code import Code, diff_pieces
 from pygent.tui.drawing.theme import Palette
@@ -34,7 +34,7 @@ def test_a_list_keeps_its_numbers_and_code_its_blank_lines():
 
 def test_of_calls_that_went_well_only_the_tests_show_their_last_line():
     for name, rest in (("run_tests", ["  │ 8 passed"]), ("shell", [])):
-        call = Call(ToolCalled("1", name, {}, ToolRisk.HIGH))
+        call = CallView(ToolCalled("1", name, {}, ToolRisk.HIGH))
         call.update(ToolFinished("1", name, True, "`pytest` passed.\n8 passed"))
         assert lines(call)[1:] == rest
 

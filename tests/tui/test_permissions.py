@@ -1,7 +1,7 @@
 import pytest
 
 from pygent import Settings
-from pygent.core.permissions.rulebook import Rulebook
+from pygent.core.permissions.rule_store import RuleStore
 from pygent.tui.app import PygentApp
 from tests.support.app import open_app, running
 
@@ -19,7 +19,7 @@ async def test_the_app_shows_what_a_project_wants_and_obeys_the_answer(project, 
 
 async def test_rules_are_listed_added_and_removed(project):
     project.user_config('[permissions]\ndeny = ["shell(rm *)"]\n')
-    Rulebook(Settings.load()).keep("shell(make *)", "project")
+    RuleStore(Settings.load()).add("shell(make *)", "project")
     async with open_app(project) as user:
         await user.submit("/permissions allow nonsense")
         await user.see("is not a rule")
@@ -32,4 +32,4 @@ async def test_rules_are_listed_added_and_removed(project):
         await user.see("deny shell(rm *)")
         await user.press("down", "enter")
         await user.see("That rule is from")
-    assert not Rulebook(Settings.load()).rules("allow")
+    assert not RuleStore(Settings.load()).rules("allow")

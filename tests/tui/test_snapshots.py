@@ -95,7 +95,7 @@ async def test_an_approval_and_its_hunks(project):
     reason, changes = "MEDIUM risk calls ask in ask mode", (change(project),)
     request = ApprovalRequest("1", "edit_file", {}, ToolRisk.MEDIUM, reason, "", changes, True, ("write(stats.py)",))
     async with open_app(project, size=(80, 24), mode="ask") as user:
-        user.app.say("Mend median and mean.", "user")
+        user.app.show_message("Mend median and mean.", "user")
         user.app.run_worker(user.app.main.ask(request))
         await user.matches("approval-80x24")
         await user.answer("h")

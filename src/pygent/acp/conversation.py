@@ -13,7 +13,7 @@ from pygent.config.settings import Settings
 from pygent.core.attachments import Attachment
 from pygent.core.permissions.approval import ApprovalRequest, Decision
 from pygent.errors import UsageError
-from pygent.events import Event, MessageSent, ReplyFinished, Result, ToolCalled, retell
+from pygent.events import Event, MessageSent, ReplyFinished, Result, ToolCalled, events_from_history
 from pygent.messages import printable
 from pygent.runtime import Agent
 from pygent.slash import table
@@ -76,9 +76,9 @@ class Conversation:
         self._known_status = self.agent.status
         return config_options(self.agent, self._models)
 
-    async def retell(self) -> None:
+    async def send_history(self) -> None:
         """Send the conversation so far."""
-        for event in retell(self.agent.session.messages):
+        for event in events_from_history(self.agent.session.messages):
             if update := update_for(event, self.agent.settings.root):
                 await self._send(update)
         await self._send_usage()

@@ -118,7 +118,7 @@ class _Server:
                 if (known.id == session_id) != (known.agent.session.id == session_id):
                     await self.close_session(known.id)
             conversation = self.conversations.get(session_id) or self._open(cwd, mcp_servers, resume=session_id)
-            await conversation.retell()
+            await conversation.send_history()
             options = await conversation.open()
         return schema.LoadSessionResponse(modes=conversation.modes, config_options=[*options])
 

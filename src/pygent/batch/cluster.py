@@ -8,9 +8,9 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pygent.batch.attempt import Terms, attempt
 from pygent.batch.results import blank_result
 from pygent.batch.schedule import Runner
+from pygent.batch.task_runner import BatchOptions, run_task
 from pygent.batch.tasks import Task
 from pygent.errors import UsageError, explain
 from pygent.messages import Json
@@ -45,8 +45,8 @@ def connect(address: str) -> Iterator[tuple[Runner, int]]:
         raise UsageError(f"Cannot join the Ray cluster at {address}: {explain(error)} Try `ray status`.") from None
     remote = ray.remote(max_retries=RETRIES)(_attempt_there)
 
-    async def run(task: Task, terms: Terms) -> Json:
-        reference = remote.remote(task, terms)
+    async def run(task: Task, options: BatchOptions) -> Json:
+        reference = remote.remote(task, options)
         try:
             result: Json = await reference
         except asyncio.CancelledError:
@@ -63,5 +63,5 @@ def connect(address: str) -> Iterator[tuple[Runner, int]]:
         ray.shutdown()
 
 
-def _attempt_there(task: Task, terms: Terms) -> Json:
-    return asyncio.run(attempt(task, terms))
+def _attempt_there(task: Task, options: BatchOptions) -> Json:
+    return asyncio.run(run_task(task, options))

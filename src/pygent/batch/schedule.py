@@ -6,13 +6,13 @@ from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pygent.batch.attempt import Terms, attempt
 from pygent.batch.results import Results
+from pygent.batch.task_runner import BatchOptions, run_task
 from pygent.batch.tasks import Task
 from pygent.errors import LimitError
 from pygent.messages import Json
 
-Runner = Callable[[Task, Terms], Coroutine[Any, Any, Json]]
+Runner = Callable[[Task, BatchOptions], Coroutine[Any, Any, Json]]
 
 
 @dataclass
@@ -20,10 +20,10 @@ class Batch:
     """Runs tasks `jobs` at a time. Only this process writes results, so each task gets one wherever it ran."""
 
     results: Results
-    terms: Terms
+    options: BatchOptions
     jobs: int = 1
     budget: float | None = None
-    runner: Runner = attempt
+    runner: Runner = run_task
 
     async def run(self, tasks: Sequence[Task], on_result: Callable[[Json], None]) -> None:
         """Run these tasks. If this is cancelled, those under way are stopped and get no result.
@@ -36,9 +36,9 @@ class Batch:
         try:
             while True:
                 while waiting and (free := min(self.jobs - len(running), len(waiting))):
-                    if (terms := self._next_terms(sum(running.values()), free)) is None:
+                    if (options := self._next_terms(sum(running.values()), free)) is None:
                         break
-                    running[asyncio.create_task(self.runner(waiting.popleft(), terms))] = terms.max_cost or 0
+                    running[asyncio.create_task(self.runner(waiting.popleft(), options))] = options.max_cost or 0
                 if not running:
                     break
                 done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
@@ -53,14 +53,14 @@ class Batch:
         if waiting:
             raise LimitError(f"{len(waiting)} of the tasks did not start. {self._why_stopped()}")
 
-    def _next_terms(self, set_aside: float, free: int) -> Terms | None:
+    def _next_terms(self, set_aside: float, free: int) -> BatchOptions | None:
         """The terms of the next task: with a budget, an equal share of what is left. None if nothing is."""
         if self.budget is None:
-            return self.terms
+            return self.options
         if self.results.usage.cost is None:
             return None
         share = round((self.budget - self.results.usage.cost - set_aside) / free, 9)
-        return replace(self.terms, max_cost=min(share, self.terms.max_cost or share)) if share > 0 else None
+        return replace(self.options, max_cost=min(share, self.options.max_cost or share)) if share > 0 else None
 
     def _why_stopped(self) -> str:
         if self.results.usage.cost is None:

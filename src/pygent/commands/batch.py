@@ -12,7 +12,7 @@ from pygent.commands._options import Options, model_options
 from pygent.errors import UsageError
 
 if TYPE_CHECKING:
-    from pygent.batch.attempt import Terms
+    from pygent.batch.task_runner import BatchOptions
 
 _POSITIVE = click.FloatRange(0, 1e9, min_open=True)
 _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
@@ -61,7 +61,7 @@ def command(
     if len(set(paths)) < len(paths):
         raise UsageError("The tasks, --out and --predictions must be different files.")
     tasks = read_tasks(tasks_file) if tasks_file else sample_tasks()
-    terms = _terms(options.plus(flags), timeout, keep, here=address is None)
+    terms = _batch_options(options.plus(flags), timeout, keep, here=address is None)
 
     with ExitStack() as stack:
         batch = Batch(stack.enter_context(closing(Results(out))), terms, jobs or 1, budget)
@@ -77,9 +77,9 @@ def command(
     sys.exit(0 if whole else 130)
 
 
-def _terms(options: Options, timeout: float, keep: Path | None, *, here: bool) -> "Terms":
+def _batch_options(options: Options, timeout: float, keep: Path | None, *, here: bool) -> "BatchOptions":
     """Turn this command's settings into those of each task, and find what is wrong with them before any runs."""
-    from pygent.batch.attempt import Terms
+    from pygent.batch.task_runner import BatchOptions
     from pygent.config.reading import read_text
     from pygent.core.providers.discovery import choose_provider
 
@@ -99,5 +99,6 @@ def _terms(options: Options, timeout: float, keep: Path | None, *, here: bool) -
         *(("add-dir", Path(name).expanduser().resolve()) for name in options.flags.get("permissions__add_dirs", ())),
     ]
     flags = tuple(f"--{name}={value}" for name, value in values if value)
-    config, suffix = (read_text(path), path.suffix) if (path := options.flags.get("config_file")) else ("", ".toml")
-    return Terms(flags, config, suffix, timeout, settings.limits.max_cost, keep.resolve() if keep else None)
+    path = options.flags.get("config_file")
+    config, suffix = (read_text(path), path.suffix) if path else ("", ".toml")
+    return BatchOptions(flags, config, suffix, timeout, settings.limits.max_cost, keep.resolve() if keep else None)

@@ -21,7 +21,7 @@ def command(ctx: click.Context) -> None:
         return
     from pygent.config.layers import flatten
     from pygent.config.project import project_facts
-    from pygent.config.secrets import mask
+    from pygent.config.secrets import redact
     from pygent.messages import printable
 
     options: Options = ctx.obj
@@ -31,7 +31,7 @@ def command(ctx: click.Context) -> None:
     values = settings.model_dump(mode="json") | {"project": project_facts(settings).model_dump()}
     for key, value in flatten(values):
         fallback = "detected" if key.startswith("project.") and value else "default"
-        line = printable(mask(f"{key} = {_shown(key, value)}", settings))
+        line = printable(redact(f"{key} = {_shown(key, value)}", settings))
         click.echo(f"{line:<60}  # {settings.provenance.origins.get(key, fallback)}")
 
 
@@ -63,10 +63,10 @@ def explain(options: Options, line: str, mode: str | None) -> None:
     lines = [f"{outcome}: {verdict.reason}.", f"mode: {gate.mode}"]
     sides = ("ask", "deny") if outcome == "ask" else (outcome,)  # A deny rule that might match asks.
     lines += [
-        f"rule: {entry}" for entry in gate.rulebook.entries if entry.rule in verdict.rules and entry.outcome in sides
+        f"rule: {entry}" for entry in gate.rule_store.entries if entry.rule in verdict.rules and entry.outcome in sides
     ]
     if confined and outcome != "deny":
         lines.append("It would run in the sandbox.")
-    if isinstance(verdict, Ask) and verdict.offers:
-        lines.append(f"To let it run, allow: {', '.join(verdict.offers)}")
+    if isinstance(verdict, Ask) and verdict.suggested_rules:
+        lines.append(f"To let it run, allow: {', '.join(verdict.suggested_rules)}")
     click.echo(printable("\n".join(lines)))

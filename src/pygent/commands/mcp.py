@@ -63,7 +63,7 @@ def remove(name: str) -> None:
 @click.pass_obj
 def list_servers(options: Options) -> None:
     """List the servers, without starting them."""
-    from pygent.config.secrets import mask
+    from pygent.config.secrets import redact
     from pygent.extensions.mcp.config import configured_servers
 
     settings = options.settings()
@@ -72,7 +72,7 @@ def list_servers(options: Options) -> None:
     for name, server in servers.items():
         # A URL's user part and query often hold a token.
         place = re.sub(r"(?<=//)[^/]*@|\?.*", "", server.url or shlex.join([server.command or "", *server.args]))
-        click.echo(printable(f"{name}  {mask(place, settings)}"))
+        click.echo(printable(f"{name}  {redact(place, settings)}"))
     for text in notices + ([] if servers else [NO_SERVERS]):
         click.echo(printable(text), err=True)
 

@@ -11,9 +11,9 @@ from pygent.errors import UsageError
 
 @click.command("trust")
 @click.option("--yes", "-y", is_flag=True, help="Agree without being asked.")
-@click.option("--revoke", "take_back", is_flag=True, help="Take the trust back.")
+@click.option("--revoke", "should_revoke", is_flag=True, help="Take the trust back.")
 @click.pass_obj
-def command(options: Options, yes: bool, take_back: bool) -> None:
+def command(options: Options, yes: bool, should_revoke: bool) -> None:
     """Show what this project wants to run or allow, and agree to it."""
     from pygent.config.folders import find_root, is_too_broad
     from pygent.config.trust import Trust, revoke
@@ -21,7 +21,7 @@ def command(options: Options, yes: bool, take_back: bool) -> None:
     directory = options.flags.get("directory") or Path.cwd()
     if not directory.is_dir() or is_too_broad(root := find_root(directory)):
         raise UsageError(f"{directory} is not a project's folder, so it cannot be trusted. Go to one, or use -C.")
-    if take_back:
+    if should_revoke:
         revoke(root)
         click.echo("This project is no longer trusted.")
         return

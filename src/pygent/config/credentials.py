@@ -4,7 +4,7 @@ import io
 from pathlib import Path
 
 from pygent.config.folders import config_folder
-from pygent.config.private import put
+from pygent.config.private import atomic_write
 from pygent.config.reading import parse_toml, read_text
 from pygent.errors import UsageError
 
@@ -52,4 +52,4 @@ def store_key(variable: str, key: str | None) -> None:
     keys = {name: value for name, value in (stored_keys() | {variable: key}).items() if value}
     path = credentials_file()
     path.parent.mkdir(parents=True, exist_ok=True)
-    put(path, tomli_w.dumps({"version": VERSION, "keys": keys}).encode())
+    atomic_write(path, tomli_w.dumps({"version": VERSION, "keys": keys}).encode())

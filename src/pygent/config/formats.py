@@ -61,8 +61,8 @@ def parse_json(text: str, name: str) -> Any:
     try:
         return json.loads(text, object_pairs_hook=table)
     except json.JSONDecodeError as error:
-        mend = advice(text, error.lineno, "quotes and commas")
-        raise UsageError(f"{name}, line {error.lineno}: {error.msg}. {mend}") from None
+        fix = advice(text, error.lineno, "quotes and commas")
+        raise UsageError(f"{name}, line {error.lineno}: {error.msg}. {fix}") from None
     except (ValueError, RecursionError):
         raise UsageError(f"{name}: nested too deeply, or a number is too long. Simplify it.") from None
 
@@ -102,8 +102,8 @@ def load_yaml(text: str, name: str, *, allow_aliases: bool = False, as_text: boo
         raise UsageError(f"{name}: a value cannot be read: {error}.") from None
     except yaml.MarkedYAMLError as error:
         line = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(text.splitlines()))
-        mend = advice(text, line, "indentation and quotes")
-        raise UsageError(f"{name}, line {line}: {error.problem}. {mend}") from None
+        fix = advice(text, line, "indentation and quotes")
+        raise UsageError(f"{name}, line {line}: {error.problem}. {fix}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise UsageError(f"{name}, line {line}: {error.reason}. Remove that character.") from None

@@ -44,8 +44,8 @@ class Layer:
         def visit(value: Any, path: KeyPath) -> Any:
             def lookup(found: re.Match[str]) -> str:
                 if found[1] not in variables:
-                    mend = f"write ${found[1]} to leave it to the shell" if "hooks" in path else f"remove {found[0]}"
-                    raise self.error(path, f"the variable {found[1]} is not set. Set it, or {mend}.")
+                    fix = f"write ${found[1]} to leave it to the shell" if "hooks" in path else f"remove {found[0]}"
+                    raise self.error(path, f"the variable {found[1]} is not set. Set it, or {fix}.")
                 return variables[found[1]]
 
             if path[:1] in (["llm"], ["providers"]) and (

@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from pygent.config.folders import config_folder
-from pygent.config.private import put, wait_for_lock
+from pygent.config.private import atomic_write, wait_for_lock
 from pygent.config.reading import read_text
 from pygent.errors import UsageError
 
@@ -73,4 +73,4 @@ def edit_logins() -> Iterator[Logins]:
     with wait_for_lock(path.with_suffix(".lock"), LOCK_TIMEOUT):
         logins = read_logins() or Logins()
         yield logins
-        put(path, logins.model_dump_json(indent=2).encode())
+        atomic_write(path, logins.model_dump_json(indent=2).encode())

@@ -7,7 +7,7 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 from pygent.config.folders import state_folder
-from pygent.config.secrets import mask
+from pygent.config.secrets import redact
 from pygent.config.settings import Settings
 from pygent.messages import printable
 
@@ -45,7 +45,7 @@ class _LogFile(RotatingFileHandler):
 
     def format(self, record: logging.LogRecord) -> str:
         # Masked before the last cut, which could leave half of a key. Indented, so no text passes for a record.
-        text = reduce(mask, _loaded, super().format(record)[: 4 * MAX_RECORD])[:MAX_RECORD]
+        text = reduce(redact, _loaded, super().format(record)[: 4 * MAX_RECORD])[:MAX_RECORD]
         return printable(text).rstrip().replace("\n", "\n    ")
 
     def handleError(self, record: logging.LogRecord) -> None:

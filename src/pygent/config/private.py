@@ -28,7 +28,7 @@ def append_line(file: BinaryIO, line: bytes) -> None:
     write_all(file, b"\n" * torn + line + b"\n")
 
 
-def put(path: Path, content: bytes | Path) -> None:
+def atomic_write(path: Path, content: bytes | Path) -> None:
     """Give a file some bytes, or those of another file with its time, all at once or not at all."""
     draft = path.with_name(f".{os.urandom(6).hex()}.tmp")
     try:

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from pygent.config.folders import project_state
-from pygent.config.private import put
+from pygent.config.private import atomic_write
 from pygent.errors import UsageError
 from pygent.messages import Json
 
@@ -36,4 +36,4 @@ def read_record(root: Path, name: str) -> Json:
 def write_record(root: Path, name: str, values: Json) -> None:
     """Store values under a name."""
     record = {"version": VERSION, "project": str(root)} | values
-    put(project_state(root) / name, json.dumps(record, indent=2).encode())
+    atomic_write(project_state(root) / name, json.dumps(record, indent=2).encode())

@@ -56,7 +56,7 @@ def provider_keys(settings: Settings) -> dict[str, str]:
     }
 
 
-def mask(text: str, settings: Settings) -> str:
+def redact(text: str, settings: Settings) -> str:
     """Text with known keys and common shapes of token replaced. The same secret always gets the same mask."""
     for secret in _known(settings):
         if secret in text:

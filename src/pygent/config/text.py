@@ -17,7 +17,7 @@ SNIFFED_BYTES = 8000  # As in git, a NUL this early makes a file binary.
 LEGACY_ENCODINGS = ("cp1252", "cp1251", "gb18030", "cp932", "cp949", "big5hkscs")
 
 # UTF-32 first: its little-endian mark begins with UTF-16's.
-_MARKS = {"\ufeff".encode(name): name for name in ("utf-32-le", "utf-32-be", "utf-8", "utf-16-le", "utf-16-be")}
+_BOMS = {"\ufeff".encode(name): name for name in ("utf-32-le", "utf-32-be", "utf-8", "utf-16-le", "utf-16-be")}
 _DECLARED = re.compile(rb"(?:.*\n)?[ \t]*(?:#|//|/\*|--|;|%|<\?xml).*?coding[:=][ \t\"']*([-\w.]+)")
 _ASCII = "".join(map(chr, range(32, 127)))
 
@@ -33,17 +33,17 @@ class Decoded:
     Attributes:
         text: Without the byte order mark. A byte that the encoding lacks is a lone surrogate, and is written back.
         encoding: Python's name for it.
-        mark: The byte order mark, if there is one.
+        bom: The byte order mark, if there is one.
     """
 
     text: str
     encoding: str = "utf-8"
-    mark: bytes = b""
+    bom: bytes = b""
 
     def encode(self, text: str) -> bytes:
         """Some text as this file would hold it, or a `ToolError` that names the encoding."""
         try:
-            return self.mark + text.encode(self.encoding, _keeping(self.encoding))
+            return self.bom + text.encode(self.encoding, _keeping(self.encoding))
         except UnicodeEncodeError as error:
             name = "cp1252 (Windows-1252, or Latin-1)" if self.encoding == "cp1252" else self.encoding
             character = error.object[error.start]
@@ -59,9 +59,9 @@ def decode(data: bytes) -> Decoded:
     Raises:
         BinaryError: They are not text.
     """
-    encoding, mark = _detect(data, whole=True)
+    encoding, bom = _detect(data, whole=True)
     with suppress(UnicodeError, ToolError):
-        decoded = Decoded(data[len(mark) :].decode(encoding, _keeping(encoding)), encoding, mark)
+        decoded = Decoded(data[len(bom) :].decode(encoding, _keeping(encoding)), encoding, bom)
         if decoded.encode(decoded.text) == data:
             return decoded
     raise BinaryError(f"The file is not valid {encoding}, so it cannot be changed as text.")
@@ -69,10 +69,10 @@ def decode(data: bytes) -> Decoded:
 
 def plain_text(data: bytes) -> str:
     """Any bytes as text that is only read, never written back: bad bytes are replaced, and lines end in line feeds."""
-    encoding, mark = "utf-8", b""
+    encoding, bom = "utf-8", b""
     with suppress(BinaryError):
-        encoding, mark = _detect(data, whole=True)
-    return data[len(mark) :].decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
+        encoding, bom = _detect(data, whole=True)
+    return data[len(bom) :].decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def stream(path: Path | str) -> Iterator[str]:
@@ -88,12 +88,12 @@ def stream(path: Path | str) -> Iterator[str]:
             raise BinaryError("It is not a regular file.")
         size = min(max(status.st_size + 1, SNIFFED_BYTES), BLOCK_BYTES)
         data = os.read(descriptor, size)
-        encoding, mark = _detect(data, whole=len(data) < size)
+        encoding, bom = _detect(data, whole=len(data) < size)
         characters = codecs.getincrementaldecoder(encoding)("replace")
         # Amid line feeds, a lone carriage return ends no line: grep and compilers number lines that way.
         old_mac = b"\r" in data and b"\n" not in data
         decoder = io.IncrementalNewlineDecoder(characters, translate=old_mac)
-        data = data[len(mark) :]
+        data = data[len(bom) :]
         while data:
             yield decoder.decode(data).replace("\r\n", "\n")
             data = os.read(descriptor, size)
@@ -109,9 +109,9 @@ def _keeping(encoding: str) -> str:
 
 def _detect(data: bytes, *, whole: bool) -> tuple[str, bytes]:
     """The encoding and the byte order mark of a file that begins with these bytes."""
-    for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
-            return encoding, mark
+    for bom, encoding in _BOMS.items():
+        if data.startswith(bom):
+            return encoding, bom
     if b"\0" in (head := data[:SNIFFED_BYTES]):
         utf16 = _guess(head, ("utf-16-le", "utf-16-be"))
         # Almost any pair of bytes is some Chinese character, but real text also has spaces or line breaks.

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any, Self
 
 from pygent.core.loop import run_turn
-from pygent.core.parts import Parts, Turn
+from pygent.core.parts import AgentContext, Turn
 from pygent.errors import CancelledByUserError, LimitError, ModelRefusalError, PygentError, UsageError, explain
 from pygent.events import Event, Result, SessionStarted
 from pygent.messages import UserMessage
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 class BaseAgent:
     """An agent whose parts are already put together."""
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: AgentContext) -> None:
         self.parts = parts
         self._task: asyncio.Task[None] | None = None
         self._interruptible = False

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from pygent.config.secrets import mask
+from pygent.config.secrets import redact
 from pygent.config.settings import Settings
 from pygent.config.text import BinaryError, decode
 from pygent.errors import UsageError
@@ -48,7 +48,7 @@ def attach(attachments: Iterable[Attachment], workspace: Workspace, settings: Se
         if isinstance(content, Image):
             images.append(content)
         if name:
-            text += attachment_section(name, "(an image)" if isinstance(content, Image) else mask(content, settings))
+            text += attachment_section(name, "(an image)" if isinstance(content, Image) else redact(content, settings))
     return text, images
 
 

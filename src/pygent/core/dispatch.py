@@ -10,7 +10,7 @@ from functools import partial
 from pydantic_core import to_jsonable_python
 
 from pygent.core.action import Action
-from pygent.core.parts import Parts, Proceed, Turn
+from pygent.core.parts import AgentContext, CallNext, Turn
 from pygent.core.permissions.approval import Decision
 from pygent.errors import LimitError, RefusedError, ToolError, explain
 from pygent.events import ToolCalled, ToolFinished, ToolStarted
@@ -20,7 +20,7 @@ from pygent.tools.effects import Effect
 from pygent.workspace.changes import FileChange
 
 
-async def dispatch(parts: Parts, turn: Turn, calls: Sequence[ToolCall]) -> None:
+async def dispatch(parts: AgentContext, turn: Turn, calls: Sequence[ToolCall]) -> None:
     """Run one reply's calls and store their results in call order. Neighbours that only read run together."""
     unstored = [_Run(parts, turn, call) for call in calls]
     try:
@@ -48,7 +48,7 @@ def _batches(runs: list["_Run"]) -> Iterator[list["_Run"]]:
 class _Run:
     """One call, from the model's words to its result."""
 
-    def __init__(self, parts: Parts, turn: Turn, call: ToolCall) -> None:
+    def __init__(self, parts: AgentContext, turn: Turn, call: ToolCall) -> None:
         self.parts, self.turn, self.call = parts, turn, call
         self.context = ToolContext(parts.workspace, parts.settings, call.id, parts.emit, parts.provider.takes_images)
         self.context.output_limit = parts.output_limit
@@ -78,14 +78,14 @@ class _Run:
         for feature in self.parts.features:
             self.call = await feature.before_call(self.turn, self.call)
         action = await self._prepare(self.call)
-        action, note = await self._amend(action, await self.parts.gate.clear(action))
+        action, note = await self._amend(action, await self.parts.gate.authorize(action))
 
         self._started = time.monotonic()
         self.parts.emit(ToolStarted(self.call.id))
-        proceed: Proceed = partial(_perform, action)
+        call_next: CallNext = partial(_perform, action)
         for feature in reversed(self.parts.features):
-            proceed = partial(feature.around_call, self.turn, action, proceed)
-        result = await proceed()
+            call_next = partial(feature.around_call, self.turn, action, call_next)
+        result = await call_next()
         self._written = action.proposal.changes if action.proposal else ()
         return replace(result, text=note + result.text)
 
@@ -95,11 +95,13 @@ class _Run:
         if call.fault:
             raise ToolError(call.fault)
         arguments = tool.validate(call.arguments)
-        action = Action(call, tool, arguments, self.context, gate.weigh(await tool.assess(arguments, self.context)))
+        action = Action(
+            call, tool, arguments, self.context, gate.escalate_risk(await tool.assess(arguments, self.context))
+        )
         self.risk = action.assessment.risk
         try:
             if tool.proposes:
-                gate.judge(action)
+                gate.check(action)
                 await self._propose(action)
         finally:
             self._announce()
@@ -111,18 +113,18 @@ class _Run:
         except ToolError:
             if self.risk is ToolRisk.HIGH:  # The error may quote a file that the model has no leave to see.
                 self._announce()
-                await self.parts.gate.clear(action)
+                await self.parts.gate.authorize(action)
             raise
         writes = [Effect("write", str(change.path)) for change in proposal.changes]
         effects = tuple(dict.fromkeys([*action.assessment.effects, *writes]))
-        action.assessment = self.parts.gate.weigh(replace(action.assessment, effects=effects))
+        action.assessment = self.parts.gate.escalate_risk(replace(action.assessment, effects=effects))
         self.risk = action.assessment.risk
 
     async def _amend(self, action: Action, decision: Decision) -> tuple[Action, str]:
         """The action as the user changed it while approving, and words that tell the model so."""
         if decision.arguments is not None and decision.arguments != action.call.arguments:
             action = await self._prepare(replace(action.call, arguments=decision.arguments))
-            self.parts.gate.judge(action)
+            self.parts.gate.check(action)
             return action, f"[The user changed the arguments to {json.dumps(decision.arguments)}]\n"
         if action.proposal and decision.contents:
             kept = [replace(c, after=decision.contents.get(c.name, c.after)) for c in action.proposal.changes]

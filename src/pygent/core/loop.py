@@ -3,14 +3,14 @@
 from collections.abc import AsyncIterator
 
 from pygent.core.dispatch import dispatch
-from pygent.core.parts import Parts, Turn
+from pygent.core.parts import AgentContext, Turn
 from pygent.core.providers.base import Request
 from pygent.errors import ProviderError
 from pygent.events import Event, MessageSent, ReplyFinished
 from pygent.messages import AssistantMessage, SystemMessage
 
 
-async def run_turn(parts: Parts, turn: Turn) -> AsyncIterator[Event]:
+async def run_turn(parts: AgentContext, turn: Turn) -> AsyncIterator[Event]:
     """Work on the messages in the inbox until the model is done."""
     while turn.steps == 0 or turn.reply.tool_calls or parts.inbox:
         while parts.inbox:
@@ -35,7 +35,7 @@ async def run_turn(parts: Parts, turn: Turn) -> AsyncIterator[Event]:
             await feature.after_step(turn)
 
 
-def build_request(parts: Parts) -> Request:
+def build_request(parts: AgentContext) -> Request:
     """The next request, before features have their say."""
     sections = [parts.prompt, *(feature.prompt() for feature in parts.features)]
     system = SystemMessage("\n\n".join(filter(None, sections)))
@@ -43,7 +43,7 @@ def build_request(parts: Parts) -> Request:
     return Request([system, *parts.session.messages], parts.tools.specs(), effort=effort, session_id=parts.session.id)
 
 
-async def _ask_model(parts: Parts, turn: Turn) -> AsyncIterator[Event | AssistantMessage]:
+async def _ask_model(parts: AgentContext, turn: Turn) -> AsyncIterator[Event | AssistantMessage]:
     """Stream one reply, asking again for as long as a feature can recover from a failure."""
     while True:
         request = build_request(parts)
@@ -55,7 +55,7 @@ async def _ask_model(parts: Parts, turn: Turn) -> AsyncIterator[Event | Assistan
             return
         except ProviderError as error:
             for feature in parts.features:
-                if await feature.recover(turn, error):
+                if await feature.on_provider_error(turn, error):
                     break
             else:
                 raise

@@ -18,7 +18,7 @@ from pygent.tools.context import ToolResult
 from pygent.tools.registry import Registry
 from pygent.workspace.paths import MAX_OUTPUT, Workspace
 
-Proceed = Callable[[], Awaitable[ToolResult]]
+CallNext = Callable[[], Awaitable[ToolResult]]
 MIN_OUTPUT_LIMIT = 4000
 
 
@@ -32,7 +32,7 @@ class PromptCommand:
 
 
 @dataclass
-class Parts:
+class AgentContext:
     """One agent's parts. `provider` and `session` can be replaced, so look them up when they are needed.
 
     Attributes:
@@ -92,8 +92,8 @@ class Turn:
 class Feature:
     """Behaviour that attaches at named points, so that the loop and dispatch need no branch for it.
 
-    Features are called in the order of `Parts.features`. Their `@tool` methods become tools. Raising a `LimitError`
-    stops the turn; raising a `ToolError` at a call's point fails only that call.
+    Features are called in the order of `AgentContext.features`. Their `@tool` methods become tools. Raising a
+    `LimitError` stops the turn; raising a `ToolError` at a call's point fails only that call.
 
     Attributes:
         state_key: The name under which its `state_dict` is saved. It is part of a stored format, so it never changes.
@@ -101,7 +101,7 @@ class Feature:
 
     state_key: ClassVar[str] = ""
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: AgentContext) -> None:
         self.parts = parts
 
     async def start(self) -> None:
@@ -125,7 +125,7 @@ class Feature:
         """A request is about to go to the model."""
         return request
 
-    async def recover(self, turn: Turn, error: ProviderError) -> bool:
+    async def on_provider_error(self, turn: Turn, error: ProviderError) -> bool:
         """A request failed. Return true if that is dealt with, and the step should be tried again."""
         return False
 
@@ -133,9 +133,9 @@ class Feature:
         """A call is about to be validated and judged."""
         return call
 
-    async def around_call(self, turn: Turn, action: Action, proceed: Proceed) -> ToolResult:
+    async def around_call(self, turn: Turn, action: Action, call_next: CallNext) -> ToolResult:
         """A call has passed the gate. The first feature is the outermost."""
-        return await proceed()
+        return await call_next()
 
     async def after_call(self, turn: Turn, call: ToolCall, result: ToolResult) -> ToolResult:
         """A call has a result, be it a refusal or an error, which the model and the session are about to get."""

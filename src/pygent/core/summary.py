@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, islice
 
 from pygent.context.tokens import clip, count
-from pygent.core.parts import Parts, Turn
+from pygent.core.parts import AgentContext, Turn
 from pygent.core.providers.base import Request
 from pygent.errors import ContextOverflowError
 from pygent.events import Notice, Waiting
@@ -23,9 +23,11 @@ LONGEST_MESSAGE = 2400
 LONGEST_SUMMARY = 4000
 
 
-async def summarise(parts: Parts, turn: Turn, notes: str, messages: Sequence[Message], room: int, focus: str) -> str:
-    """Fold messages into the earlier notes. `room` is how many tokens a request may hold; the turn pays for them."""
-    portion, length = room // 2, min(room // 8, LONGEST_SUMMARY)
+async def summarise(
+    parts: AgentContext, turn: Turn, notes: str, messages: Sequence[Message], token_budget: int, focus: str
+) -> str:
+    """Fold messages into the earlier notes. Each request holds at most `token_budget` tokens."""
+    portion, length = token_budget // 2, min(token_budget // 8, LONGEST_SUMMARY)
     instructions = f"{SUMMARY_PROMPT} Stay under {length // 2} words." + (f" Dwell on: {focus}" if focus else "")
     lines = deque(_transcript(messages, min(portion, LONGEST_MESSAGE)))
     while lines:
@@ -57,7 +59,7 @@ def _transcript(messages: Sequence[Message], limit: int) -> Iterator[str]:
             yield f"call: {call.name} {clip(json.dumps(call.arguments, ensure_ascii=False), limit // 8)}"
 
 
-async def _ask(parts: Parts, request: Request) -> AssistantMessage:
+async def _ask(parts: AgentContext, request: Request) -> AssistantMessage:
     reply = AssistantMessage()
     async for item in parts.provider.stream(request):
         if isinstance(item, AssistantMessage):

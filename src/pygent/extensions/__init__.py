@@ -1,5 +1,5 @@
 """Ways to shape pygent: plugins, hooks, skills, slash commands, sub-agents and MCP servers."""
 
-from pygent.extensions.marks import BlockedError, command, hook
+from pygent.extensions.decorators import BlockedError, command, hook
 
 __all__ = ["BlockedError", "command", "hook"]

@@ -4,7 +4,7 @@ import asyncio
 import json
 from dataclasses import replace
 
-from pygent.core.parts import Feature, Parts, Turn
+from pygent.core.parts import AgentContext, Feature, Turn
 from pygent.core.providers.base import Request
 from pygent.errors import LimitError, ProviderError, RefusedError
 from pygent.extensions.stops import Breakpoint, DebugCallback, Point, Resume, Stop
@@ -22,7 +22,7 @@ class Debugger(Feature):
         stepping: Whether to stop everywhere.
     """
 
-    def __init__(self, parts: Parts, callback: DebugCallback | None) -> None:
+    def __init__(self, parts: AgentContext, callback: DebugCallback | None) -> None:
         super().__init__(parts)
         self.callback = callback
         self.breakpoints = [Breakpoint.parse(text) for text in parts.settings.debug.breakpoints]
@@ -43,7 +43,7 @@ class Debugger(Feature):
             raise LimitError("The request was skipped in the debugger. Send a message to go on.")
         return request
 
-    async def recover(self, turn: Turn, error: ProviderError) -> bool:
+    async def on_provider_error(self, turn: Turn, error: ProviderError) -> bool:
         """Stop at a failure that nothing else could deal with."""
         return (await self._stop(Stop("error", self._checkpoint, error=str(error)))).move == "retry"
 

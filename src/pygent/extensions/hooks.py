@@ -8,13 +8,13 @@ import tempfile
 from dataclasses import replace
 from functools import partial
 
-from pygent.config.secrets import mask
+from pygent.config.secrets import redact
 from pygent.config.settings import HookSettings, Settings
 from pygent.core.action import Action
-from pygent.core.parts import Feature, Parts, Proceed, Turn
+from pygent.core.parts import AgentContext, CallNext, Feature, Turn
 from pygent.errors import PygentError, UsageError, explain
 from pygent.events import Notice
-from pygent.extensions.marks import BlockedError, Hook
+from pygent.extensions.decorators import BlockedError, Hook
 from pygent.extensions.scripts import check_scripts
 from pygent.extensions.tool_names import warn_of_unknown
 from pygent.messages import Json, UserMessage
@@ -34,7 +34,7 @@ class Hooks(Feature):
         hooks: Those of the config, then those that plugins add.
     """
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: AgentContext) -> None:
         super().__init__(parts)
         self.hooks = [_from_config(entry, parts.settings) for entry in parts.settings.hooks]
         self._named: set[Hook] = set()
@@ -69,11 +69,11 @@ class Hooks(Feature):
             self._tell_model(await self._fire("user_message", text=message.text))
         return message
 
-    async def around_call(self, turn: Turn, action: Action, proceed: Proceed) -> ToolResult:
+    async def around_call(self, turn: Turn, action: Action, call_next: CallNext) -> ToolResult:
         """Run `before_tool` and `after_tool`."""
         call = {"tool": action.call.name, "arguments": action.call.arguments, "paths": action.targets("write")}
         before = await self._fire("before_tool", **call)
-        result = await proceed()
+        result = await call_next()
         try:
             after = await self._fire("after_tool", **call, ok=result.ok, output=result.text)
         except BlockedError as objection:
@@ -107,7 +107,7 @@ class Hooks(Feature):
 
     def _tell_model(self, text: str) -> None:
         if text:
-            self.parts.inbox.append(UserMessage(mask(text, self.parts.settings), automatic=True))
+            self.parts.inbox.append(UserMessage(redact(text, self.parts.settings), automatic=True))
 
     async def _fire(self, event: str, **details: object) -> str:
         """Run an event's hooks and return what they said, or raise a `BlockedError`."""

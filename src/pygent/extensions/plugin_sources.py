@@ -13,7 +13,7 @@ from types import ModuleType
 from pygent.config.folders import config_folder
 from pygent.config.settings import Settings
 from pygent.context.documents import own_folders
-from pygent.extensions.marks import Command, Hook
+from pygent.extensions.decorators import Command, Hook
 from pygent.tools.base import Tool
 
 

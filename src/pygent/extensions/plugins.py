@@ -10,11 +10,11 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from pygent.core.parts import Feature, Parts, PromptCommand
+from pygent.core.parts import AgentContext, Feature, PromptCommand
 from pygent.errors import PygentError, UsageError, explain
 from pygent.events import Notice
+from pygent.extensions.decorators import Command, Hook
 from pygent.extensions.hooks import Hooks
-from pygent.extensions.marks import Command, Hook
 from pygent.extensions.plugin_sources import find_plugins, holders_in
 from pygent.messages import Json, ToolRisk
 from pygent.tools.base import Tool, invoke
@@ -28,7 +28,7 @@ class Plugins(Feature):
 
     state_key = "Plugins"
 
-    def __init__(self, parts: Parts, hooks: Hooks) -> None:
+    def __init__(self, parts: AgentContext, hooks: Hooks) -> None:
         super().__init__(parts)
         self._hooks = hooks
         self._stateful: dict[str, Any] = {}
@@ -40,29 +40,29 @@ class Plugins(Feature):
             try:
                 async with asyncio.timeout(IMPORT_SECONDS):
                     plugin = await invoke(load)
-                self.adopt(plugin, f"plugin {name}", name)
-                for key, holder in holders_in(plugin).items():
-                    self.adopt(holder, f"plugin {name}", f"{name}.{key}")
+                self.register(plugin, f"plugin {name}", name)
+                for key, plugin_object in holders_in(plugin).items():
+                    self.register(plugin_object, f"plugin {name}", f"{name}.{key}")
             except Exception as error:
                 lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == place]
                 cause = f"its import took over {IMPORT_SECONDS} s." if type(error) is TimeoutError else explain(error)
                 where = f"{place}, line {lines[-1]}" if lines else place
                 self.parts.emit(Notice(f"Skipped the plugin {where}: {cause}", "warning"))
 
-    def adopt(self, holder: object, source: str, name: str | None = None) -> None:
+    def register(self, plugin_object: object, source: str, name: str | None = None) -> None:
         """Take in a tool, a function, a class, or a module or object that holds tools, commands and hooks.
 
         Raises:
             UsageError: A tool cannot be used. Nothing was taken in.
         """
-        holder = _instance(holder) if inspect.isclass(holder) else holder
-        members = [inspect.getattr_static(holder, key) for key in dir(holder)]
+        plugin_object = _instance(plugin_object) if inspect.isclass(plugin_object) else plugin_object
+        members = [inspect.getattr_static(plugin_object, key) for key in dir(plugin_object)]
         marked = [member for member in members if isinstance(member, Command | Hook)]
-        found = tools_in(holder)
-        if not found and not marked and not isinstance(holder, ModuleType):
-            if not callable(holder):
-                raise UsageError(f"{holder!r:.80} is no tool. Give a function, or an object with @tool methods.")
-            found = [Tool(holder, getattr(holder, "__name__", type(holder).__name__))]
+        found = tools_in(plugin_object)
+        if not found and not marked and not isinstance(plugin_object, ModuleType):
+            if not callable(plugin_object):
+                raise UsageError(f"{plugin_object!r:.80} is no tool. Give a function, or an object with @tool methods.")
+            found = [Tool(plugin_object, getattr(plugin_object, "__name__", type(plugin_object).__name__))]
         # A module may have one tool under two names, or import one of pygent's own.
         new = {id(tool): tool for tool in found if self.parts.tools.find(tool.name) is not tool}
         tools = [self._checked(tool, source) for tool in new.values()]
@@ -72,15 +72,15 @@ class Plugins(Feature):
         for tool in tools:
             self.parts.tools.add(tool)
         for member in marked:
-            unbound = inspect.isfunction(member.function) and not isinstance(holder, ModuleType)
-            function = member.function.__get__(holder) if unbound else member.function
+            unbound = inspect.isfunction(member.function) and not isinstance(plugin_object, ModuleType)
+            function = member.function.__get__(plugin_object) if unbound else member.function
             if isinstance(member, Hook):
                 self._hooks.hooks.append(replace(member, function=function))
             else:
                 summary = (inspect.getdoc(function) or "").partition("\n")[0]
                 expand = partial(_expand, member.name, function)
                 self.parts.commands[member.name] = PromptCommand(member.name, summary, expand)
-        self._keep_state(name or type(holder).__name__, holder)
+        self._keep_state(name or type(plugin_object).__name__, plugin_object)
         for tool in tools:
             self._keep_state(tool.name, getattr(tool.function, "__self__", None))
 

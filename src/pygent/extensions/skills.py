@@ -7,7 +7,7 @@ from functools import partial
 
 from pygent.context.documents import Document, find_documents, own_folders
 from pygent.context.skills import find_skills, instructions
-from pygent.core.parts import Feature, Parts, PromptCommand
+from pygent.core.parts import AgentContext, Feature, PromptCommand
 from pygent.errors import ToolError, did_you_mean
 from pygent.events import Notice
 from pygent.messages import ToolRisk
@@ -17,7 +17,7 @@ from pygent.tools.base import Tool
 class Skills(Feature):
     """Tells the model of each skill in a line, and makes a slash command of each skill and command file."""
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: AgentContext) -> None:
         super().__init__(parts)
         skills = find_skills(parts.settings, self._warn)
         files = find_documents(parts.settings, own_folders(parts.settings, "commands"), "*.md", self._warn)

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from pygent.config.formats import load_yaml, parse_json
-from pygent.config.private import put
+from pygent.config.private import atomic_write
 from pygent.config.reading import read_text
-from pygent.config.secrets import mask
+from pygent.config.secrets import redact
 from pygent.config.settings import Settings
-from pygent.core.parts import Parts
+from pygent.core.parts import AgentContext
 from pygent.errors import UsageError, explain
 from pygent.messages import Json
 from pygent.session.format import from_document, to_document
@@ -21,7 +21,7 @@ MAX_BYTES = 200_000_000
 _SIGNATURES = ("signature", "thoughtSignature", "thought_signature", "encrypted_content")
 
 
-def gather(parts: Parts) -> Json:
+def gather(parts: AgentContext) -> Json:
     """The session, which holds the conversation and the plan, and each feature's state by its name. No settings."""
     state = {"format": FORMAT, "version": FORMAT_VERSION, "session": to_document(parts.session)}
     try:
@@ -31,7 +31,7 @@ def gather(parts: Parts) -> Json:
     return {key: _masked(value, parts.settings) for key, value in copy.items()}
 
 
-def restore(parts: Parts, state: Any) -> Session:
+def restore(parts: AgentContext, state: Any) -> Session:
     """Give the features their state, and return the session in memory.
 
     Raises:
@@ -61,7 +61,7 @@ def write(state: Json, path: str | Path) -> None:
         text = json.dumps(state, indent=1)
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    put(path, text.encode())
+    atomic_write(path, text.encode())
 
 
 def read(path: str | Path) -> Any:
@@ -81,7 +81,7 @@ def _masked(value: Any, settings: Settings) -> Any:
     """Tools' results are masked already, but the user may have typed a key, and a plugin may keep one."""
     match value:
         case str():
-            return mask(value, settings)
+            return redact(value, settings)
         case list():
             return [_masked(item, settings) for item in value]
         case dict() if "media_type" not in value:  # In base64, what looks like a key is chance.
@@ -93,11 +93,11 @@ def _is_yaml(path: Path) -> bool:
     return path.suffix.lower() in (".yaml", ".yml")
 
 
-def _of_features(parts: Parts) -> Json:
+def _of_features(parts: AgentContext) -> Json:
     return {feature.state_key: state for feature in parts.features if (state := feature.state_dict())}
 
 
-def _give(parts: Parts, states: Json) -> None:
+def _give(parts: AgentContext, states: Json) -> None:
     for feature in parts.features:
         if feature.state_key and feature.state_key in states:
             feature.load_state_dict(states[feature.state_key])

@@ -7,13 +7,13 @@ from dataclasses import replace
 from functools import partial
 
 from pygent.core.agent import BaseAgent
-from pygent.core.parts import Feature, Parts, PromptCommand, Turn
+from pygent.core.parts import AgentContext, Feature, PromptCommand, Turn
 from pygent.core.providers.base import Provider
 from pygent.core.providers.discovery import choose_provider
 from pygent.core.providers.switching import Router
 from pygent.errors import ToolError, did_you_mean
 from pygent.events import Event, Notice, Result, ToolCalled, ToolFinished, ToolOutput, ToolStarted
-from pygent.extensions.relay import Borrowed, Relay
+from pygent.extensions.parent_hooks import ParentHooks, SubAgentProvider
 from pygent.extensions.roles import Role, find_roles
 from pygent.extensions.skills import Skills
 from pygent.extensions.tool_names import warn_of_unknown
@@ -23,7 +23,7 @@ from pygent.tools.base import Tool
 from pygent.tools.context import ToolContext, ToolResult
 from pygent.tools.registry import Registry
 
-Factory = Callable[[Parts, Relay], BaseAgent]
+Factory = Callable[[AgentContext, ParentHooks], BaseAgent]
 
 BRIEFING = "You are a sub-agent with one task. Nobody can answer questions, and only your last message is passed on."
 REVIEW = (
@@ -42,7 +42,7 @@ class SubAgents(Feature):
         factory: Builds a sub-agent from its parent's parts and a relay that holds its own.
     """
 
-    def __init__(self, parts: Parts, skills: Skills, factory: Factory) -> None:
+    def __init__(self, parts: AgentContext, skills: Skills, factory: Factory) -> None:
         super().__init__(parts)
         self._skills = skills
         self._factory = factory
@@ -90,7 +90,7 @@ class SubAgents(Feature):
                 provider, _ = choose_provider(self.parts.settings, model)
                 cleanup.push_async_callback(provider.close)
                 await provider.prepare()
-            child = self._build(role, Borrowed(provider, self._turn, light=role.model == "light"))
+            child = self._build(role, SubAgentProvider(provider, self._turn, light=role.model == "light"))
             cleanup.callback(self._drain, child, context)
             await cleanup.enter_async_context(child)
             async for event in child.stream(task):
@@ -116,11 +116,11 @@ class SubAgents(Feature):
         gate = parent.gate.child(read_only=role.read_only)
         workspace = copy(parent.workspace)
         workspace.known = {}  # That one of them has read a file does not let the other overwrite it.
-        parts = Parts(parent.settings, workspace, provider, gate, Session(), prompt, tools)
-        self._lend_tools(role, tools)
-        return self._factory(parent, Relay(parts, self._turn, partial(self._lend_tools, role, tools)))
+        parts = AgentContext(parent.settings, workspace, provider, gate, Session(), prompt, tools)
+        self._inherit_tools(role, tools)
+        return self._factory(parent, ParentHooks(parts, self._turn, partial(self._inherit_tools, role, tools)))
 
-    def _lend_tools(self, role: Role, tools: Registry) -> None:
+    def _inherit_tools(self, role: Role, tools: Registry) -> None:
         for tool in self.parts.tools:
             if tool.name not in _NOT_LENT and role.has(tool.name) and not tools.find(tool.name):
                 tools.add(tool)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from pygent.core.parts import Feature, Parts, Turn
+from pygent.core.parts import AgentContext, Feature, Turn
 from pygent.messages import Json, ToolCall
 from pygent.tools.context import ToolResult
 
@@ -12,7 +12,7 @@ class ToolCounts(Feature):
 
     state_key = "ToolCounts"
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: AgentContext) -> None:
         super().__init__(parts)
         self.calls: Counter[str] = Counter()
         self.errors: Counter[str] = Counter()

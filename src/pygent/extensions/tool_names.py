@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from pygent.core.parts import Parts
+from pygent.core.parts import AgentContext
 from pygent.errors import did_you_mean
 from pygent.events import Notice
 
 
-def warn_of_unknown(parts: Parts, owner: str, names: Iterable[str]) -> None:
+def warn_of_unknown(parts: AgentContext, owner: str, names: Iterable[str]) -> None:
     """Warn of the first such name. Patterns, disabled tools and those of servers, which come later, are passed over."""
     for name in names:
         excused = "__" in name or any(fnmatchcase(name, pattern) for pattern in parts.settings.tools.disabled)

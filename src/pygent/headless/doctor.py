@@ -10,7 +10,7 @@ from typing import Literal
 
 from pygent import __version__
 from pygent.config.logs import log_file
-from pygent.config.secrets import mask
+from pygent.config.secrets import redact
 from pygent.config.settings import Settings
 from pygent.context.lsp.connection import Connection
 from pygent.context.lsp.servers import Server, find_servers
@@ -43,7 +43,7 @@ async def report(load_settings: Callable[[], Settings]) -> int:
 
     def show(topic: str, finding: Finding) -> None:
         verdicts.add(finding.verdict)
-        print(printable(f"{finding.verdict:<5} {topic:<8} {mask(finding.text, settings)}"), flush=True)
+        print(printable(f"{finding.verdict:<5} {topic:<8} {redact(finding.text, settings)}"), flush=True)
 
     print(f"pygent {__version__}, Python {sys.version.split()[0]}, {sys.platform}")
     try:
@@ -118,20 +118,20 @@ async def _rg(settings: Settings) -> AsyncIterator[Finding]:
     yield await _program("rg", settings, "Install ripgrep; search is slower without it.")
 
 
-async def _program(name: str, settings: Settings, mend: str) -> Finding:
+async def _program(name: str, settings: Settings, fix: str) -> Finding:
     if not (path := shutil.which(name)):
-        return Finding("warn", f"Not on PATH. {mend}")
+        return Finding("warn", f"Not on PATH. {fix}")
     done = await run(Launch([path, "--version"], settings.root, os.environ), PROGRAM_SECONDS)
     said = done.output.strip().partition("\n")[0]
-    return Finding("ok", said) if done.status == 0 else Finding("FAIL", f"{path} does not run: {said}. {mend}")
+    return Finding("ok", said) if done.status == 0 else Finding("FAIL", f"{path} does not run: {said}. {fix}")
 
 
 async def _mcp(settings: Settings) -> AsyncIterator[Finding]:
     if not (servers := await check_servers(settings)):
         yield Finding("ok", "No servers are configured.")
     for name, works, status in servers:
-        mend = "" if works else f" Correct or remove [mcp.servers.{name}]."
-        yield Finding("ok" if works else "FAIL", f"{name}: {status.rstrip('.')}.{mend}")
+        fix = "" if works else f" Correct or remove [mcp.servers.{name}]."
+        yield Finding("ok" if works else "FAIL", f"{name}: {status.rstrip('.')}.{fix}")
 
 
 async def _language_servers(settings: Settings) -> AsyncIterator[Finding]:
@@ -156,10 +156,8 @@ async def _greet(server: Server, settings: Settings) -> Finding:
         return Finding("ok", f"{server.name} answers, for {' '.join(server.extensions)}.")
     except (PygentError, OSError) as error:
         problem = f"gave no answer in {PROGRAM_SECONDS} s" if isinstance(error, TimeoutError) else explain(error)
-        mend = f"Install it afresh, or set its command under [lsp.{server.name}]."
-        return Finding(
-            "FAIL" if server.name in settings.lsp else "warn", f"{server.name} {problem.rstrip('.')}. {mend}"
-        )
+        fix = f"Install it afresh, or set its command under [lsp.{server.name}]."
+        return Finding("FAIL" if server.name in settings.lsp else "warn", f"{server.name} {problem.rstrip('.')}. {fix}")
     finally:
         if connection:
             await connection.close()

@@ -9,7 +9,7 @@ from pygent.errors import UsageError
 from pygent.headless.console import has_terminal
 
 MAX_BYTES = 10_000_000
-PATIENCE = 3.0  # Seconds. CI runners and editors leave standard input open and never write to it.
+INPUT_TIMEOUT = 3.0  # Seconds. CI runners and editors leave standard input open and never write to it.
 
 
 def piped_input(*, required: bool) -> str:
@@ -17,9 +17,12 @@ def piped_input(*, required: bool) -> str:
     if sys.stdin is None or sys.stdin.isatty():
         return ""
     descriptor, data = sys.stdin.fileno(), bytearray()
-    if not required and not select.select([descriptor], [], [], PATIENCE)[0]:
+    if not required and not select.select([descriptor], [], [], INPUT_TIMEOUT)[0]:
         if not _in_typed_pipeline():
-            print(f"No standard input came in {PATIENCE:g} s; going on. `< /dev/null` skips the wait.", file=sys.stderr)
+            print(
+                f"No standard input came in {INPUT_TIMEOUT:g} s; going on. `< /dev/null` skips the wait.",
+                file=sys.stderr,
+            )
             return ""
         print("Waiting for standard input...", file=sys.stderr)
     while piece := os.read(descriptor, 1 << 20):

@@ -16,7 +16,7 @@ from pygent.runtime import Agent
 from pygent.slash.command import TextUI
 from pygent.slash.table import submit
 
-SERVER_PATIENCE = 5.0  # Seconds that a finished task waits to learn whether an unused server works.
+SERVER_TIMEOUT = 5.0  # Seconds that a finished task waits to learn whether an unused server works.
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -40,7 +40,7 @@ async def run_task(agent: Agent, task: str, *, as_json: bool) -> int:
                 if isinstance(event, Result):
                     code = event.exit_code
             if code != 130:
-                await agent.wait_for_servers(SERVER_PATIENCE)
+                await agent.wait_for_servers(SERVER_TIMEOUT)
         except asyncio.CancelledError:
             pass
         finally:

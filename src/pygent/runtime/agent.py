@@ -10,7 +10,7 @@ from pygent.core.agent import BaseAgent
 from pygent.core.attachments import Attachment, attach
 from pygent.core.parts import PromptCommand, Turn
 from pygent.core.permissions.approval import ApprovalCallback
-from pygent.core.permissions.rulebook import Rulebook
+from pygent.core.permissions.rule_store import RuleStore
 from pygent.core.providers.base import Provider
 from pygent.core.providers.discovery import choose_provider, known_models
 from pygent.errors import UsageError, did_you_mean
@@ -24,7 +24,7 @@ from pygent.session.models import Entry, Session, describe_checkpoint
 from pygent.session.storage import SessionStore
 from pygent.session.usage import USAGE_RECORD, UsageCounter
 from pygent.workspace.listing import list_files
-from pygent.workspace.undo.history import History, Piece
+from pygent.workspace.undo.history import History, RecordedChange
 from pygent.workspace.undo.report import Report
 
 
@@ -65,7 +65,7 @@ class Agent(BaseAgent):
         self.features = add_features(parts, debug_callback)
         super().__init__(parts)
         for source in tools:
-            self.features.plugins.adopt(source, "Agent(tools=...)")
+            self.features.plugins.register(source, "Agent(tools=...)")
         for text in settings.provenance.notices:
             self.emit(Notice(text, "warning"))
         if reason:
@@ -103,9 +103,9 @@ class Agent(BaseAgent):
         return self.parts.session
 
     @property
-    def rules(self) -> Rulebook:
+    def rules(self) -> RuleStore:
         """The permission rules."""
-        return self.parts.gate.rulebook
+        return self.parts.gate.rule_store
 
     @property
     def approval_callback(self) -> ApprovalCallback | None:
@@ -210,16 +210,16 @@ class Agent(BaseAgent):
         async with self._between_turns("Redo"):
             return await asyncio.to_thread(lambda: History(self.settings).redo(force=force))
 
-    async def changes(self, since: Entry | None = None) -> list[Piece]:
+    async def changes(self, since: Entry | None = None) -> list[RecordedChange]:
         """The agent's changes in this session that have not been undone, optionally only those since a checkpoint."""
         entries = self.session.entries
         ids = {entry.id for entry in entries[entries.index(since) if since else 0 :]}
-        return await asyncio.to_thread(lambda: History(self.settings).standing(ids))
+        return await asyncio.to_thread(lambda: History(self.settings).applied_changes(ids))
 
-    async def revert(self, changes: Sequence[Piece], title: str) -> Report:
+    async def revert(self, changes: Sequence[RecordedChange], title: str) -> Report:
         """Undo some of the `changes`, as one step that can be redone."""
         async with self._between_turns("Reverting"):
-            return await asyncio.to_thread(lambda: History(self.settings).take_back(changes, title))
+            return await asyncio.to_thread(lambda: History(self.settings).revert(changes, title))
 
     async def rewind(self, to: Entry, *, files: bool, conversation: bool) -> Report | None:
         """Go back to one of the session's checkpoints. Returns the report about the files, if any were reverted."""

@@ -6,35 +6,35 @@ from pygent.config.settings import Settings
 from pygent.context.prompt import system_prompt
 from pygent.core.agent import BaseAgent
 from pygent.core.features.background import BackgroundCommands
-from pygent.core.features.checks import DoneChecks
+from pygent.core.features.checks import TestTracking
 from pygent.core.features.compaction import Compaction
 from pygent.core.features.folder_instructions import FolderInstructions
+from pygent.core.features.init_command import InitCommand
 from pygent.core.features.known_files import KnownFiles
 from pygent.core.features.language_servers import LanguageServers
 from pygent.core.features.limits import Limits, StuckLoop
-from pygent.core.features.masking import Masking
 from pygent.core.features.memory import Memory
-from pygent.core.features.onboarding import Onboarding
 from pygent.core.features.outcome import Outcome
 from pygent.core.features.output_cap import OutputCap
 from pygent.core.features.output_schema import OutputSchema
 from pygent.core.features.paid_fallback import PaidFallback
 from pygent.core.features.planning import Planning
+from pygent.core.features.redaction import Redaction
 from pygent.core.features.run_log import RunLog
 from pygent.core.features.sandboxing import Sandboxing
 from pygent.core.features.stable_prompt import StablePrompt
 from pygent.core.features.syntax_check import SyntaxCheck
 from pygent.core.features.tool_finder import ToolFinder
 from pygent.core.features.undo import Undo
-from pygent.core.parts import Feature, Parts
+from pygent.core.parts import AgentContext, Feature
 from pygent.core.permissions.approval import ApprovalCallback
 from pygent.core.permissions.gate import Gate
 from pygent.core.providers.base import Provider
 from pygent.extensions.debugger import Debugger
 from pygent.extensions.hooks import Hooks
 from pygent.extensions.mcp.feature import MCP
+from pygent.extensions.parent_hooks import ParentHooks
 from pygent.extensions.plugins import Plugins
-from pygent.extensions.relay import Relay
 from pygent.extensions.skills import Skills
 from pygent.extensions.stops import DebugCallback
 from pygent.extensions.subagents import SubAgents
@@ -65,7 +65,7 @@ class Features:
     output_schema: OutputSchema
 
 
-def build_parts(settings: Settings, provider: Provider, approval_callback: ApprovalCallback | None) -> Parts:
+def build_parts(settings: Settings, provider: Provider, approval_callback: ApprovalCallback | None) -> AgentContext:
     """An agent's parts, with the built-in tools and no features yet."""
     gate = Gate(settings, approval_callback)
     workspace = Workspace(settings, gate.may_search)
@@ -73,12 +73,12 @@ def build_parts(settings: Settings, provider: Provider, approval_callback: Appro
     for module in TOOL_MODULES:
         for tool in tools_in(module):
             tools.add(tool)
-    return Parts(settings, workspace, provider, gate, Session(), system_prompt(settings), tools)
+    return AgentContext(settings, workspace, provider, gate, Session(), system_prompt(settings), tools)
 
 
-def add_features(parts: Parts, debug_callback: DebugCallback | None) -> Features:
+def add_features(parts: AgentContext, debug_callback: DebugCallback | None) -> Features:
     """Give an agent its features. `tests/test_feature_order.py` checks each constraint that a comment here names."""
-    init_command = Onboarding(parts)
+    init_command = InitCommand(parts)
     skills = Skills(parts)
     hooks = Hooks(parts)
     named = Features(
@@ -103,7 +103,7 @@ def add_features(parts: Parts, debug_callback: DebugCallback | None) -> Features
         BackgroundCommands(parts),
         FolderInstructions(parts),
         KnownFiles(parts),
-        DoneChecks(parts),  # Before OutputSchema and Hooks: each reads an empty inbox as "the turn is ending".
+        TestTracking(parts),  # Before OutputSchema and Hooks: each reads an empty inbox as "the turn is ending".
         named.output_schema,  # Before Hooks, for the same reason.
         LanguageServers(parts),  # Outside SyntaxCheck, whose `files_with_syntax_errors` it reads.
         SyntaxCheck(parts),
@@ -117,7 +117,7 @@ def add_features(parts: Parts, debug_callback: DebugCallback | None) -> Features
         SubAgents(parts, skills, _build_sub_agent),
         hooks,
         named.tool_counts,
-        Masking(parts),  # After all that add to a result, and before OutputCap, which stores what it cuts.
+        Redaction(parts),  # After all that add to a result, and before OutputCap, which stores what it cuts.
         OutputCap(parts),
         StablePrompt(parts),  # Before Compaction, which must measure the prompt that is really sent.
         named.compaction,  # Before Debugger and RunLog: the first to handle a provider's error hides it from the rest.
@@ -129,8 +129,8 @@ def add_features(parts: Parts, debug_callback: DebugCallback | None) -> Features
     return named
 
 
-def _build_sub_agent(parent: Parts, relay: Relay) -> BaseAgent:
-    relay.on_calls = [feature for feature in parent.features if not isinstance(feature, PER_CONVERSATION)]
-    relay.on_requests = [feature for feature in parent.features if isinstance(feature, ON_EVERY_REQUEST)]
-    relay.parts.features = [relay, *(feature(relay.parts) for feature in PER_CONVERSATION)]
-    return BaseAgent(relay.parts)
+def _build_sub_agent(parent: AgentContext, parent_hooks: ParentHooks) -> BaseAgent:
+    parent_hooks.on_calls = [feature for feature in parent.features if not isinstance(feature, PER_CONVERSATION)]
+    parent_hooks.on_requests = [feature for feature in parent.features if isinstance(feature, ON_EVERY_REQUEST)]
+    parent_hooks.parts.features = [parent_hooks, *(feature(parent_hooks.parts) for feature in PER_CONVERSATION)]
+    return BaseAgent(parent_hooks.parts)

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from pygent.config.private import append_line, open_private, put, try_lock
+from pygent.config.private import append_line, atomic_write, open_private, try_lock
 from pygent.session.format import ID, encode, title_in
 from pygent.session.models import Entry, Header, Log, Session, Summary, new_id
 
@@ -95,15 +95,15 @@ class JsonSessions:
         path, spare = (folder / f"{header.id}.jsonl" for folder in (self._folder, self._spares))
         self._make_folders()
         if not path.exists():
-            put(path, spare if spare.exists() else encode(header) + b"\n")
+            atomic_write(path, spare if spare.exists() else encode(header) + b"\n")
         if not spare.exists() or spare.stat().st_size != path.stat().st_size:
-            put(spare, path)
+            atomic_write(spare, path)
         return open_private(path), open_private(spare)
 
     def _put(self, name: str, content: bytes) -> None:
         self._make_folders()
         for folder in (self._folder, self._spares):
-            put(folder / name, content)
+            atomic_write(folder / name, content)
 
     def _make_folders(self) -> None:
         if self._folder.parent.name == ".pygent" and (fault := _unfit(self._folder)):
@@ -111,7 +111,7 @@ class JsonSessions:
         for folder in (self._folder, self._spares):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not os.path.lexists(self._folder / ".gitignore"):
-            put(self._folder / ".gitignore", b"*\n")
+            atomic_write(self._folder / ".gitignore", b"*\n")
 
     def _stamp(self) -> tuple[int, int]:
         try:
@@ -129,7 +129,7 @@ class JsonSessions:
         self._spares.mkdir(mode=0o700, exist_ok=True)
         for name in present - spared:
             with suppress(OSError):
-                put(self._spares / name, self._folder / name)
+                atomic_write(self._spares / name, self._folder / name)
         for name in () if at_risk else spared - present:
             (self._spares / name).unlink(missing_ok=True)
 
@@ -150,7 +150,7 @@ class JsonSessions:
             self._make_folders()
         for name in missing:
             with suppress(FileNotFoundError):
-                put(self._folder / name, self._spares / name)
+                atomic_write(self._folder / name, self._spares / name)
 
 
 class _JsonLog:

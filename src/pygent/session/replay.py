@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from pygent.events import Event, PlanUpdated, Result, SessionStarted, retell
+from pygent.events import Event, PlanUpdated, Result, SessionStarted, events_from_history
 from pygent.messages import AssistantMessage, Message, ToolMessage, Usage
 from pygent.session.models import Entry, Session, paired
 from pygent.session.usage import OUTCOME_RECORD
@@ -39,7 +39,7 @@ def steps_of(session: Session) -> list[Step]:
         replies = [message for step in turn for message in step.messages if isinstance(message, AssistantMessage)]
         turn[0].events.append(SessionStarted(session.id, replies[0].model if replies else ""))
         for step in turn:
-            step.events += retell(step.messages)
+            step.events += events_from_history(step.messages)
             step.events += [PlanUpdated(entry.data.get("steps", [])) for entry in step.entries if entry.type == "plan"]
         turn[-1].events.append(_result(session.id, turn[-1], replies))
     return steps

@@ -38,11 +38,11 @@ async def summary(agent: Agent, ui: UI, text: str) -> None:
         ui.notify("The model sees those messages again, for as long as they fit.")
     elif text:
         raise UsageError("Write /summary to read or edit it, or /summary undo.")
-    elif not compaction.cuts.summarised:
+    elif not compaction.state.summarised:
         ui.notify("There is no summary: the model sees the whole conversation. /compact makes one.")
     elif not ui.can_ask:
-        ui.notify(compaction.cuts.summary)
-    elif (edited := await ui.edit("Summary", compaction.cuts.summary)) is not None:
+        ui.notify(compaction.state.summary)
+    elif (edited := await ui.edit("Summary", compaction.state.summary)) is not None:
         compaction.edit_summary(edited)
         ui.notify("The model will see your version.")
 

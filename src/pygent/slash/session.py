@@ -105,7 +105,7 @@ async def permissions(agent: Agent, ui: UI, text: str) -> None:
     verb, _, rule = text.partition(" ")
     entries, removed = list(agent.rules.entries), None
     if verb.lower() == "allow":
-        agent.rules.keep(rule, "session")
+        agent.rules.add(rule, "session")
         ui.notify(f"Allowed for this session: {rule}")
     elif verb.lower() == "remove":
         removed = next((entry for entry in reversed(entries) if str(entry.rule) == rule.strip()), None)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from pygent.config.secrets import mask
+from pygent.config.secrets import redact
 from pygent.config.settings import Settings
 from pygent.events import Event, ToolOutput
 from pygent.messages import Image
@@ -54,7 +54,7 @@ class ToolContext:
 
     def show(self, text: str) -> None:
         """Show the user some live output."""
-        self.emit(ToolOutput(self.call_id, mask(text, self.settings)))
+        self.emit(ToolOutput(self.call_id, redact(text, self.settings)))
 
     def launch(self, argv: Sequence[str]) -> Launch:
         """How this call must start a program."""

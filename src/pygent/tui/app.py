@@ -14,11 +14,11 @@ from pygent.config.folders import project_state
 from pygent.errors import NoModelError, PygentError, did_you_mean, explain
 from pygent.slash.command import SlashCommand
 from pygent.tui.app_ui import AppUI
+from pygent.tui.base_app import USER_SHELL_WORKERS, BaseApp
 from pygent.tui.drawing.blocks import welcome
-from pygent.tui.frame import USER_SHELL_WORKERS, Frame
 from pygent.tui.palette import SlashCommands
 from pygent.tui.widgets.composer import Composer
-from pygent.tui.widgets.status import Standing
+from pygent.tui.widgets.status import StatusInfo
 from pygent.workspace.git_head import git_branch
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ AWAY = 3.0  # Seconds. The bell also rings at a question that comes this long af
 WARM_AFTER = 0.2  # Seconds. Drawing the session during litellm's import would delay the first key.
 
 
-class PygentApp(Frame):
+class PygentApp(BaseApp):
     """Exits with "demo", an error to print, or nothing. This module's imports delay the first paint: keep them light.
 
     Args:
@@ -77,8 +77,8 @@ class PygentApp(Frame):
         session = self.agent.session
         self.last_result = None
         self.presenter.clear()
-        self.say(welcome(__version__, self.agent.settings.root), "welcome")
-        for event in agent_events.retell(session.messages):
+        self.show_message(welcome(__version__, self.agent.settings.root), "welcome")
+        for event in agent_events.events_from_history(session.messages):
             self.show(event)
         self.show(agent_events.PlanUpdated(session.plan))
         self._show_totals()
@@ -88,7 +88,7 @@ class PygentApp(Frame):
         status, presenter = self.agent.status, self.presenter
         presenter.progress.show_queue(list(status.queued))
         branch = git_branch(self.agent.settings.root)
-        info = Standing(status.model, status.mode, branch, presenter.tokens, status.context_window, presenter.spent)
+        info = StatusInfo(status.model, status.mode, branch, presenter.tokens, status.context_window, presenter.spent)
         self.main.status.show(info)
 
     def commands(self) -> dict[str, SlashCommand]:
@@ -147,10 +147,10 @@ class PygentApp(Frame):
             if outcome != "retry":
                 self.exit(outcome)
                 return False
-        self._take_on(agent)
+        self._attach_agent(agent)
         self.show_session()
         for text, level in welcome_ui.messages if welcome_ui else ():
-            self.say(text, level)
+            self.show_message(text, level)
         return True
 
     def _load(self) -> "Agent | None":
@@ -165,7 +165,7 @@ class PygentApp(Frame):
         import_module("pygent.tui.submissions")
         return agent
 
-    def _take_on(self, agent: "Agent") -> None:
+    def _attach_agent(self, agent: "Agent") -> None:
         from pygent.tui.submissions import Submissions
 
         self._submissions = Submissions(agent, self._ui)
@@ -191,12 +191,12 @@ class PygentApp(Frame):
             return
         previous, agent = self.agent, await asyncio.to_thread(self._make_agent)
         await previous.close()
-        self._take_on(agent)
+        self._attach_agent(agent)
         self._listen(agent)
         agent.take_over(previous)
         self.show_status()
         await agent.open()
-        self.say("This project is now trusted. `pygent trust --revoke` reverses that.")
+        self.show_message("This project is now trusted. `pygent trust --revoke` reverses that.")
 
     async def _submit(self, typed: Composer.Submitted) -> None:
         await self._submissions.take(typed)
@@ -252,4 +252,4 @@ class PygentApp(Frame):
         try:
             await job
         except Exception as error:
-            self.say(explain(error), "error")
+            self.show_message(explain(error), "error")

@@ -7,8 +7,8 @@ from typing import TypeVar
 from textual.screen import Screen
 
 from pygent.prompter import Level
+from pygent.tui.base_app import BaseApp
 from pygent.tui.dialogs import AskLine, Choose, EditText
-from pygent.tui.frame import Frame
 
 Answer = TypeVar("Answer")
 
@@ -18,12 +18,12 @@ class AppUI:
 
     can_ask = True
 
-    def __init__(self, app: Frame) -> None:
+    def __init__(self, app: BaseApp) -> None:
         self.app = app
 
     def notify(self, text: str, level: Level = "info") -> None:
         """Add a message to the conversation."""
-        self.app.say(text, level)
+        self.app.show_message(text, level)
 
     def session_changed(self, draft: str = "") -> None:
         """Draw the session again, and put the draft in the input unless the user has typed something."""

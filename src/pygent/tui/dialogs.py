@@ -71,12 +71,13 @@ class EditText(Dialog[str]):
     KEYS = "Ctrl+S saves · Esc goes back"
 
     def __init__(self, title: str, text: str, words: str = "", *, line: int = 0) -> None:
-        super().__init__(title, TextArea(text, show_line_numbers=True), words)
-        self._line = line
+        editor = TextArea(text, show_line_numbers=True)
+        editor.cursor_location = (line, 0)  # At once: a later move would misplace what has been typed by then.
+        super().__init__(title, editor, words)
 
     def on_mount(self) -> None:
-        """Go to the line, once the text has its size."""
-        self.call_after_refresh(self.query_one(TextArea).move_cursor, (self._line, 0), center=True)
+        """Scroll to the cursor, once the text has its size."""
+        self.call_after_refresh(self.query_one(TextArea).scroll_cursor_visible, center=True)
 
     def action_save(self) -> None:
         """Give the text."""

@@ -8,8 +8,8 @@ from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 
 from pygent.slash.command import SlashCommand
+from pygent.tui.base_app import BaseApp
 from pygent.tui.drawing.canvas import one_line
-from pygent.tui.frame import Frame
 from pygent.tui.screens.main import key_of
 
 
@@ -29,7 +29,7 @@ class SlashCommands(Provider):
                 yield Hit(score, label, run, text=row.name)
 
     def _rows(self) -> list[tuple[SlashCommand, Content, Callable[[], object]]]:
-        app = cast("Frame", self.app)
+        app = cast("BaseApp", self.app)
         return [
             (row, _label(row), partial(app.run_action, f"command({row.name!r})")) for row in app.commands().values()
         ]

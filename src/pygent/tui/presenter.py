@@ -5,7 +5,7 @@ from dataclasses import replace
 from pygent import events
 from pygent.messages import Json, Usage
 from pygent.tui.drawing.blocks import Block
-from pygent.tui.drawing.calls import Call
+from pygent.tui.drawing.calls import CallView
 from pygent.tui.widgets.activity import Activity, PlanView
 from pygent.tui.widgets.status import Progress
 from pygent.tui.widgets.transcript import Transcript
@@ -25,7 +25,7 @@ class Presenter:
         self.plans = (PlanView(), PlanView().add_class("brief"))
         self.spent = self._spent_before_turn = Usage()
         self.tokens = 0
-        self._unfinished: dict[str, Call] = {}
+        self._unfinished: dict[str, CallView] = {}
 
     def clear(self) -> None:
         """Forget all that was shown."""
@@ -67,10 +67,10 @@ class Presenter:
             case events.Result():
                 self._end_turn(event)
 
-    def add_call(self, event: events.ToolCalled, *, by_user: bool = False) -> Call:
+    def add_call(self, event: events.ToolCalled, *, by_user: bool = False) -> CallView:
         """Show a new call, under the one that it runs inside."""
         parent = self._unfinished.get(event.parent or "")
-        call = self._unfinished[event.id] = Call(event, parent.depth + 1 if parent else 0, by_user)
+        call = self._unfinished[event.id] = CallView(event, parent.depth + 1 if parent else 0, by_user)
         for view in (self.transcript, self.activity):
             place = len(view.blocks)
             if parent:
@@ -99,7 +99,7 @@ class Presenter:
             if isinstance(event, events.ToolFinished):
                 del self._unfinished[event.id]
 
-    def _redraw(self, call: Call) -> None:
+    def _redraw(self, call: CallView) -> None:
         self.activity.changed(call)
         if self.transcript.inline_calls or call.diff or call.by_user:
             self.transcript.changed(call)

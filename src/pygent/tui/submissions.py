@@ -9,9 +9,9 @@ from pygent.runtime import Agent
 from pygent.slash import table
 from pygent.slash.command import SlashCommand
 from pygent.tui.app_ui import AppUI
+from pygent.tui.base_app import USER_SHELL_WORKERS
 from pygent.tui.commands import APP_COMMANDS
-from pygent.tui.frame import USER_SHELL_WORKERS
-from pygent.tui.input.own_command import run_own_command
+from pygent.tui.input.user_shell import run_own_command
 from pygent.tui.widgets.composer import Composer
 
 

@@ -10,7 +10,7 @@ from pygent.config.text import decode
 from pygent.errors import ToolError
 from pygent.workspace.diff import unified
 from pygent.workspace.matching import with_endings_of
-from pygent.workspace.writing import Draft, check_writable
+from pygent.workspace.writing import AtomicWrite, check_writable
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class FileChange:
             ToolError: The encoding cannot hold the text, or the file is binary.
         """
         decoded = decode(self.before or b"")
-        text = with_endings_of(decoded.text, text.removeprefix("\ufeff") if decoded.mark else text)
+        text = with_endings_of(decoded.text, text.removeprefix("\ufeff") if decoded.bom else text)
         return replace(self, after=decoded.encode(text), encoding=decoded.encoding)
 
 
@@ -73,7 +73,7 @@ class Proposal:
             try:
                 for change in self.changes:
                     _check(change)
-                    drafts[change] = cleanup.enter_context(Draft(change.path, change.before, change.after))
+                    drafts[change] = cleanup.enter_context(AtomicWrite(change.path, change.before, change.after))
                 for change, draft in drafts.items():
                     _check(change)  # Again: the drafts may have taken a while.
                     draft.commit()

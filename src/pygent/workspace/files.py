@@ -159,8 +159,8 @@ def _edited(change: FileChange, edit: Edit, *, quote: bool) -> tuple[FileChange,
     try:
         decoded = decode(change.after)
         cells = notebooks.as_text(change.after) if change.path.suffix == ".ipynb" else None
-        put = substitute if cells is None else notebooks.substitute_in_cells
-        text, places = put(decoded.text, old, new, everywhere=edit.replace_all) if old else (new, 1)
+        atomic_write = substitute if cells is None else notebooks.substitute_in_cells
+        text, places = atomic_write(decoded.text, old, new, everywhere=edit.replace_all) if old else (new, 1)
         return replace(change, after=decoded.encode(text), encoding=decoded.encoding), places
     except NoMatchError:
         why = explain_miss(cells or decoded.text, old, new) if quote else ""

@@ -15,7 +15,7 @@ def check_writable(path: Path, name: str) -> None:
         raise ToolError(f"{name} is read-only. Ask the user whether it may be changed.")
 
 
-class Draft:
+class AtomicWrite:
     """New bytes that wait beside their file. If the `with` block fails, all is put back, even after `commit`."""
 
     def __init__(self, path: Path, before: bytes | None, after: bytes) -> None:

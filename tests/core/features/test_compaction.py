@@ -3,7 +3,7 @@ import json
 import pytest
 
 from pygent import Agent, Settings
-from pygent.context.cuts import MASK, UNREADABLE
+from pygent.context.compacted_history import PRUNED_OUTPUT, UNREADABLE
 from pygent.context.prompt import OWN_PROMPT
 from pygent.core.parts import Turn
 from pygent.core.providers.wire import to_openai
@@ -60,7 +60,7 @@ async def test_old_results_are_masked_before_anything_is_summarised(project):
     async with agent_with(model) as agent:
         assert (await agent.execute_task("Read.")).status == "finished"
     assert (model.overflows, model.summaries) == (0, [])
-    assert MASK in seen(model)
+    assert PRUNED_OUTPUT in seen(model)
     assert "page 9" in seen(model)
     assert OWN_PROMPT not in seen(model)
 

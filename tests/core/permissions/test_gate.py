@@ -3,7 +3,7 @@ import pytest
 from pygent import Decision, Settings
 from pygent.config.folders import project_state
 from pygent.core.permissions.gate import Gate
-from pygent.core.permissions.rulebook import Rulebook
+from pygent.core.permissions.rule_store import RuleStore
 from pygent.errors import UsageError
 from pygent.messages import ToolRisk
 from pygent.testing import call
@@ -88,11 +88,11 @@ async def test_a_kept_rule_ends_the_asking(project, scope, lasts):
 
 
 def test_two_sessions_keep_and_remove_rules_without_losing_each_other_s(project):
-    first, second = (Rulebook(Settings.load()) for _ in range(2))
-    first.keep("tool(a)", "project")
-    second.keep("tool(b)", "project")
+    first, second = (RuleStore(Settings.load()) for _ in range(2))
+    first.add("tool(a)", "project")
+    second.add("tool(b)", "project")
     first.remove(first.entries[0])
-    assert [str(rule) for rule in Rulebook(Settings.load()).rules("allow")] == ["tool(b)"]
+    assert [str(rule) for rule in RuleStore(Settings.load()).rules("allow")] == ["tool(b)"]
 
 
 @pytest.mark.parametrize(("text", "message"), [('{"version": 2}', "Upgrade pygent"), ("{", "damaged")])

@@ -14,19 +14,19 @@ DENY = ["shell(rm *)", "shell(git push *)", "read(private/**)", "write(*.lock)"]
 
 
 @pytest.fixture
-def judge(project):
+def check(project):
     for name in (".env", ".env.example", "private/a", "src/a.py", "out/a", "../elsewhere/a"):
         project.write(name, "")
     (project.root / "src/link").symlink_to(project.root / ".env")
     (project.root / "out/away").symlink_to(project.root.parent / "elsewhere")
 
-    def judge(*effects, risk=HIGH, mode="ask", name="tool", **permissions):
+    def check(*effects, risk=HIGH, mode="ask", name="tool", **permissions):
         gate = Gate(Settings.load(permissions={"mode": mode} | permissions), None)
         resolve = lambda kind, target: str((project.root / target).resolve()) if kind in "read write" else target  # noqa: E731
         effects = tuple(Effect(kind, resolve(kind, target)) for kind, target in effects)
-        return gate.verdict(name, gate.weigh(Assessment(risk, effects)))[0]
+        return gate.verdict(name, gate.escalate_risk(Assessment(risk, effects)))[0]
 
-    return judge
+    return check
 
 
 @pytest.mark.parametrize(
@@ -47,9 +47,9 @@ def judge(project):
         (("shell", "make"), HIGH, [Deny, Ask, Ask, Ask, Allow]),
     ],
 )
-def test_the_table_of_modes(judge, effect, risk, verdicts):
+def test_the_table_of_modes(check, effect, risk, verdicts):
     modes = ("plan", "ask", "edits", "auto", "unrestricted")
-    assert [type(judge(effect, risk=risk, mode=mode)) for mode in modes] == verdicts
+    assert [type(check(effect, risk=risk, mode=mode)) for mode in modes] == verdicts
 
 
 LINES = {
@@ -110,18 +110,18 @@ LINES = {
 
 
 @pytest.mark.parametrize(("line", "verdict"), [(line, verdict) for verdict in LINES for line in LINES[verdict]])
-def test_each_part_of_a_line_is_judged(judge, line, verdict):
-    assert type(judge(("shell", line), allow=ALLOW, deny=DENY)) is verdict
+def test_each_part_of_a_line_is_judged(check, line, verdict):
+    assert type(check(("shell", line), allow=ALLOW, deny=DENY)) is verdict
     if verdict is not Ask:
-        assert type(judge(("shell", line), mode="unrestricted", deny=DENY)) is verdict
+        assert type(check(("shell", line), mode="unrestricted", deny=DENY)) is verdict
 
 
 @pytest.mark.parametrize(
     ("line", "verdict"), [("ls > $F", Ask), ("$X a", Ask), ("git $X", Ask), ("git log $X", Allow), ("ls |", Ask)]
 )
-def test_what_could_turn_out_to_be_denied_asks_even_when_unrestricted(judge, line, verdict):
-    assert type(judge(("shell", line), mode="unrestricted", deny=DENY)) is verdict
-    assert type(judge(("shell", line), mode="unrestricted")) is Allow
+def test_what_could_turn_out_to_be_denied_asks_even_when_unrestricted(check, line, verdict):
+    assert type(check(("shell", line), mode="unrestricted", deny=DENY)) is verdict
+    assert type(check(("shell", line), mode="unrestricted")) is Allow
 
 
 @pytest.mark.parametrize(
@@ -152,8 +152,8 @@ def test_what_could_turn_out_to_be_denied_asks_even_when_unrestricted(judge, lin
         (("web", "Example.invalid."), HIGH, {"deny": ["web(example.invalid)"]}, Deny),
     ],
 )
-def test_rules_refine_a_mode(judge, effect, risk, rules, verdict):
-    assert type(judge(effect, risk=risk, **rules)) is verdict
+def test_rules_refine_a_mode(check, effect, risk, rules, verdict):
+    assert type(check(effect, risk=risk, **rules)) is verdict
 
 
 @pytest.mark.parametrize(
@@ -164,12 +164,12 @@ def test_rules_refine_a_mode(judge, effect, risk, rules, verdict):
         *((line, False) for line in ("find . -delete", "cd; ls", "cd ..; ls", "cat {.env,a}", "ls > a", "ls ~")),
     ],
 )
-def test_the_read_only_set_only_reads_the_project(judge, line, runs):
-    assert isinstance(judge(("shell", line), read_only_commands=True), Allow) is runs
+def test_the_read_only_set_only_reads_the_project(check, line, runs):
+    assert isinstance(check(("shell", line), read_only_commands=True), Allow) is runs
 
 
 @pytest.mark.parametrize(
-    ("line", "offers"),
+    ("line", "suggested_rules"),
     [
         ("pytest -x tests/a.py " + "-k long " * 40, ["shell(pytest *)"]),
         ("uv run pytest -q | tail -5", ["shell(uv run pytest *)", "read-only commands"]),
@@ -186,14 +186,14 @@ def test_the_read_only_set_only_reads_the_project(judge, line, runs):
         ("$X", []),
     ],
 )
-def test_an_offered_rule_is_short_and_settles_the_question(judge, line, offers):
-    assert list(judge(("shell", line)).offers) == offers
-    assert isinstance(judge(("shell", line), allow=offers), Allow) is bool(offers)
+def test_an_offered_rule_is_short_and_settles_the_question(check, line, suggested_rules):
+    assert list(check(("shell", line)).suggested_rules) == suggested_rules
+    assert isinstance(check(("shell", line), allow=suggested_rules), Allow) is bool(suggested_rules)
 
 
-def test_a_secret_is_known_behind_the_home_variable(project, judge):
+def test_a_secret_is_known_behind_the_home_variable(project, check):
     project.write(project.home / ".ssh/id_rsa", "")
-    assert "may hold secrets" in judge(("shell", 'cat "$HOME/.ssh/id_rsa"'), allow=ALLOW).reason
+    assert "may hold secrets" in check(("shell", 'cat "$HOME/.ssh/id_rsa"'), allow=ALLOW).reason
 
 
 @pytest.mark.parametrize(
@@ -201,6 +201,6 @@ def test_a_secret_is_known_behind_the_home_variable(project, judge):
     ["cat <<E\n" + "$a " * 30_000 + "\nE", "".join(f"ls f{n};" for n in range(9000)) + "ls > uv.lock"],
     ids=["one long row", "many commands"],
 )
-def test_a_line_too_large_to_take_apart_asks_if_a_rule_could_match(judge, line):
-    assert "cannot be parsed" in judge(("shell", line), allow=ALLOW).reason
-    assert type(judge(("shell", line), mode="unrestricted", deny=["read(*.lock)"])) is Ask
+def test_a_line_too_large_to_take_apart_asks_if_a_rule_could_match(check, line):
+    assert "cannot be parsed" in check(("shell", line), allow=ALLOW).reason
+    assert type(check(("shell", line), mode="unrestricted", deny=["read(*.lock)"])) is Ask

@@ -3,7 +3,7 @@
 import pytest
 
 from pygent import Settings
-from pygent.config.secrets import mask
+from pygent.config.secrets import redact
 from pygent.core.providers import ProviderError
 from pygent.core.providers.discovery import choose_provider, known_models
 from pygent.errors import UsageError
@@ -57,7 +57,7 @@ async def test_a_declared_server_gets_its_own_key_and_headers_and_its_model_its_
 
 def test_a_later_source_that_moves_a_server_does_not_inherit_its_key(project):
     project.user_config('[providers.office]\nbase_url = "http://a/v1"\napi_key = "office-key-1"\n')
-    assert "office-key-1" not in mask("office-key-1", Settings.load())
+    assert "office-key-1" not in redact("office-key-1", Settings.load())
     assert Settings.load(providers={"office": {"base_url": "http://b/v1"}}).providers["office"].api_key is None
 
 

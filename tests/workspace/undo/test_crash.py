@@ -11,9 +11,9 @@ import pytest
 from pygent.messages import AssistantMessage, ToolMessage
 from pygent.session.models import LOST_RESULT
 from pygent.testing import call
-from pygent.workspace.undo.journal import Call
+from pygent.workspace.undo.journal import CallRecord
 from pygent.workspace.undo.recorder import Recorder
-from pygent.workspace.writing import Draft
+from pygent.workspace.writing import AtomicWrite
 from tests.support.project import PYGENT, until
 from tests.support.undo import history, sh, tree
 
@@ -96,8 +96,8 @@ def test_a_kill_in_the_middle_of_a_write_leaves_no_draft(project):
     path, before = project.write("a.txt", "mine"), tree(project.root)
     if not (child := os.fork()):
         try:
-            Recorder(history(project).store).begin(Call("turn", "Edit", "session", "entry"), [path], scan=False)
-            Draft(path, b"mine", b"edited").__enter__()
+            Recorder(history(project).store).begin(CallRecord("turn", "Edit", "session", "entry"), [path], scan=False)
+            AtomicWrite(path, b"mine", b"edited").__enter__()
         finally:
             os._exit(0)
     os.waitpid(child, 0)

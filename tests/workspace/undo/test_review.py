@@ -12,7 +12,7 @@ async def test_diffs_hold_the_agents_changes_of_every_kind_and_not_the_users(pro
 
     run = await project.run(sh("echo agent > text; touch scratch empty"), user_works)
     past, session = history(project), project.agent().store.read(run.result.session_id)
-    files = by_file(past.standing({entry.id for entry in session.entries}))
+    files = by_file(past.applied_changes({entry.id for entry in session.entries}))
     diffs = {name: diff_of(past.store.contents, pieces) for name, pieces in files.items()}
     assert list(diffs) == ["binary", "empty", "link", "script", "text"]
     assert [line for line in diffs["text"].splitlines() if line[0] == "+" != line[1]] == ["+agent", "+again"]

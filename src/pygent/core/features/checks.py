@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from pygent.core.action import Action
-from pygent.core.parts import Feature, Parts, Proceed, Turn
+from pygent.core.parts import AgentContext, CallNext, Feature, Turn
 from pygent.core.permissions.policy import Allow
 from pygent.errors import ToolError
 from pygent.events import Checks
@@ -30,10 +30,10 @@ async def _assess(arguments: Json, context: ToolContext) -> Assessment:
     return Assessment(ToolRisk.HIGH, (Effect("shell", line),), sandboxable=True)
 
 
-class DoneChecks(Feature):
+class TestTracking(Feature):
     """Keeps `turn.checks` true to the files as they are now."""
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: AgentContext) -> None:
         super().__init__(parts)
         self._verdicts: dict[str, Checks] = {}
         self._revision = 0
@@ -62,9 +62,9 @@ class DoneChecks(Feature):
         """Start afresh."""
         self._revision, self._may_remind = turn.revision, True
 
-    async def around_call(self, turn: Turn, action: Action, proceed: Proceed) -> ToolResult:
+    async def around_call(self, turn: Turn, action: Action, call_next: CallNext) -> ToolResult:
         """Count a run of the test command through the shell."""
-        result = await proceed()
+        result = await call_next()
         in_foreground = action.tool.name == "shell" and not action.arguments.get("background")
         if in_foreground and self._runs_all_tests(action.arguments["command"]):
             self._verdicts[action.call.id] = "passed" if result.ok else "failed"
@@ -101,8 +101,8 @@ class DoneChecks(Feature):
         try:
             run_tests = parts.tools.get("run_tests")
             Runner.of(parts.settings).variables(command_environment(parts.settings))
-            assessment = parts.gate.weigh(await run_tests.assess(arguments, context))
-            verdict = parts.gate.judge(Action(ToolCall("", "run_tests"), run_tests, arguments, context, assessment))
+            assessment = parts.gate.escalate_risk(await run_tests.assess(arguments, context))
+            verdict = parts.gate.check(Action(ToolCall("", "run_tests"), run_tests, arguments, context, assessment))
         except ToolError:
             return False
         return isinstance(verdict, Allow) or parts.gate.callback is not None

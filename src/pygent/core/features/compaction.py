@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pygent.context import tokens
+from pygent.context.compacted_history import UNREADABLE, CompactedHistory, CompactionState
 from pygent.context.compaction import last_step, tail_start, words_to_keep
-from pygent.context.cuts import UNREADABLE, Cuts, View
 from pygent.context.prompt import for_window
 from pygent.core.loop import build_request
-from pygent.core.parts import Feature, Parts, Turn
+from pygent.core.parts import AgentContext, Feature, Turn
 from pygent.core.providers.base import Request
 from pygent.core.summary import summarise
 from pygent.errors import ContextOverflowError, ProviderError, UsageError
@@ -31,18 +31,18 @@ _LABELS = {"system": "System prompt", "user": "Messages", "assistant": "Replies"
 class Compaction(Feature):
     """Shortens what is sent. Each change is a record in the session, so it survives a restart and can be undone."""
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: AgentContext) -> None:
         super().__init__(parts)
-        self._latest_view: View | None = None
+        self._latest_view: CompactedHistory | None = None
         self._sent = 0  # The estimated size of the latest request.
         self._scale = 1.0  # The provider's count of a request over that estimate.
         self._overflows = 0
         self._ceiling: int | None = None  # Set by an overflow, and for one turn only, since it may be a guess.
 
     @property
-    def cuts(self) -> Cuts:
+    def state(self) -> CompactionState:
         """How the conversation is shortened now."""
-        return self._view.cuts
+        return self._view.state
 
     @property
     def window(self) -> int | None:
@@ -68,18 +68,18 @@ class Compaction(Feature):
     async def compact(self, turn: Turn, focus: str = "") -> None:
         """Summarise all of the conversation now. What that consumes is added to `turn`, also if it fails."""
         end = len(self.parts.session.messages)
-        if end <= self.cuts.summarised:
+        if end <= self.state.summarised:
             raise UsageError("There is nothing new to summarise.")
         await self.learn_context_window()
-        await self._summarise(turn, end, self._room(self.next_request()) or UNKNOWN_WINDOW, focus)
+        await self._summarise(turn, end, self._token_budget(self.next_request()) or UNKNOWN_WINDOW, focus)
 
     def edit_summary(self, summary: str) -> None:
         """Put the user's words in the summary's place."""
-        self._view.store(replace(self.cuts, summary=summary))
+        self._view.store(replace(self.state, summary=summary))
 
     def undo_summary(self) -> None:
         """Give the model back the messages that the latest summary replaced."""
-        if not self.cuts.summarised:
+        if not self.state.summarised:
             raise UsageError("There is no summary to undo.")
         self._view.store(self._view.before_summary())
 
@@ -92,24 +92,24 @@ class Compaction(Feature):
     async def before_request(self, turn: Turn, request: Request) -> Request:
         """Shorten the request, making new cuts if it is near the window."""
         messages, short = request.messages[1:], self._shortened(request)
-        if (room := self._room(short)) and self._view.size(messages) > FULL * room:
-            await self._make_room(turn, messages, room)
+        if (token_budget := self._token_budget(short)) and self._view.size(messages) > FULL * token_budget:
+            await self._make_token_budget(turn, messages, token_budget)
             short = self._shortened(request)
         self._sent = _fixed(short) + self._view.size(messages)
         return short
 
-    async def recover(self, turn: Turn, error: ProviderError) -> bool:
+    async def on_provider_error(self, turn: Turn, error: ProviderError) -> bool:
         """After an overflow, see that the next try is smaller. Leave out a new message that can never fit."""
         self._overflows += 1
         if not isinstance(error, ContextOverflowError) or self._overflows > MOST_OVERFLOWS:
             return False
         sent = self._sent * self._scale
         self._ceiling = error.window if error.window and error.window < sent else int(AFTER_OVERFLOW * sent)
-        for at, message in reversed(list(enumerate(self.cuts.sendable(self.parts.session.messages)))):
+        for at, message in reversed(list(enumerate(self.state.sendable(self.parts.session.messages)))):
             if not isinstance(message, UserMessage):
                 break
             if too_large := self._too_large(message):
-                self._view.store(replace(self.cuts, left_out=(*self.cuts.left_out, at)))
+                self._view.store(replace(self.state, left_out=(*self.state.left_out, at)))
                 raise too_large
         return True
 
@@ -123,55 +123,56 @@ class Compaction(Feature):
         self._overflows, self._ceiling = 0, None
 
     @property
-    def _view(self) -> View:
+    def _view(self) -> CompactedHistory:
         if not (self._latest_view and self._latest_view.follows(self.parts.session)):
-            self._latest_view = View(self.parts.session)
+            self._latest_view = CompactedHistory(self.parts.session)
             if self._latest_view.unreadable:
                 self.parts.emit(Notice(UNREADABLE, "warning"))
         return self._latest_view
 
-    async def _make_room(self, turn: Turn, messages: Sequence[Message], room: int) -> None:
-        cuts, unanswered = self.cuts, last_step(messages)
-        start = min(tail_start(messages, int(TAIL * room)), unanswered)
-        pruned = replace(cuts, pruned=max(start, cuts.pruned))
-        if sum(map(tokens.size, pruned.shorten(messages))) <= ENOUGH * room:
+    async def _make_token_budget(self, turn: Turn, messages: Sequence[Message], token_budget: int) -> None:
+        state, unanswered = self.state, last_step(messages)
+        start = min(tail_start(messages, int(TAIL * token_budget)), unanswered)
+        pruned = replace(state, pruned=max(start, state.pruned))
+        if sum(map(tokens.size, pruned.shorten(messages))) <= ENOUGH * token_budget:
             self._view.store(pruned)
             self.parts.emit(Notice("The window is nearly full, so old tool output was removed from it."))
             return
         pending = sum(map(tokens.size, messages[unanswered:]))
-        if pending > ENOUGH * room and not isinstance(messages[unanswered], UserMessage):
+        if pending > ENOUGH * token_budget and not isinstance(messages[unanswered], UserMessage):
             start = len(messages)  # Even the latest results do not fit; the summary must stand for them.
-        if start > cuts.summarised:
+        if start > state.summarised:
             self.parts.emit(Notice("The window is nearly full; summarising. /summary shows the result."))
-        if end := max(start, cuts.summarised):  # With nothing new, this fits an old summary to a smaller window.
-            await self._summarise(turn, end, room)
+        if end := max(start, state.summarised):  # With nothing new, this fits an old summary to a smaller window.
+            await self._summarise(turn, end, token_budget)
 
-    async def _summarise(self, turn: Turn, end: int, room: int, focus: str = "") -> None:
-        cuts, session = self.cuts, self.parts.session
-        messages = cuts.sendable(session.messages[:end])
-        summary = await summarise(self.parts, turn, cuts.summary, messages[cuts.summarised :], room, focus)
+    async def _summarise(self, turn: Turn, end: int, token_budget: int, focus: str = "") -> None:
+        state, session = self.state, self.parts.session
+        messages = state.sendable(session.messages[:end])
+        summary = await summarise(self.parts, turn, state.summary, messages[state.summarised :], token_budget, focus)
         plan = "\n".join(f"- [{step['status']}] {step['step']}" for step in session.plan)
-        kept = tuple(words_to_keep(messages, int(KEPT_WORDS * room)))
-        self._view.store(replace(cuts, summarised=end, summary=summary, plan=plan, kept=kept))
+        kept = tuple(words_to_keep(messages, int(KEPT_WORDS * token_budget)))
+        self._view.store(replace(state, summarised=end, summary=summary, plan=plan, kept=kept))
 
-    def _room(self, request: Request) -> int | None:
+    def _token_budget(self, request: Request) -> int | None:
         """How many estimated tokens the conversation may take."""
         if not (window := self.window):
             return None
         reply = min(self.parts.settings.llm.max_tokens or min(window // 8, 32_000), window // 2)
-        if (room := int((window - reply) / self._scale) - _fixed(request)) < SMALLEST_ROOM:
+        if (token_budget := int((window - reply) / self._scale) - _fixed(request)) < SMALLEST_ROOM:
             raise ProviderError(
                 f"The system prompt and tools ({_fixed(request):,} tokens) leave no room in a window of {window:,}. "
                 "Shorten AGENTS.md and the prompts, lower llm.max_tokens, or use a model with a larger window."
             )
-        return room
+        return token_budget
 
     def _too_large(self, message: UserMessage) -> ProviderError | None:
-        if not (room := self._room(self.next_request())) or tokens.size(message) <= FULL * room:
+        limit = int(FULL * (self._token_budget(self.next_request()) or 0))
+        if not limit or tokens.size(message) <= limit:
             return None
         return ProviderError(
-            f"That message is about {tokens.size(message):,} tokens, and the model's window has room for at most "
-            f"{int(FULL * room):,}. Save the text to a file and name the file, or use a model with a larger window."
+            f"That message is about {tokens.size(message):,} tokens, and the context window has room for at most "
+            f"{limit:,}. Save the text to a file and name the file, or use a model with a larger context window."
         )
 
     def _shortened(self, request: Request) -> Request:

@@ -7,7 +7,7 @@ from pathlib import Path
 from pygent.config.reading import read_text
 from pygent.context.prompt import agents_file
 from pygent.core.action import Action
-from pygent.core.parts import Feature, Proceed, Turn
+from pygent.core.parts import CallNext, Feature, Turn
 from pygent.errors import UsageError
 from pygent.events import Notice
 from pygent.messages import UserMessage
@@ -18,9 +18,9 @@ from pygent.tools.filesystem import read_file
 class FolderInstructions(Feature):
     """Asks the conversation what the model has had, so that a resume or a rewind needs no more care."""
 
-    async def around_call(self, turn: Turn, action: Action, proceed: Proceed) -> ToolResult:
+    async def around_call(self, turn: Turn, action: Action, call_next: CallNext) -> ToolResult:
         """Send the instructions of each folder between the root and the file, the nearest last."""
-        result = await proceed()
+        result = await call_next()
         if action.tool.name == read_file.name and result.ok:
             for path in await asyncio.to_thread(self._instruction_files, Path(action.targets("read")[0])):
                 await self._send(path)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pygent.core.parts import Feature, Parts, Turn
+from pygent.core.parts import AgentContext, Feature, Turn
 from pygent.session.models import Entry
 
 RECORD = "known"
@@ -11,7 +11,7 @@ RECORD = "known"
 class KnownFiles(Feature):
     """Each record holds what changed in `Workspace.known` since the one before, so a rewind takes it back as well."""
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: AgentContext) -> None:
         super().__init__(parts)
         self._branch: list[Entry] | None = None
         self._stored: dict[Path, set[str]] = {}

@@ -10,7 +10,7 @@ from pydantic import PositiveInt
 
 from pygent.context.lsp.servers import Server, find_servers
 from pygent.core.action import Action
-from pygent.core.parts import Feature, Parts, Proceed, Turn
+from pygent.core.parts import AgentContext, CallNext, Feature, Turn
 from pygent.errors import ToolError
 from pygent.events import Notice
 from pygent.messages import ToolRisk
@@ -34,7 +34,7 @@ _INSTEAD = "Use find_symbol, find_references and edit_file."
 class LanguageServers(Feature):
     """Starts each server when a file of its kind is first edited or asked about, in a trusted project only."""
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: AgentContext) -> None:
         super().__init__(parts)
         self._servers: list[Server] | None = None
         self._clients: dict[Server, Client] = {}
@@ -48,9 +48,9 @@ class LanguageServers(Feature):
         for client in list(self._clients.values()):
             await client.close()
 
-    async def around_call(self, turn: Turn, action: Action, proceed: Proceed) -> ToolResult:
+    async def around_call(self, turn: Turn, action: Action, call_next: CallNext) -> ToolResult:
         """Add the errors that an edit brought in. A server that is behind is not waited for again until it answers."""
-        result = await proceed()
+        result = await call_next()
         if not (result.ok and action.proposal and self.parts.settings.provenance.trusted):
             return result
         self._overdue = {server: task for server, task in self._overdue.items() if not task.done()}

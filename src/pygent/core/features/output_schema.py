@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from pygent.core.parts import Feature, Parts, Turn
+from pygent.core.parts import AgentContext, Feature, Turn
 from pygent.errors import PygentError, UsageError
 from pygent.messages import Json, UserMessage
 
@@ -18,7 +18,7 @@ _CODE_FENCE = re.compile(r"```\w*\n(.*?)\n?```", re.DOTALL)
 class OutputSchema(Feature):
     """Tells the model the schema, and asks again if the answer does not fit. Without a schema it does nothing."""
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: AgentContext) -> None:
         super().__init__(parts)
         self._validator: Any = None
         self._retries = 0

@@ -15,7 +15,7 @@ from pygent.messages import ToolRisk
 class PaidFallback(Feature):
     """Asks before a turn moves from a plan to a paid key. Models under `llm.fallbacks` take over without asking."""
 
-    async def recover(self, turn: Turn, error: ProviderError) -> bool:
+    async def on_provider_error(self, turn: Turn, error: ProviderError) -> bool:
         """At a plan's limit, switch to a model whose key is set, if the user agrees."""
         parts = self.parts
         tried = {vendor_of(name) for name in (parts.provider.model, *parts.settings.llm.fallbacks)}

@@ -25,7 +25,7 @@ class RunLog(Feature):
         log.debug("Its last message: %s", request.messages[-1].text)
         return request
 
-    async def recover(self, turn: Turn, error: ProviderError) -> bool:
+    async def on_provider_error(self, turn: Turn, error: ProviderError) -> bool:
         """Note the failure, and leave it to others."""
         log.warning("The request failed: %s", error)
         return False

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 from pygent.core.action import Action
-from pygent.core.parts import Feature, Parts, Proceed, Turn
+from pygent.core.parts import AgentContext, CallNext, Feature, Turn
 from pygent.events import Notice
 from pygent.tools.context import ToolResult
 
@@ -27,7 +27,7 @@ _QUIET = 200  # A failure with less output than this, such as `curl -s`, shows n
 class Sandboxing(Feature):
     """Speaks for the gate's sandbox, and ends it."""
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: AgentContext) -> None:
         super().__init__(parts)
         self._checked = False
 
@@ -42,9 +42,9 @@ class Sandboxing(Feature):
             if obstacle := await asyncio.to_thread(self.parts.gate.sandbox.start):
                 self.parts.emit(Notice(f"In auto mode commands will ask, since {obstacle}.", "warning"))
 
-    async def around_call(self, turn: Turn, action: Action, proceed: Proceed) -> ToolResult:
+    async def around_call(self, turn: Turn, action: Action, call_next: CallNext) -> ToolResult:
         """Add the way out to a result that looks like the sandbox's doing."""
-        result = await proceed()
+        result = await call_next()
         if not action.context.confine:
             return result
         ending = result.text[-4000:].lower()

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from pygent.context.prompt import describe_change, system_prompt
 from pygent.core.loop import build_request
-from pygent.core.parts import Feature, Parts, Turn
+from pygent.core.parts import AgentContext, Feature, Turn
 from pygent.core.providers.base import Request
 from pygent.events import MessageSent
 from pygent.messages import SystemMessage, UserMessage
@@ -18,7 +18,7 @@ class StablePrompt(Feature):
     Prompt caches depend on this, and so does Claude's thinking.
     """
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: AgentContext) -> None:
         super().__init__(parts)
         self._branch: list[Entry] | None = None
         self._stored = StoredPrompt()

@@ -4,16 +4,16 @@ import asyncio
 from dataclasses import replace
 
 from pygent.core.action import Action
-from pygent.core.parts import Feature, Proceed, Turn
+from pygent.core.parts import CallNext, Feature, Turn
 from pygent.tools.context import ToolResult
 
 
 class SyntaxCheck(Feature):
     """The edit stands, since it may be the first of several that belong together."""
 
-    async def around_call(self, turn: Turn, action: Action, proceed: Proceed) -> ToolResult:
+    async def around_call(self, turn: Turn, action: Action, call_next: CallNext) -> ToolResult:
         """Parse what a call wrote."""
-        result = await proceed()
+        result = await call_next()
         if not (result.ok and action.proposal):
             return result
         from pygent.context.code.syntax import new_error

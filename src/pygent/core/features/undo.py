@@ -7,20 +7,20 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from pygent.core.action import Action
-from pygent.core.parts import Feature, Parts, Proceed, Turn
+from pygent.core.parts import AgentContext, CallNext, Feature, Turn
 from pygent.errors import PygentError, explain
 from pygent.events import Notice
 from pygent.messages import ToolRisk, UserMessage
 from pygent.session.models import new_id, opening_words
 from pygent.session.storage import SessionStore
 from pygent.tools.context import ToolResult
-from pygent.workspace.undo.journal import Call, Restoration
+from pygent.workspace.undo.journal import CallRecord, UndoRecord
 from pygent.workspace.undo.recorder import Recorder
 from pygent.workspace.undo.states import Change, State, kind_of
 from pygent.workspace.undo.store import UndoStore
 
 BASELINE_DELAY = 0.5  # Seconds that the first request has to itself.
-PATIENCE = 2.0  # Seconds that a call waits for the baseline before the user is told why.
+BASELINE_NOTICE_DELAY = 2.0  # Seconds that a call waits for the baseline before the user is told why.
 NAMES_SHOWN = 20
 
 
@@ -32,7 +32,7 @@ class Undo(Feature):
         hooks_may_write: Whether hooks run with a tool's calls, and so may change files that the calls do not name.
     """
 
-    def __init__(self, parts: Parts, hooks_may_write: Callable[[str], bool]) -> None:
+    def __init__(self, parts: AgentContext, hooks_may_write: Callable[[str], bool]) -> None:
         super().__init__(parts)
         self._hooks_may_write = hooks_may_write
         self._recorder: Recorder | None = None
@@ -67,23 +67,23 @@ class Undo(Feature):
             with suppress(OSError, PygentError):
                 self._tell_model(await asyncio.to_thread(lambda: UndoStore(self.parts.settings).journal.restorations()))
 
-    async def around_call(self, turn: Turn, action: Action, proceed: Proceed) -> ToolResult:
+    async def around_call(self, turn: Turn, action: Action, call_next: CallNext) -> ToolResult:
         """Store the before state, run the call, and record the changes, also after an error or an interrupt."""
         paths = [Path(target) for target in action.targets("write")]
         scan = self._needs_scan(action, paths)
         if not (scan or paths):
-            return await proceed()
+            return await call_next()
         if scan:
             await self._await_baseline()
 
         session = self.parts.session
-        call = Call(self._turn_id, self._title, session.id, session.branch[-1].id if session.branch else "")
-        bracket, recorded = ExitStack(), list[Call]()
+        call = CallRecord(self._turn_id, self._title, session.id, session.branch[-1].id if session.branch else "")
+        bracket, recorded = ExitStack(), list[CallRecord]()
         try:
             await self._record(lambda: self._begin(bracket, recorded, call, paths, scan=scan))
             if scan and self._recorder and self._recorder.blind:
                 self._warn(f"{self._recorder.blind} Undo covers the file tools here, and not commands.")
-            return await proceed()
+            return await call_next()
         finally:
             try:
                 await self._record(bracket.close)
@@ -100,7 +100,9 @@ class Undo(Feature):
             return runs_programs or any(path.is_dir() for path in paths)
         return assessment.risk is not ToolRisk.LOW and (runs_programs or not tool.only_reads(action.call.arguments))
 
-    def _begin(self, bracket: ExitStack, recorded: list[Call], call: Call, paths: list[Path], *, scan: bool) -> None:
+    def _begin(
+        self, bracket: ExitStack, recorded: list[CallRecord], call: CallRecord, paths: list[Path], *, scan: bool
+    ) -> None:
         try:
             recorder = self._open()
             opened = recorder.begin(call, paths, scan=scan)
@@ -140,7 +142,7 @@ class Undo(Feature):
 
     async def _await_baseline(self) -> None:
         baseline = self._start_baseline()
-        if not baseline.done() and (await asyncio.wait([baseline], timeout=PATIENCE))[1]:
+        if not baseline.done() and (await asyncio.wait([baseline], timeout=BASELINE_NOTICE_DELAY))[1]:
             self.parts.emit(Notice("Keeping a copy of the project first, so that this can be undone."))
             await asyncio.wait([baseline])
 
@@ -160,7 +162,7 @@ class Undo(Feature):
         for gap, names in gaps.items():
             self._warn(f"Undo does not cover the change to {_some(names)}: {gap}.")
 
-    def _tell_model(self, restorations: list[Restoration]) -> None:
+    def _tell_model(self, restorations: list[UndoRecord]) -> None:
         if not restorations:
             return
         session = self.parts.session

@@ -48,13 +48,13 @@ class Line:
     Attributes:
         commands: Each simple command, with its `NAME=value` words first.
         files: What it redirects from and to.
-        doubt: Why there may be more to it than that, if there may.
+        unsafe_reason: Why there may be more to it than that, if there may.
         loops: Whether a part can run more than once.
     """
 
     commands: list[tuple[Word, ...]] = field(default_factory=list)
     files: list[tuple[Literal["read", "write"], Word]] = field(default_factory=list)
-    doubt: str = ""
+    unsafe_reason: str = ""
     loops: bool = False
 
 
@@ -68,12 +68,12 @@ def parse(source: str) -> Line:
     try:
         _Reader(source, line).read()
     except (_Misread, RecursionError):
-        line.doubt = "the line cannot be parsed"
+        line.unsafe_reason = "the line cannot be parsed"
         bare = re.sub(r"""\\\n|[\\'"\x00\ud800-\udfff]""", "", source[:MAX_CHARACTERS])
         pieces = list(dict.fromkeys(re.split(r"[;&|\n(){}`]", bare)))[:MAX_GUESSED]
         line.commands += [words for piece in pieces if (words := tuple(map(Word, piece.split())))] + [(UNKNOWN,)]
         line.files.append(("write" if ">" in source else "read", UNKNOWN))
-    if line.doubt and re.search(r"\w\[[^\]]{0,200}(\$\(|`)|@P\}", source):
+    if line.unsafe_reason and re.search(r"\w\[[^\]]{0,200}(\$\(|`)|@P\}", source):
         line.commands.append((UNKNOWN,))  # Arithmetic runs the substitution in `a[$(...)]`, even a quoted one.
     return line
 
@@ -170,7 +170,7 @@ class _Reader:
 
     def unjudged(self, node: "Node") -> None:
         """Arithmetic, a function and the like can run what a variable holds, so no rule vouches for them."""
-        self.line.doubt = self.line.doubt or f"no rule can vouch for `{self.text(node)[:40]}`"
+        self.line.unsafe_reason = self.line.unsafe_reason or f"no rule can vouch for `{self.text(node)[:40]}`"
         self.line.loops = True
         if node.type in ("declaration_command", "unset_command"):
             self.line.commands.append(tuple(Word(self.text(child)) for child in node.children))

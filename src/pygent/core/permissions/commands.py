@@ -81,9 +81,9 @@ def _command(words: Words, line: Line, depth: int) -> Command:
         return Command((), variables)
     program, arguments = os.path.basename(words[0].text), words[1:]
     if program in ("printf", "test") and any(word.text.startswith("-v") for word in arguments):
-        line.doubt = f"no rule can vouch for `{program} -v`"
+        line.unsafe_reason = f"no rule can vouch for `{program} -v`"
     if program in ("read", "let") and any("[" in word.text or word.kind != "fixed" for word in arguments):
-        line.doubt = f"no rule can vouch for `{program}` with these arguments"  # A name can be `a[$(...)]`.
+        line.unsafe_reason = f"no rule can vouch for `{program}` with these arguments"  # A name can be `a[$(...)]`.
     inner = tuple(_started_by(program, arguments, line, depth + 1))
     return Command(words, variables, inner, tuple(_aliases((Word(program, words[0].kind), *arguments), depth)))
 
@@ -107,9 +107,9 @@ def _started_by(program: str, arguments: Words, line: Line, depth: int) -> Itera
     elif program in _WRAPPERS and not (program == "command" and texts[:1] in (["-v"], ["-V"])):
         start = next((n for n, text in enumerate(texts) if not re.match(r"-|[\d.]+[smhd]?$", text)), len(texts))
         if any(re.match("-(?![0r]$|n?[0-9]*$)", text) for text in texts[:start]) or program in ("flock", "watch"):
-            line.doubt = f"it is not sure what `{program}` runs with these options"
+            line.unsafe_reason = f"it is not sure what `{program}` runs with these options"
         if start < len(texts) and _ASSIGNMENT.match(texts[start]) and program not in ("env", "sudo", "time"):
-            line.doubt = f"it is not sure what `{program}` runs"
+            line.unsafe_reason = f"it is not sure what `{program}` runs"
         if start < len(texts):
             yield _command((*arguments[start:], *([UNKNOWN] if program == "xargs" else [])), line, depth)
 
@@ -120,7 +120,7 @@ def _script(words: Words, line: Line, depth: int) -> tuple[Command, ...]:
         inner.commands.append((UNKNOWN,))
     commands = commands_in(inner, depth)
     line.files += inner.files
-    line.doubt, line.loops = line.doubt or inner.doubt, line.loops or inner.loops
+    line.unsafe_reason, line.loops = line.unsafe_reason or inner.unsafe_reason, line.loops or inner.loops
     return commands
 
 

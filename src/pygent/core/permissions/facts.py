@@ -10,7 +10,7 @@ from itertools import islice, product
 
 from pygent.core.permissions.bash import parse
 from pygent.core.permissions.commands import Command, commands_in
-from pygent.core.permissions.places import Access, Places, Touch
+from pygent.core.permissions.path_classifier import Access, PathAccess, PathClassifier
 from pygent.core.permissions.words import Word
 from pygent.messages import ToolRisk
 from pygent.tools.effects import Assessment
@@ -25,7 +25,7 @@ _NO_FILES = {"echo", "printf", "basename", "dirname", "tr", "sleep"}
 
 
 @dataclass(frozen=True)
-class Raised(Assessment):
+class EscalatedAssessment(Assessment):
     """An assessment that is HIGH for its paths. `own_risk` is what the tool itself said."""
 
     own_risk: ToolRisk = ToolRisk.HIGH
@@ -40,21 +40,21 @@ class Script:
         commands: What it starts.
         redirects: The files that the shell itself opens.
         named: The files that its arguments name, which the programs may well open.
-        unplaced: What it does to files whose names are not known until it runs.
-        doubt: Why no rule for its parts can allow it, if so.
+        unknown_paths: What it does to files whose names are not known until it runs.
+        unsafe_reason: Why no rule for its parts can allow it, if so.
         complete: Whether `named` holds every file that its arguments could come to name.
     """
 
     text: str
     commands: tuple[Command, ...]
-    redirects: tuple[Touch, ...] = ()
-    named: tuple[Touch, ...] = ()
-    unplaced: tuple[Access, ...] = ()
-    doubt: str = ""
+    redirects: tuple[PathAccess, ...] = ()
+    named: tuple[PathAccess, ...] = ()
+    unknown_paths: tuple[Access, ...] = ()
+    unsafe_reason: str = ""
     complete: bool = True
 
     @cached_property
-    def readings(self) -> set[str]:
+    def match_candidates(self) -> set[str]:
         """Every text that a rule which restricts is held against."""
         commands = [command for outer in self.commands for command in outer.walk()]
         aliases = [" ".join(word.text for word in words) for command in commands for words in command.aliases]
@@ -72,50 +72,54 @@ class Script:
 
 
 @dataclass(frozen=True)
-class Call:
+class CallFacts:
     """A tool's name and assessment, with its effects examined. `risk` is the tool's own."""
 
     name: str
     risk: ToolRisk
-    touches: tuple[Touch, ...] = ()
+    path_accesses: tuple[PathAccess, ...] = ()
     scripts: tuple[Script, ...] = ()
     hosts: tuple[str, ...] = ()
     sandboxable: bool = False
 
 
-def examine(name: str, assessment: Assessment, places: Places, *, lines: bool = True) -> Call:
+def examine(name: str, assessment: Assessment, places: PathClassifier, *, lines: bool = True) -> CallFacts:
     """Gather the facts. Without `lines`, command lines are left unparsed and so in doubt, which saves the parser."""
-    touches, scripts, hosts = [], [], []
+    path_accesses, scripts, hosts = [], [], []
     for effect in assessment.effects:
         if effect.kind == "shell":
-            scripts.append(_script(effect.target, places) if lines else Script(effect.target, (), doubt="not parsed"))
+            scripts.append(
+                _script(effect.target, places) if lines else Script(effect.target, (), unsafe_reason="not parsed")
+            )
         elif effect.kind == "web":
             hosts.append(effect.target.lower().rstrip("."))
         else:
-            touches.append(places.touch(effect.kind, effect.target))
-    risk = assessment.own_risk if isinstance(assessment, Raised) else assessment.risk
-    return Call(name, risk, tuple(touches), tuple(scripts), tuple(hosts), assessment.sandboxable)
+            path_accesses.append(places.access(effect.kind, effect.target))
+    risk = assessment.own_risk if isinstance(assessment, EscalatedAssessment) else assessment.risk
+    return CallFacts(name, risk, tuple(path_accesses), tuple(scripts), tuple(hosts), assessment.sandboxable)
 
 
-def _script(text: str, places: Places) -> Script:
+def _script(text: str, places: PathClassifier) -> Script:
     line = parse(text)
     outermost = commands_in(line)
     commands = [command for outer in outermost for command in outer.walk()]
     folders, sure = _folders(commands, str(places.root), loops=line.loops)
 
-    redirects, unplaced, doubt = [], [], line.doubt
+    redirects, unknown_paths, unsafe_reason = [], [], line.unsafe_reason
     for access, word in line.files:
         if word.text not in _STREAMS:
             if word.kind != "fixed" or not (sure or word.text.startswith("/")):
-                doubt = doubt or f"it is not sure which file `{word.text}` is"
-                unplaced.append(access)
-            redirects += [places.touch(access, _resolve(folder, word.text)) for folder in folders]
+                unsafe_reason = unsafe_reason or f"it is not sure which file `{word.text}` is"
+                unknown_paths.append(access)
+            redirects += [places.access(access, _resolve(folder, word.text)) for folder in folders]
 
     found = (path for command in commands for path in _named(command, folders))
     named = list(islice(found, MAX_NAMED + 1))
-    touches = tuple(places.touch(access, path) for access, path in dict.fromkeys(named) if path)
+    path_accesses = tuple(places.access(access, path) for access, path in dict.fromkeys(named) if path)
     complete = sure and len(named) <= MAX_NAMED and all(path for _, path in named)
-    return Script(text, outermost, tuple(dict.fromkeys(redirects)), touches, tuple(unplaced), doubt, complete)
+    return Script(
+        text, outermost, tuple(dict.fromkeys(redirects)), path_accesses, tuple(unknown_paths), unsafe_reason, complete
+    )
 
 
 def _folders(commands: list[Command], root: str, *, loops: bool) -> tuple[list[str], bool]:

@@ -11,11 +11,11 @@ from pygent.config.rules import Rule
 from pygent.config.settings import Mode, Settings
 from pygent.core.action import Action
 from pygent.core.permissions.approval import ApprovalCallback, ApprovalRequest, Decision
-from pygent.core.permissions.facts import Raised, examine
+from pygent.core.permissions.facts import EscalatedAssessment, examine
 from pygent.core.permissions.matching import restricts, restricts_path
-from pygent.core.permissions.places import Places, Touch, project_folders
+from pygent.core.permissions.path_classifier import PathAccess, PathClassifier, project_folders
 from pygent.core.permissions.policy import Allow, Ask, Deny, Policy, Verdict, decide
-from pygent.core.permissions.rulebook import Rulebook
+from pygent.core.permissions.rule_store import RuleStore
 from pygent.errors import RefusedError, UsageError, explain
 from pygent.events import Notice
 from pygent.messages import ToolRisk
@@ -29,7 +29,7 @@ class _Shared:
 
     mode: Mode
     callback: ApprovalCallback | None
-    unasked: int = 0
+    auto_approved: int = 0
     one_question: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
@@ -37,12 +37,12 @@ class Gate:
     """One session's permissions. With no callback there is nobody to ask, and what would ask is refused."""
 
     def __init__(self, settings: Settings, callback: ApprovalCallback | None) -> None:
-        self.rulebook = Rulebook(settings)
+        self.rule_store = RuleStore(settings)
         self.sandbox = Sandbox(settings, project_folders(settings))
         self._permissions = settings.permissions
-        self._places = Places(settings)
+        self._places = PathClassifier(settings)
         self._root = str(settings.root)
-        restricting = (*self.rulebook.rules("deny"), *self.rulebook.rules("ask"))
+        restricting = (*self.rule_store.rules("deny"), *self.rule_store.rules("ask"))
         self._unreadable = [rule for rule in restricting if rule.kind == "read"]
         self._shared = _Shared(settings.permissions.mode, callback)
         self._read_only = False
@@ -78,18 +78,18 @@ class Gate:
         if not self._is_child:
             self.sandbox.close()
 
-    def weigh(self, assessment: Assessment) -> Assessment:
+    def escalate_risk(self, assessment: Assessment) -> Assessment:
         """Raise a call's risk by what it touches."""
-        touches = examine("", assessment, self._places, lines=False).touches
-        if isinstance(assessment, Raised) or not any(touch.concern for touch in touches):
+        path_accesses = examine("", assessment, self._places, lines=False).path_accesses
+        if isinstance(assessment, EscalatedAssessment) or not any(access.risk_reason for access in path_accesses):
             return assessment
-        return Raised(ToolRisk.HIGH, assessment.effects, assessment.sandboxable, assessment.risk)
+        return EscalatedAssessment(ToolRisk.HIGH, assessment.effects, assessment.sandboxable, assessment.risk)
 
     def may_search(self, name: str) -> bool:
         """Whether a search may look in a file, by its shown name: not if it is a secret, or a rule restricts it."""
         path = name if name.startswith("/") else f"{self._root}/{name}"
         for rule in self._unreadable:
-            if restricts_path(rule, Touch("read", path), self._root):
+            if restricts_path(rule, PathAccess("read", path), self._root):
                 return False
         return not self._places.is_guarded(path)
 
@@ -102,9 +102,9 @@ class Gate:
         policy = Policy(
             self._root,
             self.mode,
-            self.rulebook.rules("allow"),
-            self.rulebook.rules("ask"),
-            self.rulebook.rules("deny"),
+            self.rule_store.rules("allow"),
+            self.rule_store.rules("ask"),
+            self.rule_store.rules("deny"),
             auto_approve_low_risk=self._permissions.auto_approve_low_risk,
             no_sandbox=self.sandbox.start() if self._wants_sandbox(assessment) else "",
         )
@@ -113,29 +113,29 @@ class Gate:
         call = examine(name, assessment, self._places, lines=bool(policy.ask or policy.deny or not runs_anyway))
         return decide(call, policy), policy.confines(call)
 
-    def judge(self, action: Action) -> Allow | Ask:
+    def check(self, action: Action) -> Allow | Ask:
         """What the policy says of a call, or a `RefusedError` if it says no. It also sets the call's confinement."""
         verdict, confined = self.verdict(action.tool.name, action.assessment)
         action.context.confine = self.sandbox.confine if confined else None
         if isinstance(verdict, Deny):
             raise RefusedError(f"Refused: {verdict.reason}.")
         limit = self._permissions.max_consecutive_auto_approvals
-        if limit and self._shared.unasked >= limit and action.assessment.risk is not ToolRisk.LOW:
+        if limit and self._shared.auto_approved >= limit and action.assessment.risk is not ToolRisk.LOW:
             enough = Ask(f"{limit} calls in a row ran unasked, which is max_consecutive_auto_approvals")
             return verdict if isinstance(verdict, Ask) else enough
         return verdict
 
-    async def clear(self, action: Action) -> Decision:
+    async def authorize(self, action: Action) -> Decision:
         """Let a call through, asking first if need be, or raise a `RefusedError`."""
         if self._wants_sandbox(action.assessment):
             await asyncio.to_thread(self.sandbox.start)
-        if isinstance(verdict := self.judge(action), Ask):
+        if isinstance(verdict := self.check(action), Ask):
             waited = self._shared.one_question.locked()
             async with self._shared.one_question:
                 # The answer to the question before may have settled this one.
-                if isinstance(verdict := self.judge(action) if waited else verdict, Ask):
+                if isinstance(verdict := self.check(action) if waited else verdict, Ask):
                     return await self._ask(action, verdict)
-        self._shared.unasked += action.assessment.risk is not ToolRisk.LOW
+        self._shared.auto_approved += action.assessment.risk is not ToolRisk.LOW
         return Decision(approved=True)
 
     def _wants_sandbox(self, assessment: Assessment) -> bool:
@@ -143,7 +143,7 @@ class Gate:
 
     async def _ask(self, action: Action, ask: Ask) -> Decision:
         if not self.callback:
-            flags = shlex.join(word for rule in ask.offers for word in ("--allow", rule))
+            flags = shlex.join(word for rule in ask.suggested_rules for word in ("--allow", rule))
             way = f" (the user can allow it with {flags})" if flags else ""
             raise RefusedError(
                 f"Refused: {ask.reason}, and nobody is here to approve it{way}. Say what you need in your reply."
@@ -159,18 +159,18 @@ class Gate:
             offers_edits=action.assessment.risk is ToolRisk.MEDIUM
             and self.mode == "ask"
             and self._permissions.session_override_allowed,
-            rules=ask.offers,
+            rules=ask.suggested_rules,
         )
         answer = await self.callback(request)
         decision = answer if isinstance(answer, Decision) else Decision(approved=answer is True)
         if not decision.approved:
             raise RefusedError(f"The user refused this call{f': {decision.reason}' if decision.reason else '.'}")
-        self._shared.unasked = 0
+        self._shared.auto_approved = 0
         if decision.allow_edits and request.offers_edits:
             self.set_mode("edits")
         for text in decision.rules:
             try:
-                self.rulebook.keep(text, decision.scope)
+                self.rule_store.add(text, decision.scope)
             except (UsageError, OSError) as error:  # The call itself was approved all the same.
                 action.context.emit(Notice(f"The rule was not saved. {explain(error)}", "warning"))
         return decision

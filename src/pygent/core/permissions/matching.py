@@ -10,54 +10,57 @@ from itertools import takewhile
 
 from pygent.config.rules import Rule
 from pygent.core.permissions.commands import Command
-from pygent.core.permissions.facts import Call
-from pygent.core.permissions.places import Touch, is_within
+from pygent.core.permissions.facts import CallFacts
+from pygent.core.permissions.path_classifier import PathAccess, is_within
 
 
-def restricts(rule: Rule, call: Call, root: str) -> bool:
+def restricts(rule: Rule, call: CallFacts, root: str) -> bool:
     """Whether a `deny` or `ask` rule matches any part of a call."""
     if rule.kind == "shell":
-        return any(_fits(rule.pattern, text) for script in call.scripts for text in script.readings)
+        return any(_fits(rule.pattern, text) for script in call.scripts for text in script.match_candidates)
     if rule.kind in ("read", "write"):
-        touches = [*call.touches, *(touch for script in call.scripts for touch in (*script.redirects, *script.named))]
-        return any(restricts_path(rule, touch, root) for touch in touches)
+        path_accesses = [
+            *call.path_accesses,
+            *(access for script in call.scripts for access in (*script.redirects, *script.named)),
+        ]
+        return any(restricts_path(rule, access, root) for access in path_accesses)
     return names(rule, "tool", call.name) or any(names(rule, "web", host) for host in call.hosts)
 
 
-def may_restrict(rule: Rule, call: Call) -> bool:
+def may_restrict(rule: Rule, call: CallFacts) -> bool:
     """Whether a `deny` or `ask` rule could match once the unknown words of a line have their values."""
     if rule.kind != "shell":
-        return any(rule.kind in ("read", access) for script in call.scripts for access in script.unplaced)
+        return any(rule.kind in ("read", access) for script in call.scripts for access in script.unknown_paths)
     return any(_pieces(rule.pattern)[0].startswith(start) for script in call.scripts for start in script.open_ended)
 
 
-def restricts_path(rule: Rule, touch: Touch, root: str) -> bool:
+def restricts_path(rule: Rule, access: PathAccess, root: str) -> bool:
     """Whether a `deny` or `ask` rule matches a path. `read` binds writes too: an edit or a move would tell."""
-    if rule.kind not in ("read", touch.access):
+    if rule.kind not in ("read", access.access):
         return False
     base, rest = _split(rule.pattern, root)
-    if touch.access == "read" and _clue(rest) not in touch.path.lower():
+    if access.access == "read" and _clue(rest) not in access.path.lower():
         return False  # The quick way out, since a search asks about every file.
     if "/" not in rule.pattern.rstrip("/").removeprefix("**/") and not rule.pattern.startswith("~"):
-        base = root if is_within(touch.path, root) else "/"
+        base = root if is_within(access.path, root) else "/"
     for folder in (base, _real(base)):
-        if _covers(folder.lower(), rest.lower(), touch.path.lower()):
+        if _covers(folder.lower(), rest.lower(), access.path.lower()):
             return True
-        if touch.access == "write" and is_within(folder, touch.path) and not is_within(root, touch.path):
+        if access.access == "write" and is_within(folder, access.path) and not is_within(root, access.path):
             return True  # Moving or deleting a folder takes all that it holds.
     return False
 
 
-def allows_path(rule: Rule, touch: Touch, root: str) -> bool:
+def allows_path(rule: Rule, access: PathAccess, root: str) -> bool:
     """Whether an `allow` rule matches a path."""
-    if rule.kind != touch.access:
+    if rule.kind != access.access:
         return False
     spelled = [part for part in rule.pattern.split("/") if part.strip("*")]
-    if touch.guard and not any(fnmatchcase(touch.guard, part) or part == touch.guard for part in spelled):
+    if access.guard and not any(fnmatchcase(access.guard, part) or part == access.guard for part in spelled):
         return False
     base, rest = _split(rule.pattern, root)
     # A link in the project could lead anywhere, so only the user's own folders are followed.
-    return _covers(base if is_within(base, root) else _real(base), rest, touch.path)
+    return _covers(base if is_within(base, root) else _real(base), rest, access.path)
 
 
 def allowing(rules: Iterable[Rule], command: Command) -> list[Rule]:

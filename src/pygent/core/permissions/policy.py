@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pygent.config.rules import READ_ONLY_COMMANDS, Rule
 from pygent.config.settings import Mode
 from pygent.core.permissions.commands import Command
-from pygent.core.permissions.facts import Call, Script
+from pygent.core.permissions.facts import CallFacts, Script
 from pygent.core.permissions.matching import allowing, allows_path, may_restrict, names, restricts
-from pygent.core.permissions.offers import fewest, for_command, for_path
-from pygent.core.permissions.places import Touch
+from pygent.core.permissions.path_classifier import PathAccess
 from pygent.core.permissions.read_only import is_read_only
+from pygent.core.permissions.suggested_rules import fewest, for_command, for_path
 from pygent.messages import ToolRisk
 
 
@@ -24,11 +24,11 @@ class Allow:
 
 @dataclass(frozen=True)
 class Ask:
-    """The call needs the user's word. `rules` made it ask; with the `offers` it would not have."""
+    """The call needs the user's word. `rules` made it ask; with the `suggested_rules` it would not have."""
 
     reason: str
     rules: tuple[Rule, ...] = ()
-    offers: tuple[str, ...] = ()
+    suggested_rules: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -54,17 +54,19 @@ class Policy:
     auto_approve_low_risk: bool = True
     no_sandbox: str = ""
 
-    def confines(self, call: Call) -> bool:
+    def confines(self, call: CallFacts) -> bool:
         """Whether the call runs in the sandbox, if it runs."""
         return self.mode == "auto" and call.sandboxable and not self.no_sandbox
 
 
-def decide(call: Call, policy: Policy) -> Verdict:
+def decide(call: CallFacts, policy: Policy) -> Verdict:
     """What happens to a call: `deny` rules, then plan mode, then `ask` rules, then each part on its own merits."""
     for rule in policy.deny:
         if restricts(rule, call, policy.root):
             return Deny(f"the rule deny {rule} forbids it", (rule,))
-    looks = (call.touches or call.hosts) and not call.scripts and all(t.access == "read" for t in call.touches)
+    looks = (
+        (call.path_accesses or call.hosts) and not call.scripts and all(t.access == "read" for t in call.path_accesses)
+    )
     if policy.mode == "plan" and call.risk is not ToolRisk.LOW and not looks:
         return Deny("plan mode changes nothing. Explore, then propose a plan")
     for rule in policy.ask:
@@ -78,25 +80,27 @@ def decide(call: Call, policy: Policy) -> Verdict:
 
     verdicts = list(_parts(call, policy))
     if asks := [verdict for verdict in verdicts if isinstance(verdict, Ask)]:
-        offers = [offer for ask in asks for offer in ask.offers] if all(ask.offers for ask in asks) else []
+        suggested_rules = (
+            [offer for ask in asks for offer in ask.suggested_rules] if all(ask.suggested_rules for ask in asks) else []
+        )
         reason = asks[0].reason
         if policy.mode == "auto" and call.scripts and not policy.confines(call):
             reason += f", and {policy.no_sandbox if call.sandboxable else 'it would run outside the sandbox'}"
-        return Ask(reason, offers=fewest(offers))
+        return Ask(reason, suggested_rules=fewest(suggested_rules))
     rules = tuple(dict.fromkeys(rule for verdict in verdicts for rule in verdict.rules))
     return Allow(f"allowed by {', '.join(map(str, rules))}", rules) if rules else verdicts[0]
 
 
-def _parts(call: Call, policy: Policy) -> Iterator[Allow | Ask]:
+def _parts(call: CallFacts, policy: Policy) -> Iterator[Allow | Ask]:
     """A verdict for each thing that the call does. All must be `Allow`."""
     whole = _by_risk(call.risk, policy)
     if rule := next((rule for rule in policy.allow if names(rule, "tool", call.name)), None):
         whole = Allow("", (rule,))
     # A path rule vouches for reading and editing, but not for all else that a HIGH tool may do.
     beyond_files = call.risk is ToolRisk.HIGH and isinstance(whole, Ask)
-    for touch in sorted(call.touches, key=lambda touch: not touch.concern):
-        if touch.concern or not beyond_files:
-            yield _path(touch, whole, policy)
+    for access in sorted(call.path_accesses, key=lambda access: not access.risk_reason):
+        if access.risk_reason or not beyond_files:
+            yield _path(access, whole, policy)
     for script in call.scripts:
         if policy.confines(call):
             yield Allow("auto mode runs it in the sandbox")
@@ -107,10 +111,10 @@ def _parts(call: Call, policy: Policy) -> Iterator[Allow | Ask]:
             yield from _script(script, policy)
     for host in call.hosts:
         rule = next((rule for rule in policy.allow if names(rule, "web", host)), None)
-        unlisted = Ask(f"no rule allows reaching {host}", offers=(f"web({host})",))
+        unlisted = Ask(f"no rule allows reaching {host}", suggested_rules=(f"web({host})",))
         yield Allow("", (rule,)) if rule else whole if isinstance(whole, Allow) else unlisted
-    if not (call.scripts or call.hosts) and (beyond_files or not call.touches):
-        yield whole if isinstance(whole, Allow) else Ask(whole.reason, offers=(f"tool({call.name})",))
+    if not (call.scripts or call.hosts) and (beyond_files or not call.path_accesses):
+        yield whole if isinstance(whole, Allow) else Ask(whole.reason, suggested_rules=(f"tool({call.name})",))
 
 
 def _by_risk(risk: ToolRisk, policy: Policy) -> Allow | Ask:
@@ -121,36 +125,39 @@ def _by_risk(risk: ToolRisk, policy: Policy) -> Allow | Ask:
     return Ask(f"{risk.name} risk calls ask in {policy.mode} mode")
 
 
-def _path(touch: Touch, ordinary: Allow | Ask, policy: Policy) -> Allow | Ask:
-    if isinstance(ordinary, Allow) and not touch.concern:
+def _path(access: PathAccess, ordinary: Allow | Ask, policy: Policy) -> Allow | Ask:
+    if isinstance(ordinary, Allow) and not access.risk_reason:
         return ordinary
-    if rule := next((rule for rule in policy.allow if allows_path(rule, touch, policy.root)), None):
+    if rule := next((rule for rule in policy.allow if allows_path(rule, access, policy.root)), None):
         return Allow("", (rule,))
-    name = touch.path.removeprefix(f"{policy.root}/")
-    return Ask(f"{name} {touch.concern}" if touch.concern else ordinary.reason, offers=for_path(touch, policy.root))
+    name = access.path.removeprefix(f"{policy.root}/")
+    return Ask(
+        f"{name} {access.risk_reason}" if access.risk_reason else ordinary.reason,
+        suggested_rules=for_path(access, policy.root),
+    )
 
 
 def _script(script: Script, policy: Policy) -> Iterator[Allow | Ask]:
     if (whole_line := Rule("shell", script.text.strip())) in policy.allow:
         yield Allow("", (whole_line,))
         return
-    if script.doubt or not (script.commands or script.redirects):
-        yield Ask(script.doubt or "the line holds no command")
+    if script.unsafe_reason or not (script.commands or script.redirects):
+        yield Ask(script.unsafe_reason or "the line holds no command")
     for command in script.commands:
         yield from _command(command, script, policy)
-    for touch in script.redirects:
-        if touch.access == "read":
-            yield _path(touch, Allow("it only reads in the project"), policy)
+    for access in script.redirects:
+        if access.access == "read":
+            yield _path(access, Allow("it only reads in the project"), policy)
         else:
             ordinary = _by_risk(ToolRisk.MEDIUM, policy)
-            writes = Ask(f"it writes to {touch.path.removeprefix(f'{policy.root}/')}")
-            yield _path(touch, ordinary if isinstance(ordinary, Allow) else writes, policy)
-    yield from (_path(touch, Ask(""), policy) for touch in script.named if touch.guard)
+            writes = Ask(f"it writes to {access.path.removeprefix(f'{policy.root}/')}")
+            yield _path(access, ordinary if isinstance(ordinary, Allow) else writes, policy)
+    yield from (_path(access, Ask(""), policy) for access in script.named if access.guard)
 
 
 def _command(command: Command, script: Script, policy: Policy) -> Iterator[Allow | Ask]:
     rules = allowing(policy.allow, command)
-    only_reads = is_read_only(command) and script.complete and not any(touch.concern for touch in script.named)
+    only_reads = is_read_only(command) and script.complete and not any(access.risk_reason for access in script.named)
     if only_reads and Rule(READ_ONLY_COMMANDS, "") in policy.allow:
         rules.append(Rule(READ_ONLY_COMMANDS, ""))
     if rules:
@@ -159,8 +166,8 @@ def _command(command: Command, script: Script, policy: Policy) -> Iterator[Allow
         yield Ask("it is not sure which program would run")
     else:
         shown = command.text if len(command.text) <= 60 else f"{command.text[:57]}..."
-        offers = (READ_ONLY_COMMANDS,) if only_reads else for_command(command)
-        yield Ask(f"no rule allows `{shown}`", offers=offers)
+        suggested_rules = (READ_ONLY_COMMANDS,) if only_reads else for_command(command)
+        yield Ask(f"no rule allows `{shown}`", suggested_rules=suggested_rules)
     # `shell(timeout *)` does not allow whatever follows it, but `shell(timeout * make *)` allows `make`.
     for inner in command.inner:
         if not (inner.is_known and any(_spells_out(rule, command, inner) for rule in rules)):

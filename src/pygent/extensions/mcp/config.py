@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from pygent.config.folders import config_folder
-from pygent.config.private import put
+from pygent.config.private import atomic_write
 from pygent.config.reading import read_text
 from pygent.config.settings import MCPServerSettings, Settings
 from pygent.errors import UsageError
@@ -69,7 +69,7 @@ def write_own_list(entries: Json) -> None:
     """Replace the user's own list in one step. It may hold tokens, so only the user can read it."""
     path = own_file().resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    put(path, json.dumps({"version": FORMAT_VERSION, "mcpServers": entries}, indent=2).encode())
+    atomic_write(path, json.dumps({"version": FORMAT_VERSION, "mcpServers": entries}, indent=2).encode())
 
 
 def _server(entry: object, variables: Mapping[str, str]) -> MCPServerSettings:

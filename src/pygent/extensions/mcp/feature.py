@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
-from pygent.core.parts import Feature, Parts, PromptCommand, Turn
+from pygent.core.parts import AgentContext, Feature, PromptCommand, Turn
 from pygent.errors import UsageError
 from pygent.events import Notice
 from pygent.extensions.mcp.config import configured_servers
@@ -44,7 +44,7 @@ class RemoteTool(Tool):
 class MCP(Feature):
     """Starts the servers in the background, and takes in what each offers when it is ready."""
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: AgentContext) -> None:
         super().__init__(parts)
         configured = configured_servers(parts.settings, self._warn)
         self.servers = [Server(name, entry, parts.settings, self._changed) for name, entry in configured.items()]

@@ -9,7 +9,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
-from pygent.config.secrets import mask
+from pygent.config.secrets import redact
 from pygent.config.settings import MCPServerSettings, Settings
 from pygent.errors import PygentError, ToolError, UsageError, explain
 from pygent.extensions.scripts import check_scripts
@@ -133,8 +133,8 @@ class Server:
             check_scripts(" ".join([command, *self.settings.args]), self._project)
         path = self.settings.env.get("PATH")
         if command and not shutil.which(self._project.root / command if os.sep in command else command, path=path):
-            mend = "Put its arguments in `args`" if " " in command else "Install it, or give its full path"
-            raise UsageError(f'there is no program "{command}". {mend}')
+            fix = "Put its arguments in `args`" if " " in command else "Install it, or give its full path"
+            raise UsageError(f'there is no program "{command}". {fix}')
 
     def _fail(self, problem: str) -> None:
         if not self._stop.is_set():
@@ -154,4 +154,4 @@ class Server:
                 size = os.fstat(descriptor := self._errors.fileno()).st_size
                 words = os.pread(descriptor, 500, max(size - 500, 0)).decode(errors="replace").strip().splitlines()
                 cause += f" Its last output: {words[-1]}"
-        return mask(cause, self._project)
+        return redact(cause, self._project)

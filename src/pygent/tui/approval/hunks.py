@@ -10,7 +10,7 @@ from textual.strip import Strip
 from pygent.tui.approval.revision import Revision
 from pygent.tui.drawing.canvas import BLANK, Canvas, one_line
 from pygent.tui.drawing.code import Diff
-from pygent.tui.screens.sheet import Sheet
+from pygent.tui.screens.scrollable_modal import ScrollableModal
 
 
 @dataclass(eq=False)
@@ -32,7 +32,7 @@ class Hunk:
         return [canvas.line(heading, fill), *Diff(lines, digits=5).draw(canvas), BLANK]
 
 
-class HunkPicker(Sheet[dict[str, bytes]]):
+class HunkPicker(ScrollableModal[dict[str, bytes]]):
     """Gives the bytes to write for each file that lost a hunk."""
 
     BINDINGS: ClassVar[list[BindingType]] = [

@@ -26,7 +26,7 @@ _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
 @dataclass(eq=False)
-class Call:
+class CallView:
     """One call. `depth` counts the calls that it runs inside; `by_user` marks a command typed after "!"."""
 
     event: ToolCalled

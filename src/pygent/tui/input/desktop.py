@@ -19,7 +19,7 @@ _PASTE_IMAGE = (
     ("osascript", "-e", "the clipboard as «class PNGf»"),
 )
 _COPY = (("pbcopy",), ("wl-copy",), ("xclip", "-selection", "clipboard"))
-PATIENCE = 5
+CLIPBOARD_TIMEOUT = 5
 
 
 def edit_in_editor(text: str) -> str:
@@ -39,7 +39,7 @@ def clipboard_image() -> Image:
         raise UsageError("Pasting an image needs wl-paste or xclip. You can attach a file with @ instead.")
     for argv in readers:
         with suppress(OSError, ValueError, subprocess.SubprocessError):
-            data = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE).stdout
+            data = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=CLIPBOARD_TIMEOUT).stdout
             if argv[0] == "osascript":
                 data = bytes.fromhex(data.decode().strip().removeprefix("«data PNGf").removesuffix("»"))
             if image := as_image(data, "The clipboard's content"):
@@ -52,5 +52,5 @@ def copy(text: str) -> None:
     data, quiet = text.encode(errors="replace"), subprocess.DEVNULL
     for argv in _COPY:
         with suppress(OSError, subprocess.SubprocessError):
-            subprocess.run(argv, input=data, stdout=quiet, stderr=quiet, timeout=PATIENCE, check=True)
+            subprocess.run(argv, input=data, stdout=quiet, stderr=quiet, timeout=CLIPBOARD_TIMEOUT, check=True)
             return

@@ -8,26 +8,26 @@ from typing import ClassVar
 from textual.binding import BindingType
 from textual.strip import Strip
 
-from pygent.tui.drawing.calls import Call
+from pygent.tui.drawing.calls import CallView
 from pygent.tui.drawing.canvas import Canvas, Drawable
 from pygent.tui.drawing.code import code_pieces, diff_pieces
-from pygent.tui.screens.sheet import Heading, Sheet
+from pygent.tui.screens.scrollable_modal import Heading, ScrollableModal
 
 
 @dataclass(eq=False)
 class _Title:
-    call: Call
+    call: CallView
 
     def draw(self, canvas: Canvas) -> list[Strip]:
         return [canvas.line(self.call.title(canvas), right=self.call.facts(canvas))]
 
 
-class CallDetails(Sheet[None]):
+class CallDetails(ScrollableModal[None]):
     """Shows one of the session's calls, and steps to its neighbours."""
 
     BINDINGS: ClassVar[list[BindingType]] = [("left", "step(-1)"), ("right", "step(1)"), ("ctrl+o", "dismiss")]
 
-    def __init__(self, calls: Sequence[Call], index: int) -> None:
+    def __init__(self, calls: Sequence[CallView], index: int) -> None:
         super().__init__("", "← → other calls · ↑↓ scroll · Esc goes back")
         self._calls, self._index = calls, index
         self.action_step(0)

@@ -7,8 +7,8 @@ from pygent.core.providers.sign_in.methods import MENU, log_in
 from pygent.errors import PygentError, explain
 from pygent.prompter import Level
 from pygent.tui.app_ui import AppUI
+from pygent.tui.base_app import BaseApp
 from pygent.tui.dialogs import Choose
-from pygent.tui.frame import Frame
 
 WELCOME = "Pygent needs a model, and found no sign-in, no API key and no running Ollama."
 DEMO = "Try the demo (no model needed)"
@@ -21,7 +21,7 @@ class _Welcome(Choose):
 class WelcomeUI(AppUI):
     """Keeps its messages until there is a conversation to show them in."""
 
-    def __init__(self, app: Frame) -> None:
+    def __init__(self, app: BaseApp) -> None:
         super().__init__(app)
         self.messages: list[tuple[str, Level]] = []
 

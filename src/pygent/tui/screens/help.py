@@ -9,7 +9,7 @@ from textual.strip import Strip
 from pygent.slash.command import SlashCommand
 from pygent.tui.drawing.canvas import Canvas, one_line
 from pygent.tui.screens.main import key_of
-from pygent.tui.screens.sheet import Heading, Sheet
+from pygent.tui.screens.scrollable_modal import Heading, ScrollableModal
 
 KEYS = {
     "Enter": "Send. During work, the model gets it at its next step.",
@@ -37,7 +37,7 @@ class _Row:
         return canvas.wrap(Text(" ").join(Text(one_line(words), ink) for words, ink in parts if words), lead)
 
 
-class Help(Sheet[None]):
+class Help(ScrollableModal[None]):
     """Lists all that can be done."""
 
     def __init__(self, commands: Iterable[SlashCommand]) -> None:

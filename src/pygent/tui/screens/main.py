@@ -11,7 +11,7 @@ from textual.widgets import Static
 
 from pygent.tui.approval.panel import ApprovalPanel
 from pygent.tui.drawing.blocks import PROMPT
-from pygent.tui.drawing.calls import Call
+from pygent.tui.drawing.calls import CallView
 from pygent.tui.presenter import Presenter
 from pygent.tui.screens.call_details import CallDetails
 from pygent.tui.widgets.composer import Composer
@@ -102,7 +102,7 @@ class MainScreen(Screen[None]):
             self.presenter.amend_call(request.id, decision.arguments)
         return decision
 
-    def open_call(self, call: Call) -> None:
+    def open_call(self, call: CallView) -> None:
         """Show a call in full."""
         calls = self.presenter.activity.blocks
         self.app.push_screen(CallDetails(calls, calls.index(call)))
@@ -110,7 +110,7 @@ class MainScreen(Screen[None]):
     def on_click(self, event: events.Click) -> None:
         """Open the call that was clicked."""
         for view in (self.transcript, self.presenter.activity):
-            if event.widget is view and isinstance(call := view.block_at(event), Call):
+            if event.widget is view and isinstance(call := view.block_at(event), CallView):
                 self.open_call(call)
 
     def on_text_area_changed(self) -> None:

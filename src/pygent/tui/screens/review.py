@@ -17,7 +17,7 @@ from pygent.runtime import Agent
 from pygent.tui.drawing.canvas import count, one_line
 from pygent.tui.drawing.code import Diff, diff_pieces
 from pygent.tui.widgets.block_view import BlockView
-from pygent.workspace.undo.history import History, Piece
+from pygent.workspace.undo.history import History, RecordedChange
 from pygent.workspace.undo.report import Report
 from pygent.workspace.undo.review import by_file, diff_of, letter
 
@@ -43,13 +43,13 @@ class Review(ModalScreen[None]):
         Binding("r", "revert", "Revert the file"),
     ]
 
-    def __init__(self, agent: Agent, pieces: list[Piece]) -> None:
+    def __init__(self, agent: Agent, pieces: list[RecordedChange]) -> None:
         super().__init__(classes="sheet")
         self._agent = agent
         self._pieces = pieces
         self._contents = History(agent.settings).store.contents
         self._scope = 0  # The session; from 1 on, a turn.
-        self._files: list[tuple[str, list[Piece]]] = []
+        self._files: list[tuple[str, list[RecordedChange]]] = []
         self.reports: list[Report] = []
         self._box, self._list, self._diff = Vertical(), OptionList(compact=True), BlockView[Diff]()
 

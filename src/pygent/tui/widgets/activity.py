@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from rich.text import Text
 from textual.strip import Strip
 
-from pygent.tui.drawing.calls import Call
+from pygent.tui.drawing.calls import CallView
 from pygent.tui.drawing.canvas import BLANK, Canvas, one_line
 from pygent.tui.widgets.block_view import BlockView
 
 PLAN_STEPS = 7
 
 
-class Activity(BlockView[Call]):
+class Activity(BlockView[CallView]):
     """Every call, with its risk, its state, its time and its live output."""
 
     MORE = "↓ newer below"

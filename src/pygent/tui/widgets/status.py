@@ -18,7 +18,7 @@ TICK = 0.25
 
 
 @dataclass(frozen=True)
-class Standing:
+class StatusInfo:
     """The facts of the status line. `tokens` is the size of the conversation at the latest reply."""
 
     model: str
@@ -52,18 +52,18 @@ class Standing:
 class StatusLine(Widget):
     """Mode, model and branch on the left; context and cost on the right."""
 
-    standing: Standing | None = None
+    info: StatusInfo | None = None
 
-    def show(self, standing: Standing) -> None:
+    def show(self, info: StatusInfo) -> None:
         """Bring the line up to date."""
-        if standing != self.standing:
-            self.standing = standing
+        if info != self.info:
+            self.info = info
             self.refresh()
 
     def render(self) -> Text:
         """The line. Where it is too long, the branch is cut first."""
         palette = Palette.of(self.app.current_theme)
-        if not (now := self.standing):
+        if not (now := self.info):
             return Text("Starting…", palette.muted)
         inks = {"plan": palette.secondary, "ask": palette.primary, "unrestricted": palette.error}
         right = " · ".join(filter(None, (now.context, now.cached, now.cost)))

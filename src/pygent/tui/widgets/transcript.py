@@ -7,12 +7,12 @@ from rich.style import Style
 from textual.strip import Strip
 
 from pygent.tui.drawing.blocks import Block, Kind
-from pygent.tui.drawing.calls import Call
+from pygent.tui.drawing.calls import CallView
 from pygent.tui.drawing.canvas import BLANK, Canvas
 from pygent.tui.widgets.block_view import BlockView, Place, restyle
 
 
-class Transcript(BlockView[Block | Call]):
+class Transcript(BlockView[Block | CallView]):
     """Messages, notices and calls. While the panel has the calls, only those that changed a file show here."""
 
     MORE = "↓ newer below · Ctrl+End"
@@ -57,7 +57,7 @@ class Transcript(BlockView[Block | Call]):
             return [BLANK, *block.draw(canvas)] if block.text.strip() else []
         if not (self.inline_calls or block.diff or block.by_user):
             return []
-        in_a_run = self.inline_calls and index and isinstance(self.blocks[index - 1], Call) and not block.by_user
+        in_a_run = self.inline_calls and index and isinstance(self.blocks[index - 1], CallView) and not block.by_user
         return [BLANK] * (not in_a_run) + block.draw_inline(canvas)
 
     def find(self, words: str, step: int = 0) -> bool:

@@ -6,7 +6,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from pygent.config.private import open_private, put, write_all
+from pygent.config.private import atomic_write, open_private, write_all
 from pygent.workspace.undo.states import State
 
 
@@ -77,7 +77,7 @@ class Contents:
             return False
         try:
             if exists or not _create(path, data):  # A damaged copy, or one that another pygent is writing.
-                put(Path(path), data)
+                atomic_write(Path(path), data)
         except OSError:
             return False
         self._size = size

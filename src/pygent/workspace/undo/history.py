@@ -7,18 +7,18 @@ from typing import NamedTuple
 
 from pygent.config.settings import Settings
 from pygent.workspace.git_head import read_head, way_back
-from pygent.workspace.undo.journal import Call, Record, Restoration
+from pygent.workspace.undo.journal import CallRecord, Record, UndoRecord
 from pygent.workspace.undo.report import Report
 from pygent.workspace.undo.restore import Plan, Step, carry_out, plan_reversal
-from pygent.workspace.undo.running import recover
+from pygent.workspace.undo.running import recover_crashed_calls
 from pygent.workspace.undo.states import Change
 from pygent.workspace.undo.store import UndoStore
 
 
-class Piece(NamedTuple):
+class RecordedChange(NamedTuple):
     """One path's change in one call."""
 
-    call: Call
+    call: CallRecord
     change: Change
 
 
@@ -28,20 +28,20 @@ class History:
     def __init__(self, settings: Settings) -> None:
         self.store = UndoStore(settings)
 
-    def standing(self, entries: Container[str]) -> list[Piece]:
+    def applied_changes(self, entries: Container[str]) -> list[RecordedChange]:
         """The changes made at some entries of a session that have not been taken back, oldest first."""
         with self.store.restoring():
-            return [piece for piece in _standing(self._read()) if piece.call.entry in entries]
+            return [piece for piece in _applied_changes(self._read()) if piece.call.entry in entries]
 
-    def preview(self, pieces: Sequence[Piece]) -> Plan:
-        """What `take_back` would do."""
+    def preview(self, pieces: Sequence[RecordedChange]) -> Plan:
+        """What `revert` would do."""
         with self.store.in_use():
             return plan_reversal(self.store, _steps(pieces))
 
-    def take_back(self, pieces: Sequence[Piece], title: str) -> Report:
+    def revert(self, pieces: Sequence[RecordedChange], title: str) -> Report:
         """Reverse some changes, as one step that can be redone."""
         with self.store.restoring():
-            return self._take_back(self._read(), pieces, title, force=False)
+            return self._revert(self._read(), pieces, title, force=False)
 
     def undo(self, session: str = "", *, force: bool = False) -> Report:
         """Take back the latest turn that changed files: this session's if it has one, else any.
@@ -51,24 +51,24 @@ class History:
         with self.store.restoring():
             records = self._read()
             last = records[-1] if records else None
-            if isinstance(last, Restoration) and not last.finished:
+            if isinstance(last, UndoRecord) and not last.finished:
                 return self._finish(last)
-            if force and isinstance(last, Restoration) and last.kept and not last.redoes:
+            if force and isinstance(last, UndoRecord) and last.kept and not last.redoes:
                 left = {*last.kept, *(str(folder) for name in last.kept for folder in PurePath(name).parents)}
                 kept = {(call, name) for call, names in last.taken.items() for name in left.intersection(names)}
                 pieces = [piece for piece in _pieces(records) if (piece.call.id, piece.change.name) in kept]
-                return self._take_back(records, pieces, last.title, force=True)
-            if not (pieces := _standing(records)):
+                return self._revert(records, pieces, last.title, force=True)
+            if not (pieces := _applied_changes(records)):
                 return Report("Nothing to undo.", notes=self._damage())
             latest = ([piece for piece in pieces if piece.call.session == session] or pieces)[-1].call
             pieces = [piece for piece in pieces if piece.call.turn == latest.turn]
-            return self._take_back(records, pieces, f'"{latest.title}"', force=force)
+            return self._revert(records, pieces, f'"{latest.title}"', force=force)
 
     def redo(self, *, force: bool = False) -> Report:
         """Reverse the latest undo. Once the agent has changed files again, that takes `force`."""
         with self.store.restoring():
             records = self._read()
-            if records and isinstance(records[-1], Restoration) and records[-1].redoes and not records[-1].finished:
+            if records and isinstance(records[-1], UndoRecord) and records[-1].redoes and not records[-1].finished:
                 return self._finish(records[-1])
             if not (undos := _undos(records)):
                 return Report("Nothing to redo.", notes=self._damage())
@@ -82,27 +82,27 @@ class History:
                 plan.kept[name] += (
                     f"; what the undo overwrote is {self.store.contents.folder / overwritten[name].content}"
                 )
-            return self._restore(Restoration(undo.title, undo.id, entries=undo.entries), plan)
+            return self._restore(UndoRecord(undo.title, undo.id, entries=undo.entries), plan)
 
     def _read(self) -> list[Record]:
-        recover(self.store)
+        recover_crashed_calls(self.store)
         return self.store.journal.read()
 
-    def _take_back(self, records: list[Record], pieces: Sequence[Piece], title: str, *, force: bool) -> Report:
-        undo = Restoration(title, entries=sorted({piece.call.entry for piece in pieces}))
+    def _revert(self, records: list[Record], pieces: Sequence[RecordedChange], title: str, *, force: bool) -> Report:
+        undo = UndoRecord(title, entries=sorted({piece.call.entry for piece in pieces}))
         for call, change in pieces:
             undo.taken.setdefault(call.id, []).append(change.name)
         report = self._restore(undo, plan_reversal(self.store, _steps(pieces), force=force))
         since = min((piece.call.time for piece in pieces), default=0)
         turns, now = {piece.call.turn for piece in pieces}, read_head(self.store.root)
-        calls = [one for one in records if isinstance(one, Call) and (one.turn in turns or one.time > since)]
+        calls = [one for one in records if isinstance(one, CallRecord) and (one.turn in turns or one.time > since)]
         if (head := next((call.head for call in calls if call.head), None)) and now and head != now:
             report.notes.append(
                 f"The agent moved git HEAD, and undo does not change git. To restore it, run: {way_back(head, now)}"
             )
         return report
 
-    def _finish(self, record: Restoration) -> Report:
+    def _finish(self, record: UndoRecord) -> Report:
         """Do the rest of an undo or redo that was cut short."""
         self.store.remove_drafts(change.name for change in record.changes)
         steps = [Step(Change(name, after, before)) for name, before, after in record.changes]
@@ -110,7 +110,7 @@ class History:
         report.notes.append("That finished what was cut short last time.")
         return report
 
-    def _restore(self, record: Restoration, plan: Plan) -> Report:
+    def _restore(self, record: UndoRecord, plan: Plan) -> Report:
         pending = {change.name for change in plan.changes}
         earlier = [change for change in record.changes if change.name not in pending]
         self.store.journal.add(replace(record, changes=[*earlier, *plan.changes]))
@@ -130,21 +130,21 @@ class History:
         return [f"{count} damaged line{'s' * (count > 1)} of the undo journal had to be passed over."] if count else []
 
 
-def _pieces(records: Sequence[Record]) -> list[Piece]:
-    return [Piece(call, change) for call in records if isinstance(call, Call) for change in call.changes]
+def _pieces(records: Sequence[Record]) -> list[RecordedChange]:
+    return [RecordedChange(call, change) for call in records if isinstance(call, CallRecord) for change in call.changes]
 
 
-def _steps(pieces: Sequence[Piece]) -> list[Step]:
+def _steps(pieces: Sequence[RecordedChange]) -> list[Step]:
     return [Step(change, not call.crashed) for call, change in pieces]
 
 
-def _undos(records: Sequence[Record]) -> list[Restoration]:
+def _undos(records: Sequence[Record]) -> list[UndoRecord]:
     """The undos that have not been redone."""
-    restorations = [record for record in records if isinstance(record, Restoration)]
+    restorations = [record for record in records if isinstance(record, UndoRecord)]
     redone = {record.redoes for record in restorations}
     return [record for record in restorations if not record.redoes and record.id not in redone]
 
 
-def _standing(records: Sequence[Record]) -> list[Piece]:
+def _applied_changes(records: Sequence[Record]) -> list[RecordedChange]:
     taken = {(call, name) for undo in _undos(records) for call, names in undo.taken.items() for name in names}
     return [piece for piece in _pieces(records) if (piece.call.id, piece.change.name) not in taken]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pygent.config.private import append_line, open_private, put
+from pygent.config.private import append_line, atomic_write, open_private
 from pygent.messages import Json
 from pygent.session.models import new_id
 from pygent.workspace.git_head import Head
@@ -15,7 +15,7 @@ from pygent.workspace.undo.states import Change, dump_state, load_state
 
 
 @dataclass
-class Call:
+class CallRecord:
     """One tool call's changes.
 
     Attributes:
@@ -39,7 +39,7 @@ class Call:
 
 
 @dataclass
-class Restoration:
+class UndoRecord:
     """An undo, or the redo of one. It is written before any file is, and again once it is `finished`.
 
     Attributes:
@@ -62,7 +62,7 @@ class Restoration:
     finished: bool = False
 
 
-Record = Call | Restoration
+Record = CallRecord | UndoRecord
 
 # The keys of the stored format. They never change, whatever the classes and their fields are called.
 _CALL_KEYS = ("turn", "title", "session", "entry", "id", "time", "head", "crashed")
@@ -89,14 +89,14 @@ class Journal:
         """All records, oldest first."""
         return list({record.id: record for record in self._records(b"")}.values())
 
-    def restorations(self) -> list[Restoration]:
+    def restorations(self) -> list[UndoRecord]:
         """Only the undos and redos, which is quicker."""
         records = self._records(b'{"type": "restoration"')
-        return list({record.id: record for record in records if isinstance(record, Restoration)}.values())
+        return list({record.id: record for record in records if isinstance(record, UndoRecord)}.values())
 
     def rewrite(self, records: Iterable[Record]) -> None:
         """Keep only these records. Nobody else may be using the store."""
-        put(self._path, "".join(f"{json.dumps(dump_record(record))}\n" for record in records).encode())
+        atomic_write(self._path, "".join(f"{json.dumps(dump_record(record))}\n" for record in records).encode())
 
     def _records(self, start: bytes) -> Iterator[Record]:
         self.damaged = 0
@@ -111,7 +111,7 @@ class Journal:
 
 def dump_record(record: Record) -> Json:
     """A record as JSON values."""
-    kind, keys = ("call", _CALL_KEYS) if isinstance(record, Call) else ("restoration", _RESTORATION_KEYS)
+    kind, keys = ("call", _CALL_KEYS) if isinstance(record, CallRecord) else ("restoration", _RESTORATION_KEYS)
     changes = [[name, dump_state(before), dump_state(after)] for name, before, after in record.changes]
     return {"type": kind, **{key: getattr(record, key) for key in keys}, "changes": changes}
 
@@ -121,6 +121,6 @@ def load_record(stored: Json) -> Record:
     fields = {name: value for name, value in stored.items() if name != "type"}
     fields["changes"] = [Change(name, load_state(old), load_state(new)) for name, old, new in stored["changes"]]
     if stored["type"] == "restoration":
-        return Restoration(**fields)
+        return UndoRecord(**fields)
     fields["head"] = stored["head"] and Head(*stored["head"])
-    return Call(**fields)
+    return CallRecord(**fields)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pygent.config.private import try_lock
-from pygent.workspace.undo.journal import Call, Record
+from pygent.workspace.undo.journal import CallRecord, Record
 from pygent.workspace.undo.running import BASELINE, read_snapshot
 from pygent.workspace.undo.states import State
 from pygent.workspace.undo.store import UndoStore
@@ -51,7 +51,7 @@ def _recent(store: UndoStore, records: list[Record], sizes: dict[str, int], need
     """The newest whole turns that fit in half of the room beside the baseline. Their digests join `needed`."""
     turns: dict[str, list[Record]] = {}
     for record in reversed(records):
-        turns.setdefault(record.turn if isinstance(record, Call) else record.id, []).append(record)
+        turns.setdefault(record.turn if isinstance(record, CallRecord) else record.id, []).append(record)
     room = (store.contents.max_total - sum(sizes.get(digest, 0) for digest in needed)) / 2
     kept = set[str]()
     for turn in turns.values():

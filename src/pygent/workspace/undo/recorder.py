@@ -9,8 +9,8 @@ from pygent.config.folders import is_too_broad
 from pygent.errors import PygentError
 from pygent.workspace.git_head import read_head
 from pygent.workspace.undo import pruning
-from pygent.workspace.undo.journal import Call
-from pygent.workspace.undo.running import BASELINE, OpenCall, RunningLog, read_snapshot, recover
+from pygent.workspace.undo.journal import CallRecord
+from pygent.workspace.undo.running import BASELINE, OpenCall, RunningLog, read_snapshot, recover_crashed_calls
 from pygent.workspace.undo.scan import Row, Scanner
 from pygent.workspace.undo.store import UndoStore
 
@@ -30,7 +30,7 @@ class Recorder:
         self._prune_above = store.contents.max_total * pruning.CROWDED
         self.blind = f"{store.root} is not a project." if is_too_broad(store.root) else ""
         with store.in_use():
-            recover(store)
+            recover_crashed_calls(store)
         self._log = RunningLog(store)
 
     def make_baseline(self) -> None:
@@ -45,7 +45,7 @@ class Recorder:
                 self._scan_between_calls()
             self._has_baseline = True
 
-    def begin(self, call: Call, paths: Iterable[Path], *, scan: bool) -> OpenCall:
+    def begin(self, call: CallRecord, paths: Iterable[Path], *, scan: bool) -> OpenCall:
         """Store the before state of some paths and, with `scan`, of the whole project."""
         self._make_room()
         if not (scan or self._is_scanning()):
@@ -58,7 +58,7 @@ class Recorder:
                     self._scan_between_calls()
                 return self._open_call(replace(call, head=read_head(self._store.root)), paths, scanned=not self.blind)
 
-    def end(self, opened: OpenCall) -> Call:
+    def end(self, opened: OpenCall) -> CallRecord:
         """Record what a call changed."""
         try:
             if not opened.scanned:
@@ -80,7 +80,7 @@ class Recorder:
             self._has_baseline = True
             self._log.close()
 
-    def _open_call(self, call: Call, paths: Iterable[Path], *, scanned: bool) -> OpenCall:
+    def _open_call(self, call: CallRecord, paths: Iterable[Path], *, scanned: bool) -> OpenCall:
         names = [self._name(step) for path in paths for step in (path, *(p for p in path.parents if not p.exists()))]
         opened = OpenCall(call, {name: self._store.look(name) for name in names}, scanned)
         with self._calls_lock:
@@ -88,7 +88,7 @@ class Recorder:
             self._open[call.id] = opened
         return opened
 
-    def _record(self, call: Call) -> Call:
+    def _record(self, call: CallRecord) -> CallRecord:
         if call.changes or call.head:
             self._store.journal.add(call)
         return call

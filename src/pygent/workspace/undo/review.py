@@ -5,31 +5,31 @@ from collections.abc import Iterable, Iterator, Sequence
 from pygent.config.text import BinaryError, decode
 from pygent.workspace.diff import unified
 from pygent.workspace.undo.contents import Contents
-from pygent.workspace.undo.history import Piece
+from pygent.workspace.undo.history import RecordedChange
 from pygent.workspace.undo.restore import DAMAGED
 from pygent.workspace.undo.states import Change, State
 
 
-def by_file(pieces: Iterable[Piece]) -> dict[str, list[Piece]]:
+def by_file(pieces: Iterable[RecordedChange]) -> dict[str, list[RecordedChange]]:
     """The pieces of each path that they left changed, by its name, without plain folders."""
-    files: dict[str, list[Piece]] = {}
+    files: dict[str, list[RecordedChange]] = {}
     for piece in pieces:
         if piece.change.gap or not piece.change.of_folder:
             files.setdefault(piece.change.name, []).append(piece)
     return {name: own for name, own in sorted(files.items()) if _joined(own)}
 
 
-def letter(pieces: Sequence[Piece]) -> str:
+def letter(pieces: Sequence[RecordedChange]) -> str:
     """A, D or M, as git marks a file that was added, deleted or modified."""
     return "A" if pieces[0].change.before is None else "D" if pieces[-1].change.after is None else "M"
 
 
-def diff_of(contents: Contents, pieces: Sequence[Piece]) -> str:
+def diff_of(contents: Contents, pieces: Sequence[RecordedChange]) -> str:
     """One path's diff. What the user changed between calls is not in it: a new diff begins there."""
     return "".join(part for change in _joined(pieces) for part in _diff(contents, change))
 
 
-def _joined(pieces: Sequence[Piece]) -> list[Change]:
+def _joined(pieces: Sequence[RecordedChange]) -> list[Change]:
     runs: list[Change] = []
     for _, change in pieces:
         if runs and runs[-1].after == change.before:

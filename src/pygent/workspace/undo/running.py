@@ -10,7 +10,7 @@ from pygent.config.private import append_line, open_private, try_lock
 from pygent.messages import Json
 from pygent.session.models import new_id
 from pygent.workspace.git_head import read_head
-from pygent.workspace.undo.journal import Call, dump_record, load_record
+from pygent.workspace.undo.journal import CallRecord, dump_record, load_record
 from pygent.workspace.undo.scan import Row, Scanner
 from pygent.workspace.undo.states import Change, State, dump_state, load_state
 from pygent.workspace.undo.store import UndoStore
@@ -23,11 +23,11 @@ _ROWS_A_LINE = 500  # Parsing a line holds up every other thread.
 class OpenCall:
     """A call that has begun: its record so far, the paths that it names as they were, and whether it is scanned."""
 
-    call: Call
+    call: CallRecord
     named: dict[str, State | None]
     scanned: bool
 
-    def finish(self, store: UndoStore, found: list[Change]) -> Call:
+    def finish(self, store: UndoStore, found: list[Change]) -> CallRecord:
         """The whole record, given what the scan found."""
         changes = {change.name: change for change in found}
         for name, before in self.named.items():
@@ -95,7 +95,7 @@ def read_snapshot(path: Path) -> Snapshot:
     return snapshot
 
 
-def recover(store: UndoStore) -> None:
+def recover_crashed_calls(store: UndoStore) -> None:
     """Put in the journal what the calls of dead pygents changed. The store must be `in_use`."""
     for path in (store.folder / "running").glob("*.jsonl"):
         if not (lock := try_lock(path)):
@@ -136,5 +136,5 @@ def _apply(line: Json, snapshot: Snapshot) -> None:
         snapshot.calls = [
             OpenCall(call, {name: load_state(state) for name, state in named.items()}, scanned)
             for stored, named, scanned in line["calls"]
-            if isinstance(call := load_record(stored), Call)
+            if isinstance(call := load_record(stored), CallRecord)
         ]

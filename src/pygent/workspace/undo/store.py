@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from pygent.config.folders import project_state
-from pygent.config.private import open_private, put
+from pygent.config.private import atomic_write, open_private
 from pygent.config.settings import Settings
 from pygent.errors import UsageError
 from pygent.workspace.undo.contents import Contents
@@ -41,7 +41,7 @@ class UndoStore:
         for path in (folder, self.contents.folder, folder / "running"):
             path.mkdir(mode=0o700, exist_ok=True)
         if not version:
-            put(folder / "about.json", json.dumps({"version": VERSION, "root": str(self.root)}).encode())
+            atomic_write(folder / "about.json", json.dumps({"version": VERSION, "root": str(self.root)}).encode())
 
     def look(self, name: str) -> State | None:
         """The state of one path, with its content stored. What lies behind a link to a folder is not at this path."""

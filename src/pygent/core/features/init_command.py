@@ -2,7 +2,7 @@
 
 import asyncio
 
-from pygent.core.parts import Feature, Parts, PromptCommand
+from pygent.core.parts import AgentContext, Feature, PromptCommand
 
 REQUEST = """\
 Draft .pygent/prompt.md, the standing instructions that you will get in every session in this project. \
@@ -11,10 +11,10 @@ then write at most 40 lines: what the project is, how to build, test and lint it
 conventions that a newcomer would get wrong. State only what you saw, and do not repeat AGENTS.md or CLAUDE.md."""
 
 
-class Onboarding(Feature):
+class InitCommand(Feature):
     """Adds the command."""
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: AgentContext) -> None:
         super().__init__(parts)
         parts.commands.setdefault(
             "init", PromptCommand("init", "Have the model draft .pygent/prompt.md.", self._expand)

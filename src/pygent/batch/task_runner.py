@@ -26,7 +26,7 @@ KEPT_OUTPUT = 2000
 
 
 @dataclass(frozen=True)
-class Terms:
+class BatchOptions:
     """How every task of a batch is run. It travels to other machines, so it holds no open thing.
 
     Attributes:
@@ -46,12 +46,12 @@ class Terms:
     keep: Path | None = None
 
 
-async def attempt(task: Task, terms: Terms) -> Json:
+async def run_task(task: Task, options: BatchOptions) -> Json:
     """Do a task and return its result, whatever goes wrong."""
     result, started = blank_result(task.id), time.monotonic()
     try:
-        with _scratch(task, terms.keep) as scratch:
-            await _work(task, terms, Path(scratch), result)
+        with _scratch(task, options.keep) as scratch:
+            await _work(task, options, Path(scratch), result)
     except Exception as error:
         result |= {"status": "failed", "error": explain(error)}
     if task.check and result["passed"] is None:
@@ -67,20 +67,20 @@ def _scratch(task: Task, keep: Path | None) -> AbstractContextManager[str]:
     return nullcontext(tempfile.mkdtemp(prefix=f"pygent-{name}-", dir=keep))
 
 
-async def _work(task: Task, terms: Terms, scratch: Path, result: Json) -> None:
-    clone, config = Clone(scratch, max(terms.timeout, 60)), scratch / f"config{terms.config_suffix}"
+async def _work(task: Task, options: BatchOptions, scratch: Path, result: Json) -> None:
+    clone, config = Clone(scratch, max(options.timeout, 60)), scratch / f"config{options.config_suffix}"
     await clone.make(task)
-    config.write_text(terms.config, encoding="utf-8")
+    config.write_text(options.config, encoding="utf-8")
     environment = without_repository(command_environment(Settings.load(clone.root, config)))
-    if terms.keep:
+    if options.keep:
         result["clone"] = str(clone.root)
 
-    flags = [*terms.flags, f"--config={config}", *([f"--max-cost={terms.max_cost}"] if terms.max_cost else [])]
-    await _run_agent(task.prompt, flags, terms.timeout, clone.root, result)
+    flags = [*options.flags, f"--config={config}", *([f"--max-cost={options.max_cost}"] if options.max_cost else [])]
+    await _run_agent(task.prompt, flags, options.timeout, clone.root, result)
     result["patch"] = await clone.patch()
     if task.check:
-        done = await run(Launch(shell_argv(task.check), clone.root, environment), terms.timeout)
-        late = f"\n[The check was stopped after {terms.timeout:g} s.]" if done.status is None else ""
+        done = await run(Launch(shell_argv(task.check), clone.root, environment), options.timeout)
+        late = f"\n[The check was stopped after {options.timeout:g} s.]" if done.status is None else ""
         result |= {"passed": done.status == 0, "check_output": done.output[-KEPT_OUTPUT:] + late}
 
 

@@ -24,25 +24,25 @@ _CONTROL = re.compile(r"/(\.git|\.pygent)(?=/|$)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Touch:
+class PathAccess:
     """A path that a call reads or writes.
 
     Attributes:
         access: Which of the two.
         path: Absolute, with links resolved.
-        concern: Why that is HIGH risk, if it is.
+        risk_reason: Why that is HIGH risk, if it is.
         guard: The part of the path that a rule must name to allow it, so that `write(**)` does not reach `.git`.
     """
 
     access: Access
     path: str
-    concern: str = ""
+    risk_reason: str = ""
     guard: str = ""
 
     @property
     def is_secret(self) -> bool:
         """Whether the file may hold keys."""
-        return self.concern == "may hold secrets"
+        return self.risk_reason == "may hold secrets"
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -56,27 +56,27 @@ def project_folders(settings: Settings) -> list[Path]:
     return added if is_too_broad(settings.root) else [settings.root, *added]
 
 
-class Places:
+class PathClassifier:
     """Tells the concern about a path."""
 
     def __init__(self, settings: Settings) -> None:
         self.root, self._prefix = settings.root, f"{settings.root}/"
         self._folders = [str(folder) for folder in project_folders(settings)]
 
-    def touch(self, access: Access, path: str) -> Touch:
+    def access(self, access: Access, path: str) -> PathAccess:
         """Classify a resolved path."""
         folder = max((folder for folder in self._folders if is_within(path, folder)), key=len, default=None)
         rest = path if folder is None else path[len(folder.rstrip("/")) :]
         if access == "read" and folder is None and is_within(path, self._output):
-            return Touch(access, path)
+            return PathAccess(access, path)
         # A folder called `.env` is a virtual environment.
         if (secret := _SECRET.search(rest)) and not _TEMPLATE.search(rest) and (secret[1] or not os.path.isdir(path)):
-            return Touch(access, path, "may hold secrets", secret[1] or secret[2])
+            return PathAccess(access, path, "may hold secrets", secret[1] or secret[2])
         if access == "write" and (control := _CONTROL.search(rest)):
-            return Touch(access, path, f"is under {control[1]}, which decides what runs later", control[1])
+            return PathAccess(access, path, f"is under {control[1]}, which decides what runs later", control[1])
         if any(is_within(path, own) and not is_within(folder or "/", own) for own in self._own):
-            return Touch(access, path, "is pygent's own config or state", "pygent")
-        return Touch(access, path, "" if folder else "is outside the project")
+            return PathAccess(access, path, "is pygent's own config or state", "pygent")
+        return PathAccess(access, path, "" if folder else "is outside the project")
 
     def is_guarded(self, path: str) -> bool:
         """Whether reading a file needs leave of its own. It is quick, since a search asks about every file."""
@@ -86,7 +86,7 @@ class Places:
         )
         if not odd and path.startswith(self._prefix):
             return False
-        return bool(self.touch("read", path).guard)
+        return bool(self.access("read", path).guard)
 
     @cached_property
     def _own(self) -> list[str]:

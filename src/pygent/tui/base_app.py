@@ -19,7 +19,7 @@ TWICE = 2.0  # Seconds within which a second Ctrl+C quits.
 USER_SHELL_WORKERS = "user shell"  # The worker group of commands typed after "!".
 
 
-class Frame(App[str | PygentError]):
+class BaseApp(App[str | PygentError]):
     """Takes keys from the first moment, and loses none."""
 
     TITLE = "pygent"
@@ -59,7 +59,7 @@ class Frame(App[str | PygentError]):
                 return
         await super().on_event(event)
 
-    def say(self, text: str, kind: Kind = "info") -> None:
+    def show_message(self, text: str, kind: Kind = "info") -> None:
         """Add a message to the conversation. The kind "reply" is drawn as Markdown."""
         self.main.transcript.add(Block(kind, text))
 

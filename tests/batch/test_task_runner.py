@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from pygent import Settings
-from pygent.batch.attempt import Terms, attempt
+from pygent.batch.task_runner import BatchOptions, run_task
 from pygent.batch.tasks import sample_tasks
 from pygent.session.storage import SessionStore
 from pygent.testing import call
@@ -78,7 +78,9 @@ async def test_an_interrupt_ends_the_tasks_and_stores_no_result(project, server,
 async def test_a_sample_runs_in_a_clone_that_can_be_kept(project, server):
     edit = call("edit_file", path="basket.py", old_string="= items", new_string="= list(items)")
     server.steps = [call("read_file", path="basket.py"), edit]
-    result = await attempt(sample_tasks()[1], Terms((*server.flags, "--mode=edits"), keep=project.home / "kept"))
+    result = await run_task(
+        sample_tasks()[1], BatchOptions((*server.flags, "--mode=edits"), keep=project.home / "kept")
+    )
     assert (result["passed"], result["files_changed"]) == (True, ["basket.py"])
     assert SessionStore(Settings.load(result["clone"])).read(result["session_id"]).messages
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 from functools import partial
 
 from pygent.core.action import Action
-from pygent.core.parts import Feature, Parts, Proceed, Turn
+from pygent.core.parts import AgentContext, CallNext, Feature, Turn
 from pygent.core.providers.base import Provider, Request
 from pygent.events import Event
 from pygent.messages import AssistantMessage, ToolCall
 from pygent.tools.context import ToolResult
 
 
-class Borrowed(Provider):
+class SubAgentProvider(Provider):
     """A model whose every request is charged to the parent's turn. Closing this leaves the model open."""
 
     def __init__(self, provider: Provider, turn: Turn, *, light: bool) -> None:
@@ -36,7 +36,7 @@ def _unique(call: ToolCall) -> ToolCall:
     return call if len(call.id) >= 24 else replace(call, id=secrets.token_hex(5)[:9])
 
 
-class Relay(Feature):
+class ParentHooks(Feature):
     """Takes a sub-agent's work through features of its parent, as part of the parent's turn.
 
     Attributes:
@@ -44,11 +44,11 @@ class Relay(Feature):
         on_requests: Those that see each request, such as the limits.
     """
 
-    def __init__(self, parts: Parts, turn: Turn, lend_tools: Callable[[], None]) -> None:
+    def __init__(self, parts: AgentContext, turn: Turn, inherit_tools: Callable[[], None]) -> None:
         super().__init__(parts)
         self.on_calls: Sequence[Feature] = ()
         self.on_requests: Sequence[Feature] = ()
-        self._turn, self._lend_tools = turn, lend_tools
+        self._turn, self._inherit_tools = turn, inherit_tools
 
     async def before_request(self, turn: Turn, request: Request) -> Request:
         """Pass it to the parent's features."""
@@ -60,15 +60,15 @@ class Relay(Feature):
         """Pass it to the parent's features, and take on the tools of any server that they waited for."""
         for feature in self.on_calls:
             call = await feature.before_call(self._turn, call)
-        self._lend_tools()
+        self._inherit_tools()
         return call
 
-    async def around_call(self, turn: Turn, action: Action, proceed: Proceed) -> ToolResult:
+    async def around_call(self, turn: Turn, action: Action, call_next: CallNext) -> ToolResult:
         """Run it inside the parent's features."""
         for feature in reversed(self.on_calls):
-            proceed = partial(feature.around_call, self._turn, action, proceed)
+            call_next = partial(feature.around_call, self._turn, action, call_next)
         try:
-            return await proceed()
+            return await call_next()
         finally:
             turn.revision = self._turn.revision
 

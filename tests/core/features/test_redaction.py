@@ -1,7 +1,7 @@
 import pytest
 
 from pygent import Settings
-from pygent.config.secrets import mask
+from pygent.config.secrets import redact
 from pygent.testing import call
 
 KEY = "only-for-the-provider-123"
@@ -15,21 +15,21 @@ TOKENS = [
 
 @pytest.mark.parametrize("token", TOKENS)
 def test_common_shapes_are_masked(token):
-    assert mask(f'key="{token}";', Settings()).startswith('key="[masked secret ')
-    assert token[-8:] not in mask(token, Settings())
+    assert redact(f'key="{token}";', Settings()).startswith('key="[masked secret ')
+    assert token[-8:] not in redact(token, Settings())
 
 
 @pytest.mark.parametrize("newline", ["\n12\t", "\\n"])
 def test_a_private_key_is_masked_line_for_line(newline):
     text = newline.join(["-----BEGIN " + "PRIVATE KEY-----", "A" * 64, "B" * 64, "-----END PRIVATE KEY-----"])
-    masked = mask(text, Settings())
+    masked = redact(text, Settings())
     assert (masked.count("[masked"), masked.count(newline)) == (2, 3)
 
 
 def test_ordinary_text_is_left_alone(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "ollama")
     text = "ollama task-0123456789abcdef0123456789 sk-learn-is-a-library-for-python-3 " + "0a" * 20
-    assert mask(text, Settings()) == text
+    assert redact(text, Settings()) == text
 
 
 async def test_a_key_reaches_neither_the_model_nor_an_event_nor_the_disk(project, monkeypatch):
@@ -51,7 +51,7 @@ async def test_a_key_reaches_neither_the_model_nor_an_event_nor_the_disk(project
 async def test_a_mask_is_never_written_back(project):
     original = f"key = '{TOKENS[0]}'\n"
     project.write("a.py", original)
-    seen = mask(original, Settings())
+    seen = redact(original, Settings())
     steps = (
         call("create_file", path="a.py", content=seen, overwrite=True),
         call("shell", command=f'echo "{seen}" > a.py'),

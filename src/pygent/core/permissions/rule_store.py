@@ -29,7 +29,7 @@ class Entry:
         return f"{self.outcome} {self.rule}  ({self.source})"
 
 
-class Rulebook:
+class RuleStore:
     """One session's rules."""
 
     def __init__(self, settings: Settings) -> None:
@@ -49,7 +49,7 @@ class Rulebook:
         """The rules that lead to one outcome."""
         return tuple(entry.rule for entry in self.entries if entry.outcome == outcome)
 
-    def keep(self, text: str, scope: Scope) -> None:
+    def add(self, text: str, scope: Scope) -> None:
         """Add an `allow` rule, or raise a `UsageError` if the text is none."""
         entry = _kept(Rule.parse(text), scope)
         if entry not in self.entries:

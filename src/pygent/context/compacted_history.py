@@ -11,7 +11,7 @@ from pygent.messages import Message, ToolMessage, UserMessage
 from pygent.session.models import Entry, Session, paired
 from pygent.session.usage import COMPACTION_RECORD
 
-MASK = "[Old output, removed to save room. Call again if you need it.]"
+PRUNED_OUTPUT = "[Old output, removed to save room. Call again if you need it.]"
 TOO_LARGE = UserMessage("[A message that did not fit the model's window was left out here.]", automatic=True)
 UNREADABLE = "A summary in this session is damaged or from a newer pygent, so the messages themselves are used."
 # The keys of a stored record, which never change, and the fields that hold them.
@@ -27,11 +27,11 @@ _STORED_FIELDS = {
 
 
 @dataclass(frozen=True)
-class Cuts:
+class CompactionState:
     """How a conversation is shortened. Numbers are positions in its messages; a `compaction` record holds these fields.
 
     Attributes:
-        pruned: Tool results before this are replaced by `MASK`.
+        pruned: Tool results before this are replaced by `PRUNED_OUTPUT`.
         summarised: Messages before this are replaced by the summary.
         summary: The model's notes, or the user's edit of them.
         plan: The plan as it stood at the summary.
@@ -60,27 +60,27 @@ class Cuts:
         if start:
             notes = f"[The conversation so far was shortened to these notes. Go on from them.]\n\n{self.summary}"
             view.append(UserMessage(f"{notes}\n\nThe plan:\n{self.plan}" if self.plan else notes, automatic=True))
-        return view + [_masked(m) if at < self.pruned else m for at, m in enumerate(messages[start:], start)]
+        return view + [_pruned(m) if at < self.pruned else m for at, m in enumerate(messages[start:], start)]
 
 
-class View:
+class CompactedHistory:
     """A session under its latest cuts. It follows the session by reading only what is new, so a step stays cheap.
 
     Attributes:
-        cuts: Those in force. They apply only to the messages that came before their record.
+        state: Those in force. They apply only to the messages that came before their record.
         unreadable: Whether a later record had to be passed over.
     """
 
     def __init__(self, session: Session) -> None:
         self._session, self._branch, self._entries_seen = session, session.branch, len(session.branch)
         records = self._records()
-        place, cuts = next(records, (0, Cuts()))
-        self.unreadable = cuts is None
-        if cuts is None:
-            place, cuts = next(((place, cuts) for place, cuts in records if cuts), (0, Cuts()))
+        place, state = next(records, (0, CompactionState()))
+        self.unreadable = state is None
+        if state is None:
+            place, state = next(((place, state) for place, state in records if state), (0, CompactionState()))
         before = list(paired(entry.message for entry in self._branch[:place] if entry.message))
-        self.cuts: Cuts = replace(cuts, summarised=min(cuts.summarised, len(before)))
-        self._cut, self._head = len(before), self.cuts.shorten(before)
+        self.state: CompactionState = replace(state, summarised=min(state.summarised, len(before)))
+        self._cut, self._head = len(before), self.state.shorten(before)
         self._measured, self._size = self._cut, sum(map(size, self._head))
 
     def follows(self, session: Session) -> bool:
@@ -102,16 +102,16 @@ class View:
         self._measured = len(messages)
         return self._size
 
-    def store(self, cuts: Cuts) -> None:
+    def store(self, state: CompactionState) -> None:
         """Record new cuts in the session."""
-        self._session.record(COMPACTION_RECORD, {key: getattr(cuts, name) for key, name in _STORED_FIELDS.items()})
+        self._session.record(COMPACTION_RECORD, {key: getattr(state, name) for key, name in _STORED_FIELDS.items()})
 
-    def before_summary(self) -> Cuts:
+    def before_summary(self) -> CompactionState:
         """The cuts as they were before the latest summary."""
-        earlier = (cuts for _, cuts in self._records() if cuts and cuts.summarised < self.cuts.summarised)
-        return replace(next(earlier, Cuts()), left_out=self.cuts.left_out)
+        earlier = (state for _, state in self._records() if state and state.summarised < self.state.summarised)
+        return replace(next(earlier, CompactionState()), left_out=self.state.left_out)
 
-    def _records(self) -> Iterator[tuple[int, Cuts | None]]:
+    def _records(self) -> Iterator[tuple[int, CompactionState | None]]:
         """Each record's place in the branch and its cuts, newest first."""
         return (
             (at, _read(entry))
@@ -120,16 +120,16 @@ class View:
         )
 
 
-def _read(record: Entry) -> Cuts | None:
+def _read(record: Entry) -> CompactionState | None:
     try:
-        return TypeAdapter(Cuts).validate_python(
+        return TypeAdapter(CompactionState).validate_python(
             {name: record.data[key] for key, name in _STORED_FIELDS.items() if key in record.data}
         )
     except ValidationError:
         return None
 
 
-def _masked(message: Message) -> Message:
-    if isinstance(message, ToolMessage) and (len(message.text) > 2 * len(MASK) or message.images):
-        return replace(message, text=MASK, images=())
+def _pruned(message: Message) -> Message:
+    if isinstance(message, ToolMessage) and (len(message.text) > 2 * len(PRUNED_OUTPUT) or message.images):
+        return replace(message, text=PRUNED_OUTPUT, images=())
     return message

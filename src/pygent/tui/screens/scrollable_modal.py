@@ -27,7 +27,7 @@ class Heading:
         return [BLANK, canvas.line(Text(self.text, f"bold {canvas.palette.primary}"))]
 
 
-class Sheet(ModalScreen[Answer | None]):
+class ScrollableModal(ModalScreen[Answer | None]):
     """Scrolls its `view` from the keyboard. Esc gives None."""
 
     BINDINGS: ClassVar[list[BindingType]] = [

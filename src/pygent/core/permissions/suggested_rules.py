@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterable
 
 from pygent.core.permissions.commands import Command
-from pygent.core.permissions.places import Touch, is_within
+from pygent.core.permissions.path_classifier import PathAccess, is_within
 
 MAX_LENGTH = 80
 MAX_RULES = 6
@@ -39,21 +39,21 @@ def for_command(command: Command) -> tuple[str, ...]:
     return (f"shell({pattern}{ending})",)
 
 
-def for_path(touch: Touch, root: str) -> tuple[str, ...]:
+def for_path(access: PathAccess, root: str) -> tuple[str, ...]:
     """A rule for the folder of an ordinary file, and for the file alone if it needs care."""
-    inside = is_within(touch.path, root)
-    name = os.path.relpath(touch.path, root) if inside else touch.path
+    inside = is_within(access.path, root)
+    name = os.path.relpath(access.path, root) if inside else access.path
     folder = os.path.dirname(name)
     if re.search(r"[*?\n]", name):
         return ()
-    if inside and not touch.concern and folder:
-        return (f"{touch.access}({folder}/**)",)
-    return (f"{touch.access}({name if '/' in name or name == '.' else f'./{name}'})",)
+    if inside and not access.risk_reason and folder:
+        return (f"{access.access}({folder}/**)",)
+    return (f"{access.access}({name if '/' in name or name == '.' else f'./{name}'})",)
 
 
-def fewest(offers: Iterable[str]) -> tuple[str, ...]:
+def fewest(suggested_rules: Iterable[str]) -> tuple[str, ...]:
     """The offers without those for a folder that another covers; none if they are still too many to take in."""
-    unique = dict.fromkeys(offers)
+    unique = dict.fromkeys(suggested_rules)
     wide = [offer for offer in unique if offer.endswith("/**)")]
     covered = {inner for inner in wide for outer in wide if inner != outer and inner.startswith(outer[:-3])}
     kept = [offer for offer in unique if offer not in covered]

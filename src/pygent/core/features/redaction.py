@@ -3,14 +3,14 @@
 import json
 from dataclasses import replace
 
-from pygent.config.secrets import MASK, mask
+from pygent.config.secrets import MASK, redact
 from pygent.core.parts import Feature, Turn
 from pygent.errors import ToolError
 from pygent.messages import ToolCall
 from pygent.tools.context import ToolResult
 
 
-class Masking(Feature):
+class Redaction(Feature):
     """Redacts secrets in results, and refuses calls that would write a placeholder back."""
 
     async def before_call(self, turn: Turn, call: ToolCall) -> ToolCall:
@@ -26,4 +26,4 @@ class Masking(Feature):
     async def after_call(self, turn: Turn, call: ToolCall, result: ToolResult) -> ToolResult:
         """Mask the text and the diff."""
         settings = self.parts.settings
-        return replace(result, text=mask(result.text, settings), diff=result.diff and mask(result.diff, settings))
+        return replace(result, text=redact(result.text, settings), diff=result.diff and redact(result.diff, settings))
