@@ -18,7 +18,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 MESSAGES = 2_000
-REPLY = """The **parser** drops the last `token` when the line has no ending. Here is the mend, in reply {n}:
+REPLY = """The **parser** drops the last `token` when the line has no ending. Here is the fix, in reply {n}:
 
 ```python
 def tokens(line: str) -> list[str]:

@@ -43,7 +43,7 @@ class Basket:
 
 
 async def main() -> None:
-    """Save one agent, and go on in another."""
+    """Save one agent, and continue in another."""
     model = ScriptedProvider(call("shout", text="pear"), call("add_item", item="pear"), "Added.")
     async with Agent(provider=model, tools=[shout, Basket()]) as agent:
         print((await agent.execute_task("Add a pear.")).text)

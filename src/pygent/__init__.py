@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = ["Agent", "ApprovalRequest", "Decision", "PygentError", "Settings", "console_approval"]
 
-# Loaded on first use, so that `pygent --version` and `from pygent.tools import tool` stay quick.
-_HOMES = {
+# These are imported on first use, so that `pygent --version` and `from pygent.tools import tool` stay fast.
+_EXPORTED_FROM = {
     "Agent": "pygent.runtime",
     "ApprovalRequest": "pygent.core.permissions.approval",
     "Decision": "pygent.core.permissions.approval",
@@ -25,6 +25,6 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
+    if name not in _EXPORTED_FROM:
         raise AttributeError(f"module 'pygent' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(_EXPORTED_FROM[name]), name)

@@ -1,4 +1,4 @@
-"""Lets `python -m pygent` stand in for `pygent`."""
+"""Runs the command line for `python -m pygent`."""
 
 from pygent.cli import main
 

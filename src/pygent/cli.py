@@ -51,7 +51,7 @@ def _tuned_litellm_import() -> Iterator[None]:
 
 
 class _Pygent(click.Group):
-    """Takes a subcommand or a prompt. Each module of `pygent.commands` is a subcommand, loaded when it is named."""
+    """Accepts a subcommand or a prompt. Each module in `pygent.commands` is a subcommand, imported on first use."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [module.name for module in pkgutil.iter_modules(commands.__path__) if not module.name.startswith("_")]
@@ -81,7 +81,7 @@ class _Pygent(click.Group):
         except KeyboardInterrupt:
             sys.exit(130)
         except BrokenPipeError:
-            raise  # click ends quietly on this.
+            raise  # click exits quietly on a broken pipe.
         except (PygentError, OSError) as error:
             click.echo(f"pygent: {explain(error)}", err=True)
             sys.exit(getattr(error, "exit_code", 1))
@@ -93,12 +93,14 @@ class _Pygent(click.Group):
     subcommand_metavar="[PROMPT | COMMAND ...]",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-@click.option("-p", "--print", "task", is_flag=False, flag_value="", metavar="PROMPT", help="Do one task with no app.")
-@click.option("--json", "as_json", is_flag=True, help="With -p, print one event a line.")
+@click.option(
+    "-p", "--print", "task", is_flag=False, flag_value="", metavar="PROMPT", help="Run one task without the app."
+)
+@click.option("--json", "as_json", is_flag=True, help="With -p, print events as JSON Lines.")
 @click.option("--output-schema", type=Path, metavar="FILE", help="With -p, answer in JSON that fits this schema.")
 @click.option("-r", "--resume", is_flag=False, flag_value="", metavar="[ID]", help="Continue a session.")
 @click.option("-c", "--continue", "latest", is_flag=True, help="Continue the latest session.")
-@click.option("--config", "config_file", type=Path, metavar="FILE", help="One more config file.")
+@click.option("--config", "config_file", type=Path, metavar="FILE", help="An additional config file.")
 @click.option("-C", "directory", type=Path, metavar="DIR", help="Work in this folder.")
 @click.option("--worktree", is_flag=True, help="Work in a new git worktree, on a branch of its own.")
 @click.option("--break", "debug__breakpoints", metavar="WHERE", multiple=True, help="Stop at a request, tool or error.")
@@ -128,7 +130,9 @@ def main(
     session = latest if resume is None else resume
     if flags["worktree"]:
         if session is not False:
-            raise click.UsageError("A new worktree has no sessions. Go on in an earlier one with -C DIR --continue.")
+            raise click.UsageError(
+                "A new worktree has no sessions. To continue in an earlier one, use -C DIR --continue."
+            )
         if task is None:
             _launch.require_terminal()
         options = _launch.in_worktree(options)

@@ -1,4 +1,4 @@
-"""Errors that pygent expects. Each message names the cause and the mend, for a person or for the model."""
+"""Expected errors. Each message names the cause and the fix, whether a person or the model reads it."""
 
 from collections.abc import Iterable
 
@@ -32,7 +32,7 @@ class LimitError(PygentError):
 
 
 class ToolError(PygentError):
-    """A tool could not do what it was asked. The message goes to the model, and the run goes on."""
+    """A tool call failed. The message goes to the model, and the run continues."""
 
 
 class RefusedError(ToolError):
@@ -48,7 +48,7 @@ class ModelRefusalError(ProviderError):
 
 
 class ContextOverflowError(ProviderError):
-    """The request is larger than the model's window. `window` is its size in tokens, if the server named it."""
+    """The request exceeds the model's context window. `window` is its size in tokens, if the server gave it."""
 
     def __init__(self, message: str, window: int | None = None) -> None:
         super().__init__(message)
@@ -56,7 +56,7 @@ class ContextOverflowError(ProviderError):
 
 
 def explain(error: BaseException) -> str:
-    """Put any exception in words, without a traceback."""
+    """A one-line message for any exception, without a traceback."""
     if isinstance(error, PygentError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
@@ -65,7 +65,7 @@ def explain(error: BaseException) -> str:
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence to append that names the nearest known word, or all of them if none is near."""
+    """A hint to append to an error: the closest known word, or all of them if none is close."""
     from difflib import get_close_matches
 
     choices = sorted(known)

@@ -1,4 +1,4 @@
-"""What a run tells its front end. With `--json`, each is one line."""
+"""The events that a run sends to its front end. With `--json`, each is printed as one line."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
@@ -51,7 +51,7 @@ class WrittenFile(Protocol):
 
 @dataclass(frozen=True)
 class Event:
-    """Something that happened. Later releases may add kinds and fields."""
+    """The base class of events. Later releases may add event types and fields."""
 
     type: ClassVar[str]
 
@@ -71,7 +71,7 @@ class SessionStarted(Event):
 
 @dataclass(frozen=True)
 class MessageSent(Event):
-    """A message of the user's, or an automatic one, has joined the conversation."""
+    """A user message, or an automatic one, was added to the conversation."""
 
     type = "message"
     text: str
@@ -96,7 +96,7 @@ class ReasoningDelta(Event):
 
 @dataclass(frozen=True)
 class Waiting(Event):
-    """The next request waits, for a retry or a rate limit. What was streamed of the current reply is void."""
+    """The next request is delayed by a retry or a rate limit. Discard the text streamed for the current reply."""
 
     type = "waiting"
     seconds: float
@@ -105,7 +105,7 @@ class Waiting(Event):
 
 @dataclass(frozen=True)
 class ReplyFinished(Event):
-    """The model's reply is whole. `text` is what the conversation keeps of it."""
+    """The model's reply is complete. `text` is the text that the conversation stores."""
 
     type = "reply"
     text: str
@@ -125,7 +125,7 @@ class ToolCalled(Event):
 
     @property
     def subject(self) -> str:
-        """What the call is about, on one line: its first argument that is text or a list of words."""
+        """A one-line summary of the call: its first argument that is a string or a list of strings."""
         for value in self.arguments.values():
             words = value if isinstance(value, list) else [value]
             if words and all(isinstance(word, str) for word in words):
@@ -135,7 +135,7 @@ class ToolCalled(Event):
 
 @dataclass(frozen=True)
 class ToolStarted(Event):
-    """A call passed the gate and is running."""
+    """A call was permitted and is running."""
 
     type = "tool_start"
     id: str
@@ -143,7 +143,7 @@ class ToolStarted(Event):
 
 @dataclass(frozen=True)
 class ToolOutput(Event):
-    """Live output of a running call. A flood is thinned out; the result is the record."""
+    """Live output of a running call. Very fast output is sampled, so rely on the call's result."""
 
     type = "tool_output"
     id: str
@@ -172,7 +172,7 @@ class ToolFinished(Event):
 
     @classmethod
     def of(cls, result: ToolMessage) -> "ToolFinished":
-        """The event that tells of a result."""
+        """Build the event for a tool result."""
         return cls(result.call_id, result.name, result.ok, result.text, result.refused, result.seconds, result.diff)
 
 
@@ -186,7 +186,7 @@ class PlanUpdated(Event):
 
 @dataclass(frozen=True)
 class Notice(Event):
-    """Something for the user to know, which the model does not get."""
+    """A message for the user. The model does not see it."""
 
     type = "notice"
     text: str
@@ -213,20 +213,21 @@ class Result(Event):
 
     @property
     def record(self) -> str:
-        """What the turn did, from the record and not from the model."""
-        count, tests = len(self.files_changed), self.checks.replace("_", " ")
+        """A one-line summary of the turn, built from what pygent recorded and not from what the model said."""
+        count = len(self.files_changed)
+        tests = self.checks.replace("_", " ")
         names = ", ".join(self.files_changed[:3]) + (", …" if count > 3 else "")
-        files = f"{count} file{'s' * (count > 1)} changed ({names})" if count else "No files changed"
+        files = f"{count} file{'s' if count > 1 else ''} changed ({names})" if count else "No files changed"
         return f"{files} · tests {tests}" + (f" · {self.usage}" if self.usage != Usage() else "")
 
     @property
     def exit_code(self) -> int:
-        """The status as the command line reports it."""
+        """The command line's exit code for this status."""
         return {"finished": 0, "failed": 1, "limit": 3, "interrupted": 130}[self.status]
 
 
 def events_from_history(messages: Iterable[Message]) -> Iterator[Event]:
-    """The events of a conversation that has already happened, so that a front end draws past and present one way."""
+    """Convert a stored conversation to events, so that a front end draws it as it draws a live one."""
     calls: dict[str, ToolCall] = {}
     for message in messages:
         match message:

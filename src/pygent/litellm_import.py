@@ -22,7 +22,7 @@ def _offline_during_import() -> Iterator[None]:
             del os.environ[name]
 
 
-# What the import runs inside. The default leaves a host program's process as it was; `cli.py` replaces it.
+# The context manager around the import. The default leaves a host program's process unchanged; `cli.py` replaces it.
 import_context: Callable[[], AbstractContextManager[None]] = _offline_during_import
 
 

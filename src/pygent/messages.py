@@ -30,7 +30,7 @@ class ToolRisk(StrEnum):
 
 @dataclass(frozen=True)
 class Usage:
-    """What one request, or several, consumed.
+    """The tokens and cost of one or more requests.
 
     Attributes:
         input_tokens: All tokens sent, cached ones included.
@@ -60,7 +60,7 @@ class Usage:
 
 @dataclass(frozen=True)
 class Image:
-    """A picture, with its bytes in base64."""
+    """An image, with its bytes in base64."""
 
     media_type: str
     data: str
@@ -85,7 +85,7 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class SystemMessage:
-    """The standing instructions."""
+    """The system prompt."""
 
     text: str
     role: Literal["system"] = "system"
@@ -93,9 +93,9 @@ class SystemMessage:
 
 @dataclass(frozen=True)
 class UserMessage:
-    """Words from the user or, if `automatic`, a note from pygent in the user's place.
+    """A message from the user or, if `automatic`, one that pygent sends in the user role.
 
-    A `lasting` note holds rules, which survive a summary as the user's own words do.
+    A `lasting` message holds instructions. Like the user's own messages, it is kept when the history is summarised.
     """
 
     text: str
@@ -107,7 +107,7 @@ class UserMessage:
 
 @dataclass(frozen=True)
 class AssistantMessage:
-    """One whole reply.
+    """One complete reply from the model.
 
     Attributes:
         provider_data: The reply's blocks as the API sent them, signatures included. Only `model` gets them back.
@@ -126,7 +126,7 @@ class AssistantMessage:
 
 @dataclass(frozen=True)
 class ToolMessage:
-    """The result of one call. The model gets `text` and `images`; the rest is for showing the call again."""
+    """The result of one call. The model gets `text` and `images`; the other fields are for display."""
 
     call_id: str
     name: str
@@ -147,7 +147,7 @@ _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u20
 
 
 def printable(text: str) -> str:
-    """Text that cannot steer a terminal: control and direction characters are spelled out."""
+    """Text that is safe to print in a terminal: control and bidirectional characters are escaped."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
@@ -163,6 +163,6 @@ def attachment_section(name: str, content: str) -> str:
 
 
 def split_attachments(text: str) -> tuple[str, list[str]]:
-    """The user's own words in a message, and the names of what was attached to it."""
+    """Split a message into the user's own text and the names of its attachments."""
     words, *rest = _ATTACHMENT_START.split(text) if text.endswith("\n</attached>") else [text]
     return words, [name[1:-1] for name in rest[::2]]

@@ -7,7 +7,7 @@ Level = Literal["info", "warning", "error"]
 
 
 class Prompter(Protocol):
-    """What a front end offers to a command.
+    """The messages and questions that a front end provides to commands.
 
     A question returns None if the user cancels it, and raises a `UsageError` if there is nobody to ask.
     """

@@ -1,5 +1,5 @@
 from pygent import Settings
-from pygent.context.prompt import OWN_PROMPT, system_prompt
+from pygent.context.prompt import DEFAULT_PROMPT, system_prompt
 
 
 def test_the_prompt_holds_the_users_and_the_projects_words(project):
@@ -7,9 +7,9 @@ def test_the_prompt_holds_the_users_and_the_projects_words(project):
     project.write("CLAUDE.md", "other-rule")
     project.write("AGENTS.md", "agents-rule")
     prompt = system_prompt(Settings.load(system_prompt={"content": "user-rule"}))
-    assert all(text in prompt for text in (OWN_PROMPT, "user-rule", "project-rule", "agents-rule"))
+    assert all(text in prompt for text in (DEFAULT_PROMPT, "user-rule", "project-rule", "agents-rule"))
     assert "other-rule" not in prompt
-    assert OWN_PROMPT not in system_prompt(Settings.load(system_prompt={"replace": True}))
+    assert DEFAULT_PROMPT not in system_prompt(Settings.load(system_prompt={"replace": True}))
 
 
 def test_instructions_that_link_out_of_the_project_are_not_read(project):

@@ -26,4 +26,4 @@ def test_without_a_terminal_flags_are_refused_and_the_config_is_passed_over(proj
     assert (done.returncode, "need a terminal" in done.stderr) == (2, True)
     project.user_config("[debug]\nstep = true")
     done = project.cli("-p", "Go", *server.flags, start_new_session=True)
-    assert (done.stdout, "passed over" in done.stderr) == ("Done.\n", True)
+    assert (done.stdout, "skipped" in done.stderr) == ("Done.\n", True)

@@ -22,7 +22,7 @@ async def read(project, content, name="f", **arguments):
         ("caf\xe9\n".encode("utf-16"), {}, "1\tcaf\xe9"),
         (b"caf\xe9\n", {"offset": 0}, "1\tcaf\xe9"),
         (b"", {}, "[The file is empty.]"),
-        (b"a\nb\nc\nd", {"offset": 2, "limit": 2}, "2\tb\n3\tc\n[The file has 4 lines. Go on with offset=4.]"),
+        (b"a\nb\nc\nd", {"offset": 2, "limit": 2}, "2\tb\n3\tc\n[The file has 4 lines. Continue with offset=4.]"),
         (b"a\nb\n", {"offset": 2, "limit": 1}, "2\tb"),
         (b"a\nb\n", {"offset": 9}, "[The file has 2 lines, so none is at offset 9.]"),
         (b"\x1f\x8b\0\0\1", {}, "f is a binary file (gzip data) of 5 bytes. Look into it with a command."),
@@ -40,8 +40,8 @@ async def test_a_huge_file_is_paged_by_lines_and_a_huge_line_by_columns(project)
         call("read_file", path="f", offset=4_000_001, limit=1, column=16_000_000),
         call("edit_file", path="f", old_string="END", new_string=""),
     )
-    assert run.outputs[0] == "1\tline\n[The file has 36,000,009 bytes. Go on with offset=2.]"
-    assert run.outputs[1].endswith("x [The line goes on: offset=4000001, limit=1, column=2001.]\n4000002\tlast")
+    assert run.outputs[0] == "1\tline\n[The file has 36,000,009 bytes. Continue with offset=2.]"
+    assert run.outputs[1].endswith("x [The line continues: offset=4000001, limit=1, column=2001.]\n4000002\tlast")
     assert run.outputs[2].startswith("4000001\txEND\n")
     assert "the most to edit" in run.outputs[3]
 

@@ -86,7 +86,7 @@ async def test_search_passes_over_files_that_may_not_be_quoted(project):
         agent.parts.workspace.searchable = lambda name: name != "closed.txt"
         await agent.execute_task("Search.")
         folder, named = (message.text for message in agent.parts.session.messages if message.role == "tool")
-    assert folder == "open.txt:1:needle\n[Passed over 1 secret or protected file.]"
+    assert folder == "open.txt:1:needle\n[Skipped 1 secret or protected file.]"
     assert named == "closed.txt:1:needle"
 
 
@@ -119,7 +119,7 @@ async def test_an_ignored_folder_is_searched_when_it_is_named(project, with_git)
     for name in ("node_modules/lib/a.js", "node_modules/lib/.env"):
         project.write(name, "needle\n")
     run = await project.run(call("search", pattern="needle"), call("search", pattern="needle", path="node_modules/lib"))
-    assert run.outputs == ["No matches.", "node_modules/lib/a.js:1:needle\n[Passed over 1 secret or protected file.]"]
+    assert run.outputs == ["No matches.", "node_modules/lib/a.js:1:needle\n[Skipped 1 secret or protected file.]"]
 
 
 async def test_an_interrupt_ends_the_work_of_a_search(project, monkeypatch):

@@ -67,7 +67,7 @@ async def test_a_message_sent_as_a_turn_ends_starts_the_next(project):
 
 
 async def test_ctrl_c_interrupts_then_clears_then_quits_on_a_second_press(project, monkeypatch):
-    monkeypatch.setattr("pygent.tui.base_app.TWICE", 600)
+    monkeypatch.setattr("pygent.tui.base_app.DOUBLE_PRESS_SECONDS", 600)
     async with open_app(project, HELD, prompt="go") as user:
         await user.see("│ began-2")
         await user.press("x", "ctrl+c")

@@ -75,7 +75,7 @@ async def test_an_image_comes_from_a_file_or_the_clipboard_if_the_model_can_see(
         await user.press("ctrl+v")
         await user.see("[Image 1]")
         await user.submit(" and @a.png too")
-        await user.see("cannot look at images")
+        await user.see("does not accept images")
         assert user.draft == "[Image 1] and @a.png too"
         user.app.agent.parts.provider.takes_images = True
         await user.press("enter")

@@ -35,7 +35,7 @@ return (ordered[middle] + ordered[~middle]) / 2  # 中央値
 - `mean` divided by 2 as well.
 - 両方のテストが通りました 🎉
 """
-PLAN = [("Run the tests", "done"), ("Mend median and mean", "in_progress"), ("Run the tests again", "pending")]
+PLAN = [("Run the tests", "done"), ("Fix median and mean", "in_progress"), ("Run the tests again", "pending")]
 
 
 @pytest.fixture(autouse=True)
@@ -92,10 +92,10 @@ async def test_a_resize_moves_the_calls_into_the_conversation(project):
 
 
 async def test_an_approval_and_its_hunks(project):
-    reason, changes = "MEDIUM risk calls ask in ask mode", (change(project),)
+    reason, changes = "MEDIUM risk calls need approval in ask mode", (change(project),)
     request = ApprovalRequest("1", "edit_file", {}, ToolRisk.MEDIUM, reason, "", changes, True, ("write(stats.py)",))
     async with open_app(project, size=(80, 24), mode="ask") as user:
-        user.app.show_message("Mend median and mean.", "user")
+        user.app.show_message("Fix median and mean.", "user")
         user.app.run_worker(user.app.main.ask(request))
         await user.matches("approval-80x24")
         await user.answer("h")
@@ -110,12 +110,12 @@ async def test_the_sessions_screen(project):
     class Store:
         def summaries(self):
             return [
-                Summary("a1b2c3d4e5f6", 9e12, "Mend median and mean"),
+                Summary("a1b2c3d4e5f6", 9e12, "Fix median and mean"),
                 Summary("0f9e8d7c6b5a", 9e12, "統計の文書を書く"),
             ]
 
         def read(self, _id):
-            self.messages = [UserMessage("Mend median and mean"), AssistantMessage(REPLY)]
+            self.messages = [UserMessage("Fix median and mean"), AssistantMessage(REPLY)]
             return self
 
     async with open_app(project, size=(80, 24)) as user:

@@ -22,7 +22,7 @@ from pygent.slash.command import StartTurn, TextUI
 
 @dataclass(frozen=True)
 class _Marker(Event):
-    """Passes through the event queue, to learn when the editor has been sent all that came before it."""
+    """A marker in the event queue, to learn when the editor has been sent every earlier event."""
 
     reached: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -40,7 +40,7 @@ class Conversation:
         self.id = self.agent.session.id
         self._editor = editor
         self._models: list[str] = []
-        self._known_status = self.agent.status  # What the editor believes.
+        self._known_status = self.agent.status  # The status that the editor was last told.
         self._known_commands: set[str] = set()
         self._known_calls: set[str] = set()
         self._cancelled = False
@@ -58,12 +58,12 @@ class Conversation:
         return config_options(self.agent, self._models)
 
     def set_mode(self, name: str) -> None:
-        """Take the mode that the user chose in the editor."""
+        """Apply the mode that the user chose in the editor."""
         self.agent.set_mode(name)
         self._known_status = self.agent.status
 
     async def set_option(self, option: str, value: str) -> list[schema.SessionConfigOptionSelect]:
-        """Take the value that the user chose for an option, and return all options."""
+        """Apply the value that the user chose for an option, and return all options."""
         match option:
             case "model":
                 await self.agent.set_model(value)
@@ -84,7 +84,7 @@ class Conversation:
         await self._send_usage()
 
     async def run(self, text: str, attachments: Sequence[Attachment]) -> Result:
-        """Do one turn, or a slash command."""
+        """Run one turn, or a slash command."""
         self._cancelled = False
         ui = TextUI()
         start = await table.submit(self.agent, ui, text, attachments)
@@ -99,7 +99,7 @@ class Conversation:
         return Result("interrupted" if self._cancelled else "finished", "", self.id)
 
     def cancel(self) -> None:
-        """End the turn, or keep it from starting if its slash command is still at work."""
+        """Interrupt the turn, or keep it from starting if its slash command is still running."""
         self._cancelled = True
         self.agent.interrupt()
 
@@ -118,7 +118,7 @@ class Conversation:
         return event
 
     async def _start_extensions(self) -> None:
-        with suppress(Exception):  # The first turn meets the same failure, and reports it.
+        with suppress(Exception):  # The first turn hits the same failure, and reports it.
             await self.agent.open()
             await self._send_changes()
 
@@ -132,8 +132,9 @@ class Conversation:
         await self._send_changes()
 
     async def _send_changes(self) -> None:
-        """Tell the editor what has changed without it. A server's prompts arrive whenever it is ready."""
-        known, status = self._known_status, self.agent.status
+        """Tell the editor about changes that it did not make. An MCP server's prompts can arrive at any time."""
+        known = self._known_status
+        status = self.agent.status
         self._known_status = status
         if status.mode != known.mode:
             await self._send(schema.CurrentModeUpdate(current_mode_id=status.mode))

@@ -1,4 +1,4 @@
-"""Answers an editor's requests on standard input and output."""
+"""Answers an editor's requests on stdin and stdout."""
 
 import asyncio
 import signal
@@ -52,7 +52,7 @@ async def serve(load_settings: LoadSettings) -> None:
 
 @contextmanager
 def _reported() -> Iterator[None]:
-    """Give the editor pygent's own words for a failure."""
+    """Convert a failure to a protocol error that carries pygent's message."""
     try:
         yield
     except NoModelError as error:

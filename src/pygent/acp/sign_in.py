@@ -30,7 +30,7 @@ def auth_methods(client: schema.ClientCapabilities | None) -> list[schema.Termin
 
 
 async def authenticate(method: str, settings: Settings) -> None:
-    """Sign in through the browser. The terminal method has done its work by the time that it is named here."""
+    """Sign in through the browser. The terminal method has already finished when the editor calls this."""
     if method == _TERMINAL_METHOD:
         return
     if method not in _BROWSER_METHODS:

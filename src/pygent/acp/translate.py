@@ -1,4 +1,4 @@
-"""Between the protocol's shapes and pygent's own."""
+"""Converts between the protocol's types and pygent's own."""
 
 import re
 from collections.abc import Iterable
@@ -49,7 +49,8 @@ _PROGRESS: dict[str, Literal["in_progress", "completed"]] = {"in_progress": "in_
 
 def read_prompt(blocks: Iterable[object]) -> tuple[str, list[Attachment]]:
     """An editor's prompt as text and attachments."""
-    texts, attachments = [], []
+    texts = []
+    attachments = []
     for block in blocks:
         match block:
             case schema.TextContentBlock():
@@ -59,7 +60,7 @@ def read_prompt(blocks: Iterable[object]) -> tuple[str, list[Attachment]]:
             case schema.ResourceContentBlock():
                 texts.append(_place(block.uri))
             case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents() as resource):
-                # The read rules judge the file, so its name must not end in the selection's "#L1-5".
+                # The read rules check the file's name, so remove the selection's "#L1-5" from it.
                 path, _, selection = resource.uri.partition("#")
                 note = f"[The selection #{selection}]\n" if selection else ""
                 attachments.append(Attachment(_place(path) or "untitled", note + resource.text))
@@ -83,7 +84,7 @@ def mcp_settings(servers: Iterable[object]) -> Json:
 
 
 def update_for(event: events.Event, root: Path) -> Update | None:
-    """What an editor is told of an event, if anything."""
+    """Return the update to send to an editor for an event, if any."""
     match event:
         case events.MessageSent(automatic=False):
             return schema.UserMessageChunk(content=_text(event.text))

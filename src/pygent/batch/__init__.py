@@ -1,1 +1,1 @@
-"""Many tasks, each in a clone and a process of its own, on this machine or on a Ray cluster."""
+"""Runs many tasks, each in its own clone and process, on this machine or on a Ray cluster."""

@@ -19,7 +19,8 @@ class Clone:
 
     def __init__(self, scratch: Path, timeout: float) -> None:
         self.root = scratch / "repo"
-        self._scratch, self._timeout = scratch, timeout
+        self._scratch = scratch
+        self._timeout = timeout
         self._base = ""
 
     async def make(self, task: Task) -> None:
@@ -35,20 +36,21 @@ class Clone:
         self._base = (await self._git("rev-parse", "--verify", "HEAD")).split()[-1]
 
     async def patch(self) -> str:
-        """All that differs from the starting point, committed or not, as `git apply` takes it."""
+        """Return a patch of everything that differs from the starting point, committed or not, for `git apply`."""
         index = self._scratch / "index"  # A copy, so that the check sees the index as the agent left it.
         if (self.root / ".git/index").exists():
             shutil.copy2(self.root / ".git/index", index)
         await self._git("add", "--all", GIT_INDEX_FILE=str(index))
         patches = await self._diff(index, attributes="")
-        if not all(map(_is_utf8, patches)):  # JSON cannot carry those bytes, but it can git's binary form.
+        if not all(map(_is_utf8, patches)):  # JSON cannot carry those bytes, but it can carry git's binary form.
             binary = await self._diff(index, attributes="* -diff")
             patches = [plain if _is_utf8(plain) else coded for plain, coded in zip(patches, binary, strict=True)]
         return b"".join(patches).decode(errors="surrogateescape")
 
     async def _diff(self, index: Path, attributes: str) -> list[bytes]:
-        """Each file's patch. Unlike `git diff`, `diff-index` is deaf to the user's colours and prefixes."""
-        patch, rules = self._scratch / "patch", self._scratch / "attributes"
+        """Return each file's patch. Unlike `git diff`, `diff-index` ignores the user's colours and prefixes."""
+        patch = self._scratch / "patch"
+        rules = self._scratch / "attributes"
         rules.write_text(attributes)
         arguments = ("--cached", "--patch", "--binary", f"--output={patch}", self._base)
         paths = (".", ":(exclude,glob)**/__pycache__/**")

@@ -21,10 +21,10 @@ _ADDRESS = re.compile(r"auto|(?:ray://)?\[?(?P<host>[\w.:-]+)\]?:(?P<port>\d+)")
 
 @contextmanager
 def connect(address: str) -> Iterator[tuple[Runner, int]]:
-    """Join a cluster, and give a way to run a task there, with the number of its CPUs.
+    """Join a cluster, and yield a function that runs a task there, with the number of CPUs.
 
     Raises:
-        UsageError: The address is not one, Ray is not installed, or the cluster does not answer.
+        UsageError: The address is invalid, Ray is not installed, or the cluster does not answer.
     """
     if address == "auto":  # As Ray would, but ahead of the check.
         address = os.environ.get("RAY_ADDRESS") or address
@@ -43,7 +43,7 @@ def connect(address: str) -> Iterator[tuple[Runner, int]]:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except Exception as error:
         raise UsageError(f"Cannot join the Ray cluster at {address}: {explain(error)} Try `ray status`.") from None
-    remote = ray.remote(max_retries=RETRIES)(_attempt_there)
+    remote = ray.remote(max_retries=RETRIES)(_run_on_worker)
 
     async def run(task: Task, options: BatchOptions) -> Json:
         reference = remote.remote(task, options)
@@ -63,5 +63,5 @@ def connect(address: str) -> Iterator[tuple[Runner, int]]:
         ray.shutdown()
 
 
-def _attempt_there(task: Task, options: BatchOptions) -> Json:
+def _run_on_worker(task: Task, options: BatchOptions) -> Json:
     return asyncio.run(run_task(task, options))

@@ -1,4 +1,4 @@
-"""Runs a batch in the terminal: progress on standard error, and a table at the end on standard output."""
+"""Runs a batch in the terminal: progress on stderr, and a table at the end on stdout."""
 
 import asyncio
 import signal
@@ -41,7 +41,7 @@ async def run_with_progress(batch: Batch, tasks: Sequence[Task]) -> bool:
     with progress:
         await asyncio.wait([work])
     if work.cancelled():
-        console.print("Interrupted. The same command goes on from here.")
+        console.print("Interrupted. Run the same command again to continue.")
         return False
     work.result()
     return True

@@ -1,4 +1,4 @@
-"""The results file: one JSON line a task, appended as each ends."""
+"""The results file: one JSON line per task, appended as each one finishes."""
 
 import fcntl
 import json
@@ -16,14 +16,14 @@ _LINE_START = b'{"version": '
 
 
 def blank_result(task_id: str, error: str = "") -> Json:
-    """The result of a task that got nowhere, with every field that a result has."""
+    """Return the result of a task that did not run, with every field that a result has."""
     outcome = asdict(Result("failed", "", "", error=error))
     rest = {"model": "", "seconds": 0.0, "passed": None, "check_output": "", "patch": ""}
     return {"version": VERSION, "id": task_id, **outcome, **rest}
 
 
 class Results:
-    """A results file, which one batch holds at a time. Only the ids and the total stay in memory.
+    """A results file, which one batch locks at a time. Only the ids and the total stay in memory.
 
     Raises:
         UsageError: The file is in use, or is not a results file that this pygent reads.
@@ -38,7 +38,7 @@ class Results:
         path.parent.mkdir(parents=True, exist_ok=True)
         self._file = path.open("a+b")
         try:
-            self._take_up()
+            self._lock_and_read()
         except BaseException:
             self.close()
             raise
@@ -59,15 +59,16 @@ class Results:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("w", encoding="utf-8") as file:
             for result in self:
-                model, patch = result["model"] or "pygent", result["patch"]
+                model = result["model"] or "pygent"
+                patch = result["patch"]
                 prediction = {"instance_id": result["id"], "model_name_or_path": model, "model_patch": patch}
                 print(json.dumps(prediction), file=file)
 
     def close(self) -> None:
-        """Let another batch have the file."""
+        """Close the file, which releases its lock."""
         self._file.close()
 
-    def _take_up(self) -> None:
+    def _lock_and_read(self) -> None:
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -98,7 +99,7 @@ class Results:
 
 
 def _is_torn(line: bytes) -> bool:
-    """Whether a line is the beginning of a result, cut off by a crash."""
+    """Return whether a line is the start of a result that a crash cut off."""
     if line.endswith(b"\n") or not _LINE_START.startswith(line[: len(_LINE_START)]):
         return False
     try:

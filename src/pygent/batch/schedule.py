@@ -26,17 +26,17 @@ class Batch:
     runner: Runner = run_task
 
     async def run(self, tasks: Sequence[Task], on_result: Callable[[Json], None]) -> None:
-        """Run these tasks. If this is cancelled, those under way are stopped and get no result.
+        """Run these tasks. If this is cancelled, the running ones are stopped and get no result.
 
         Raises:
-            LimitError: The budget left some unstarted.
+            LimitError: The budget ran out before all had started.
         """
         waiting = deque(tasks)
         running: dict[asyncio.Task[Json], float] = {}  # With the money that is set aside for each.
         try:
             while True:
                 while waiting and (free := min(self.jobs - len(running), len(waiting))):
-                    if (options := self._next_terms(sum(running.values()), free)) is None:
+                    if (options := self._next_options(sum(running.values()), free)) is None:
                         break
                     running[asyncio.create_task(self.runner(waiting.popleft(), options))] = options.max_cost or 0
                 if not running:
@@ -53,8 +53,8 @@ class Batch:
         if waiting:
             raise LimitError(f"{len(waiting)} of the tasks did not start. {self._why_stopped()}")
 
-    def _next_terms(self, set_aside: float, free: int) -> BatchOptions | None:
-        """The terms of the next task: with a budget, an equal share of what is left. None if nothing is."""
+    def _next_options(self, set_aside: float, free: int) -> BatchOptions | None:
+        """Return the next task's options, with an equal share of the remaining budget, or None if none remains."""
         if self.budget is None:
             return self.options
         if self.results.usage.cost is None:
@@ -64,5 +64,7 @@ class Batch:
 
     def _why_stopped(self) -> str:
         if self.results.usage.cost is None:
-            return "The model's price is unknown, so no budget can be held. Use --max-steps in place of --budget."
-        return f"The budget of ${self.budget:g} is spent. Run again with a larger --budget to go on."
+            return (
+                "The model's price is unknown, so the budget cannot be enforced. Use --max-steps in place of --budget."
+            )
+        return f"The budget of ${self.budget:g} is spent. Run again with a larger --budget to continue."

@@ -20,20 +20,20 @@ from pygent.messages import Json, Usage
 from pygent.workspace.environment import command_environment
 from pygent.workspace.process import Launch, run, shell_argv
 
-GRACE = 10  # Seconds for pygent to end its commands once it is told to stop.
+GRACE = 10  # Seconds that pygent gets to stop its commands after SIGTERM.
 MAX_EVENT_BYTES = 1 << 26
 KEPT_OUTPUT = 2000
 
 
 @dataclass(frozen=True)
 class BatchOptions:
-    """How every task of a batch is run. It travels to other machines, so it holds no open thing.
+    """How every task of a batch is run. It is sent to other machines, so it holds only plain data.
 
     Attributes:
         flags: For `pygent -p`.
         config: The text of the `--config` file.
-        config_suffix: The ending of its name, which gives its format.
-        timeout: Seconds for the agent, and as many again for the check.
+        config_suffix: Its file extension, which gives its format.
+        timeout: Seconds for the agent, and the same again for the check.
         max_cost: The most that this task may cost.
         keep: A folder in which the clone is made and left.
     """
@@ -47,8 +47,9 @@ class BatchOptions:
 
 
 async def run_task(task: Task, options: BatchOptions) -> Json:
-    """Do a task and return its result, whatever goes wrong."""
-    result, started = blank_result(task.id), time.monotonic()
+    """Run a task and return its result. A failure is reported in the result, not raised."""
+    result = blank_result(task.id)
+    started = time.monotonic()
     try:
         with _scratch(task, options.keep) as scratch:
             await _work(task, options, Path(scratch), result)
@@ -68,7 +69,8 @@ def _scratch(task: Task, keep: Path | None) -> AbstractContextManager[str]:
 
 
 async def _work(task: Task, options: BatchOptions, scratch: Path, result: Json) -> None:
-    clone, config = Clone(scratch, max(options.timeout, 60)), scratch / f"config{options.config_suffix}"
+    clone = Clone(scratch, max(options.timeout, 60))
+    config = scratch / f"config{options.config_suffix}"
     await clone.make(task)
     config.write_text(options.config, encoding="utf-8")
     environment = without_repository(command_environment(Settings.load(clone.root, config)))
@@ -85,8 +87,9 @@ async def _work(task: Task, options: BatchOptions, scratch: Path, result: Json) 
 
 
 async def _run_agent(prompt: str, flags: list[str], timeout: float, root: Path, result: Json) -> None:
-    """Run `pygent -p` and note in `result` what it reports."""
-    prompt_file, errors = root.with_name("prompt"), root.with_name("stderr")
+    """Run `pygent -p` and record what it reports in `result`."""
+    prompt_file = root.with_name("prompt")
+    errors = root.with_name("stderr")
     prompt_file.write_bytes(prompt.encode(errors="replace"))
     # The undo history of a clone goes away with the clone.
     environment = without_repository(dict(os.environ)) | {"XDG_STATE_HOME": str(root.with_name("state"))}
@@ -114,12 +117,12 @@ async def _run_agent(prompt: str, flags: list[str], timeout: float, root: Path, 
     if not in_time:
         result |= {"status": "limit", "error": f"Stopped after {timeout:g} s. --timeout gives a task longer."}
     elif not following.result():
-        last_words = errors.read_bytes()[-KEPT_OUTPUT:].decode(errors="replace").strip()
-        result["error"] = f"pygent ended with status {process.returncode} and no result. {last_words}".strip()
+        stderr_tail = errors.read_bytes()[-KEPT_OUTPUT:].decode(errors="replace").strip()
+        result["error"] = f"pygent ended with status {process.returncode} and no result. {stderr_tail}".strip()
 
 
 async def _follow(process: asyncio.subprocess.Process, result: Json) -> bool:
-    """Keep `result` up to date, so that a crash still shows what was spent. Says whether a result event came."""
+    """Keep `result` up to date, so that a crash still shows what was spent. Return whether a result event came."""
     assert process.stdout
     ended = False
     async for line in process.stdout:

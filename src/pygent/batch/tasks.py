@@ -19,7 +19,7 @@ MAX_BYTES = 200_000_000
 
 @dataclass(frozen=True)
 class Task:
-    """One thing to do in one repository. A sample has `files` in place of a `repo`."""
+    """One task in one repository. A sample has `files` in place of a `repo`."""
 
     id: str
     repo: str
@@ -81,7 +81,7 @@ def _parse(line: str, folder: Path) -> Task:
 
 
 def _locate(repo: str, folder: Path) -> str:
-    """A URL as it is, and a path from the task file's folder. As for git, a colon before any slash makes a URL."""
+    """Return a URL unchanged, or a path relative to the task file. As in git, a colon before any slash is a URL."""
     if ":" in repo.partition("/")[0]:
         return repo
     return str((folder / os.path.expanduser(repo)).resolve())

@@ -20,7 +20,7 @@ def app(options: Options, prompt: str, resume: str | bool) -> None:
 
 
 def headless(options: Options, prompt: str, resume: str | bool, *, as_json: bool, schema_file: Path | None) -> int:
-    """Do one task and return the exit code."""
+    """Run one task and return the exit code."""
     import asyncio
 
     from pygent.headless.debugger import attach_console
@@ -55,7 +55,7 @@ def _set_output_schema(agent: "Agent", path: Path) -> None:
 
 
 def in_worktree(options: Options) -> Options:
-    """Make a git worktree of the project, and give the options for working there."""
+    """Create a git worktree of the project, and return the options for working there."""
     from pygent.messages import printable
     from pygent.workspace.worktree import add_worktree
 

@@ -70,7 +70,7 @@ class Options:
         return Options(self.flags | {name: value for name, value in flags.items() if value not in (None, ())})
 
     def settings(self) -> "Settings":
-        """Load the settings, with the flags on top, and keep the log by them."""
+        """Load the settings, with the flags on top, and start the log."""
         from pygent.config.logs import start_log
         from pygent.config.settings import Settings
 

@@ -15,7 +15,7 @@ from pygent.errors import UsageError
 @model_options
 @click.pass_obj
 def command(options: Options, /, login: bool, **flags: Any) -> None:
-    """Serve an editor over the Agent Client Protocol, on standard input and output."""
+    """Serve an editor over the Agent Client Protocol, on stdin and stdout."""
     if login:
         from pygent.commands.login import command as log_in
 

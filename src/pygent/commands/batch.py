@@ -45,7 +45,7 @@ def command(
     keep: Path | None,
     **flags: Any,
 ) -> None:
-    """Run many tasks, each in a clone of its own, and check the outcomes."""
+    """Run many tasks, each in its own clone, and check the results."""
     import asyncio
 
     from pygent.batch import cluster, report
@@ -61,10 +61,10 @@ def command(
     if len(set(paths)) < len(paths):
         raise UsageError("The tasks, --out and --predictions must be different files.")
     tasks = read_tasks(tasks_file) if tasks_file else sample_tasks()
-    terms = _batch_options(options.plus(flags), timeout, keep, here=address is None)
+    batch_options = _batch_options(options.plus(flags), timeout, keep, here=address is None)
 
     with ExitStack() as stack:
-        batch = Batch(stack.enter_context(closing(Results(out))), terms, jobs or 1, budget)
+        batch = Batch(stack.enter_context(closing(Results(out))), batch_options, jobs or 1, budget)
         if address is not None:
             batch.runner, cpus = stack.enter_context(cluster.connect(address))
             batch.jobs = jobs or cpus
@@ -78,7 +78,7 @@ def command(
 
 
 def _batch_options(options: Options, timeout: float, keep: Path | None, *, here: bool) -> "BatchOptions":
-    """Turn this command's settings into those of each task, and find what is wrong with them before any runs."""
+    """Build each task's options from this command's settings, and validate them before any task runs."""
     from pygent.batch.task_runner import BatchOptions
     from pygent.config.reading import read_text
     from pygent.core.providers.discovery import choose_provider
@@ -86,7 +86,8 @@ def _batch_options(options: Options, timeout: float, keep: Path | None, *, here:
     settings = options.settings()
     if here:
         choose_provider(settings)
-    permissions, llm = settings.permissions, settings.llm
+    permissions = settings.permissions
+    llm = settings.llm
     # Nobody is there to ask, so the usual default would refuse every edit.
     unset = "permissions.mode" not in settings.provenance.origins and permissions.session_override_allowed
     values = [

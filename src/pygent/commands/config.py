@@ -16,7 +16,7 @@ _FLAG_SECRET = re.compile(r'(?i)(--[\w-]*(?:key|token|secret|password)(?:=|", "|
 @click.group("config", invoke_without_command=True)
 @click.pass_context
 def command(ctx: click.Context) -> None:
-    """Show each setting and where it came from. Keys are masked."""
+    """Show each setting and where it came from. API keys are redacted."""
     if ctx.invoked_subcommand:
         return
     from pygent.config.layers import flatten
@@ -45,10 +45,10 @@ def _shown(key: str, value: object) -> str:
 
 @command.command("explain")
 @click.argument("line", metavar="COMMAND")
-@click.option("--mode", metavar="MODE", help="Judge it in this mode.")
+@click.option("--mode", metavar="MODE", help="Check it in this permission mode.")
 @click.pass_obj
 def explain(options: Options, line: str, mode: str | None) -> None:
-    """Tell what would happen to a shell command, and which rule decides. Nothing is run."""
+    """Show whether a shell command would be allowed, and which rule decides. Nothing is run."""
     from pygent.core.permissions.gate import Gate
     from pygent.core.permissions.policy import Allow, Ask
     from pygent.messages import ToolRisk, printable

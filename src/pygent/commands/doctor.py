@@ -12,7 +12,7 @@ from pygent.commands._options import Options, model_options
 @model_options
 @click.pass_obj
 def command(options: Options, /, **flags: Any) -> None:
-    """Check the set-up, and say how to mend what is wrong. It sends the model one tiny request."""
+    """Check the set-up, and say how to fix any problems. It sends the model one tiny request."""
     import asyncio
 
     from pygent.headless.doctor import report

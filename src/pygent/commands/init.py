@@ -19,7 +19,7 @@ def command(options: Options) -> None:
     root = options.settings().root
     folder = root / ".pygent"
     if folder.is_symlink():
-        raise UsageError(".pygent is a link, and pygent writes through none. Replace it with a folder.")
+        raise UsageError(".pygent is a symlink, and pygent does not write through one. Replace it with a folder.")
     folder.mkdir(exist_ok=True)
     config = tomli_w.dumps({"version": 1, "project": detect(root).model_dump(exclude_none=True)})
     for name, text in {"config.toml": config, "prompt.md": PROMPT}.items():

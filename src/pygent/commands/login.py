@@ -21,7 +21,8 @@ def command(options: Options, provider: str | None) -> None:
     from pygent.core.providers.sign_in.methods import log_in
     from pygent.headless.prompts import ConsolePrompter
 
-    settings, ui = options.settings(), ConsolePrompter()
+    settings = options.settings()
+    ui = ConsolePrompter()
     model = asyncio.run(log_in(ui, settings, provider))
     if not model:
         ui.notify("Cancelled. Nothing was stored.", "warning")

@@ -22,7 +22,7 @@ def command() -> None:
 @command.command("add")
 @click.argument("name")
 @click.argument("target", nargs=-1, required=True, metavar="URL | -- PROGRAM [ARG ...]")
-@click.option("--env", multiple=True, metavar="NAME=VALUE", help="A variable for the program.")
+@click.option("--env", multiple=True, metavar="NAME=VALUE", help="An environment variable for the program.")
 @click.option("--header", multiple=True, metavar="'NAME: VALUE'", help="A header for the URL.")
 @click.option("--sse", is_flag=True, help="The URL speaks the older SSE transport.")
 def add(name: str, target: tuple[str, ...], env: tuple[str, ...], header: tuple[str, ...], sse: bool) -> None:
@@ -31,17 +31,18 @@ def add(name: str, target: tuple[str, ...], env: tuple[str, ...], header: tuple[
 
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,40}", name):
         raise UsageError(f'"{name}" cannot name a server. Use up to 40 letters, digits, _ and -.')
-    entries, is_url = read_list(own_file()), target[0].lower().startswith(("http://", "https://"))
+    entries = read_list(own_file())
+    is_url = target[0].lower().startswith(("http://", "https://"))
     if name in entries:
-        raise UsageError(f"There is already a server {name}. `pygent mcp remove {name}` takes it away.")
+        raise UsageError(f"There is already a server {name}. `pygent mcp remove {name}` removes it.")
     if (env or target[1:]) if is_url else (header or sse):
         raise UsageError("--header and --sse go with a URL; --env and arguments go with a program.")
     entry: Json
     if is_url:
         entry = {"type": "sse" if sse else "http", "url": target[0], "headers": _pairs(header, ":", "--header")}
     else:
-        program = _anchored(target[0]) if os.sep in target[0] else target[0]
-        entry = {"command": program, "args": list(map(_anchored, target[1:])), "env": _pairs(env, "=", "--env")}
+        program = _absolute_if_file(target[0]) if os.sep in target[0] else target[0]
+        entry = {"command": program, "args": list(map(_absolute_if_file, target[1:])), "env": _pairs(env, "=", "--env")}
     write_own_list(entries | {name: entry})
     click.echo(f"Added {name} to {own_file()}. `pygent mcp test {name}` tries it.")
 
@@ -97,8 +98,8 @@ def test(options: Options, names: tuple[str, ...]) -> None:
     sys.exit(0 if all(works for _, works, _ in outcomes) else 1)
 
 
-def _anchored(word: str) -> str:
-    """A file's full path. The server starts in every project, where a short one would name another file, or none."""
+def _absolute_if_file(word: str) -> str:
+    """Return a file's absolute path. The server starts in every project, where a relative path would not work."""
     return os.path.abspath(word) if os.path.isfile(word) and re.search(r"[./]", word) else word
 
 

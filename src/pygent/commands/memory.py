@@ -68,5 +68,5 @@ def edit(store: "MemoryStore", note_id: str, text: str | None) -> None:
 @click.argument("note_id", metavar="ID")
 @click.pass_obj
 def delete(store: "MemoryStore", note_id: str) -> None:
-    """Forget an entry."""
+    """Delete an entry."""
     store.delete(note_id)

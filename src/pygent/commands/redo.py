@@ -8,10 +8,10 @@ from pygent.commands._options import Options
 
 
 @click.command("redo")
-@click.option("--force", is_flag=True, help="Redo though the agent has changed files since the undo.")
+@click.option("--force", is_flag=True, help="Redo even though the agent has changed files since the undo.")
 @click.pass_obj
 def command(options: Options, force: bool) -> None:
-    """Put back what the latest undo took back."""
+    """Reverse the latest undo."""
     from pygent.workspace.undo.history import History
 
     report = History(options.settings()).redo(force=force)

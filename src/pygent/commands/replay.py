@@ -13,7 +13,9 @@ from pygent.errors import UsageError
 @click.command("replay")
 @click.argument("session_id", metavar="ID")
 @click.option("--json", "as_json", is_flag=True, help="Print its events, one a line.")
-@click.option("--fork", "at", type=int, metavar="STEP", help="Go on live from this step; in a pipe, print the new id.")
+@click.option(
+    "--fork", "at", type=int, metavar="STEP", help="Continue live from this step; in a pipe, print the new id."
+)
 @model_options
 @click.pass_obj
 def command(options: Options, /, session_id: str, as_json: bool, at: int | None, **flags: Any) -> None:
@@ -42,7 +44,8 @@ def command(options: Options, /, session_id: str, as_json: bool, at: int | None,
 
         if not (fork := ReplayApp(session.id, steps, settings).run()):
             return
-        at, options = fork.step, options.plus({"llm__model": fork.model or None})
+        at = fork.step
+        options = options.plus({"llm__model": fork.model or None})
     if not 1 <= at <= len(steps):
         raise UsageError(f"Session {session.id} has steps 1 to {len(steps)}. Give --fork one of those.")
     forked = store.fork(session.id, steps[at - 1].entries[-1].id)

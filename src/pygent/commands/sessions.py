@@ -18,7 +18,7 @@ _ID = click.argument("prefix", metavar="ID")
 
 @click.group("sessions")
 def command() -> None:
-    """Work with this project's saved sessions. Any unique start of an id will do."""
+    """Manage this project's saved sessions. Any unique prefix of an id works."""
 
 
 @command.command("list")
@@ -44,9 +44,9 @@ def show(options: Options, prefix: str) -> None:
 @click.argument("words", metavar="TEXT", nargs=-1, required=True)
 @click.pass_obj
 def search(options: Options, words: tuple[str, ...]) -> None:
-    """List the sessions that hold some text, in any case."""
+    """List the sessions that contain some text, ignoring case."""
     store = _store(options)
-    _print_summaries(store.search(" ".join(words)), store.notices, "No session holds that text.")
+    _print_summaries(store.search(" ".join(words)), store.notices, "No session contains that text.")
 
 
 @command.command()
@@ -96,7 +96,7 @@ def fork(options: Options, prefix: str, at: str | None) -> None:
 @_ID
 @click.pass_obj
 def delete(options: Options, prefix: str) -> None:
-    """Delete a session for good."""
+    """Delete a session permanently."""
     click.echo(f"Deleted session {_store(options).delete(prefix)}.")
 
 

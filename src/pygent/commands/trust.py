@@ -11,7 +11,7 @@ from pygent.errors import UsageError
 
 @click.command("trust")
 @click.option("--yes", "-y", is_flag=True, help="Agree without being asked.")
-@click.option("--revoke", "should_revoke", is_flag=True, help="Take the trust back.")
+@click.option("--revoke", "should_revoke", is_flag=True, help="Revoke the trust.")
 @click.pass_obj
 def command(options: Options, yes: bool, should_revoke: bool) -> None:
     """Show what this project wants to run or allow, and agree to it."""
@@ -30,7 +30,7 @@ def command(options: Options, yes: bool, should_revoke: bool) -> None:
         trust.config.check(expanded=False)
     click.echo(trust.describe())
     if trust.granted:
-        click.echo("It is trusted already. `pygent trust --revoke` takes that back.")
+        click.echo("It is trusted already. `pygent trust --revoke` reverses that.")
     elif not (yes or sys.stdin.isatty()):
         raise UsageError("There is no terminal to ask in. To agree to the above, run: pygent trust --yes")
     elif yes or click.confirm("Trust this project?"):

@@ -8,10 +8,10 @@ from pygent.commands._options import Options
 
 
 @click.command("undo")
-@click.option("--force", is_flag=True, help="Also take back files that changed since. Redo reverses it.")
+@click.option("--force", is_flag=True, help="Also restore files that have changed since. Redo reverses it.")
 @click.pass_obj
 def command(options: Options, force: bool) -> None:
-    """Take back the latest turn that changed files here."""
+    """Undo the latest turn that changed files in this project."""
     from pygent.workspace.undo.history import History
 
     report = History(options.settings()).undo(force=force)

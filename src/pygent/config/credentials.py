@@ -1,4 +1,4 @@
-"""Keys kept in files: those entered in the app, which only the user can read, and those in a `.env`."""
+"""API keys in files: those that the user entered, which only they can read, and those in a `.env`."""
 
 import io
 from pathlib import Path
@@ -12,12 +12,12 @@ VERSION = 1
 
 
 def credentials_file() -> Path:
-    """Where the keys are kept."""
+    """The path of the file that stores API keys."""
     return config_folder() / "credentials.toml"
 
 
 def stored_keys() -> dict[str, str]:
-    """The stored keys, by the name of the variable that each stands in for."""
+    """The stored API keys, by environment variable name."""
     path = credentials_file()
     if not path.is_file():
         return {}
@@ -29,7 +29,7 @@ def stored_keys() -> dict[str, str]:
 
 def read_dotenv(path: Path, notices: list[str]) -> dict[str, str]:
     """The variables of a `.env` file, if there is one. A line that cannot be read adds a notice."""
-    if not path.is_file():  # A folder of this name is somebody's virtual environment.
+    if not path.is_file():  # A folder named `.env` is a virtual environment.
         return {}
     from dotenv.main import resolve_variables
     from dotenv.parser import parse_stream
@@ -46,7 +46,7 @@ def read_dotenv(path: Path, notices: list[str]) -> dict[str, str]:
 
 
 def store_key(variable: str, key: str | None) -> None:
-    """Keep a key for later runs, or with None forget it."""
+    """Store an API key for later runs, or delete it if `key` is None."""
     import tomli_w
 
     keys = {name: value for name, value in (stored_keys() | {variable: key}).items() if value}

@@ -1,4 +1,4 @@
-"""Where the project, the user's config and pygent's state are."""
+"""The locations of the project, the user's config and pygent's state."""
 
 import hashlib
 import os
@@ -13,7 +13,7 @@ def config_folder() -> Path:
 
 
 def state_folder() -> Path:
-    """Where pygent keeps its own state, outside any repository. It is made if need be, for the user alone."""
+    """The folder for pygent's state, outside any repository. It is created if missing, private to the user."""
     from platformdirs import user_state_path
 
     folder = user_state_path("pygent")
@@ -22,7 +22,7 @@ def state_folder() -> Path:
 
 
 def project_state(root: Path) -> Path:
-    """One project's part of the state folder, made if need be."""
+    """One project's subfolder of the state folder, created if missing."""
     folder = state_folder() / "projects" / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
@@ -34,7 +34,7 @@ def is_too_broad(folder: Path) -> bool:
 
 
 def find_root(start: Path) -> Path:
-    """The project around a folder: the nearest with `.git` or `.pygent`, else with a manifest, else the folder."""
+    """Find the project's root: the nearest parent with `.git` or `.pygent`, else with a manifest, else `start`."""
     start = start.resolve()
     candidates = [folder for folder in (start, *start.parents) if not is_too_broad(folder)]
     for markers in ((".git", ".pygent"), MANIFESTS):

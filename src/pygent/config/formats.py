@@ -1,4 +1,4 @@
-"""Config files as TOML, YAML or JSON, which all mean the same."""
+"""Parses config files. TOML, YAML and JSON are equivalent."""
 
 import json
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from pygent.errors import UsageError
 from pygent.messages import Json
 
 NAMES = ("config.toml", "config.yaml", "config.yml", "config.json")
-MAX_VALUES = 50_000  # A few lines of YAML aliases can stand for billions.
+MAX_VALUES = 50_000  # A few lines of YAML aliases can expand to billions of values.
 
 
 def find_config(folder: Path) -> Path | None:
@@ -23,10 +23,10 @@ def find_config(folder: Path) -> Path | None:
 
 
 def parse_config(text: str, name: str) -> Json:
-    """Parse a config in the format that its name's ending gives; TOML if it gives none.
+    """Parse a config file in the format of its extension, which is TOML by default.
 
     Raises:
-        UsageError: It is broken. The message has the file's name and the line.
+        UsageError: The file is invalid. The message has the file's name and the line.
     """
     parser = {".yaml": _config_yaml, ".yml": _config_yaml, ".json": parse_json}.get(
         Path(name).suffix.lower(), parse_toml
@@ -77,7 +77,7 @@ def load_yaml(text: str, name: str, *, allow_aliases: bool = False, as_text: boo
     With `as_text`, a value such as `1.10` or `no` stays a string.
 
     Raises:
-        UsageError: It is broken. The message starts with `name`, and has the line.
+        UsageError: The YAML is invalid. The message starts with `name`, and has the line.
     """
     import yaml
 
@@ -110,7 +110,7 @@ def load_yaml(text: str, name: str, *, allow_aliases: bool = False, as_text: boo
 
 
 def _refuse_repeats(name: str, keys: Iterable[tuple[str, int | None]]) -> None:
-    """The second `deny` of a table would otherwise drop the first without a word."""
+    """Reject duplicate keys. Otherwise a table's second `deny` would silently replace the first."""
     seen = set()
     for key, line in keys:
         if key in seen:

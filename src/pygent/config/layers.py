@@ -1,4 +1,4 @@
-"""One source of settings, and errors that point into it."""
+"""One source of settings, with errors that give the line number."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,7 +26,7 @@ _ITEM = r"^\s*(\[\[|- |\{)"
 
 @dataclass
 class Layer:
-    """Values from one file, variable or command line. `text` is the file's, for finding lines."""
+    """Values from one file, environment variable or command line. `text` is the file's text, for line numbers."""
 
     name: str
     values: Json
@@ -45,7 +45,7 @@ class Layer:
             def lookup(found: re.Match[str]) -> str:
                 if found[1] not in variables:
                     fix = f"write ${found[1]} to leave it to the shell" if "hooks" in path else f"remove {found[0]}"
-                    raise self.error(path, f"the variable {found[1]} is not set. Set it, or {fix}.")
+                    raise self.error(path, f"the environment variable {found[1]} is not set. Set it, or {fix}.")
                 return variables[found[1]]
 
             if path[:1] in (["llm"], ["providers"]) and (
@@ -61,11 +61,14 @@ class Layer:
         return replace(self, values=visit(self.values, []))
 
     def check(self, *, expanded: bool = True) -> None:
-        """Raise a `UsageError` for the first wrong key, value or rule. Unless `expanded`, a `${VAR}` fits anywhere."""
+        """Raise a `UsageError` for the first invalid key, value or rule.
+
+        If `expanded` is false, a `${VAR}` is accepted for any type of value.
+        """
         try:
             permissions = Settings.model_validate(self.values).permissions
         except ValidationError as error:
-            # A misspelt key is also a missing one, and the spelling is what helps.
+            # A misspelt key also causes a "missing key" error. Report the spelling first, since it is the cause.
             for wrong in sorted(error.errors(), key=lambda wrong: wrong["type"] == "missing"):
                 if expanded or wrong["type"] == "extra_forbidden" or not _has_variable(wrong["input"]):
                     raise self.error(wrong["loc"], _problem(wrong)) from None
@@ -79,8 +82,9 @@ class Layer:
                     raise self.error(["permissions", name], str(error), text) from None
 
     def error(self, path: KeyPath, problem: str, value: str = "") -> UsageError:
-        """An error that names this source and, in a file, the line of a key, or of a value after it."""
-        lines, line = self.text.split("\n"), None
+        """Build an error that names this source and, for a file, the line of the key or of a value under it."""
+        lines = self.text.split("\n")
+        line = None
         steps = [(_ITEM, part) if isinstance(part, int) else (_KEY % re.escape(part), 0) for part in path[:-1]]
         steps += [(_KEY % re.escape(key), 0) for key in path[-1:] if isinstance(key, str)]
         steps += [(re.escape(value), 0)] if value else []
@@ -134,7 +138,7 @@ def _suggest(key: str, parents: KeyPath) -> str:
 
 
 def model_in(annotation: Any) -> type[BaseModel] | None:
-    """The section that a field's type holds, if any."""
+    """The settings section inside a field's type annotation, if any."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return annotation
     return next(filter(None, map(model_in, get_args(annotation))), None)

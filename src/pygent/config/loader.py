@@ -1,4 +1,4 @@
-"""Builds settings from their sources. Later wins: user, project, `--config`, `PYGENT_*` variables, flags."""
+"""Loads settings. Later sources win: user, project, `--config`, `PYGENT_*` environment variables, flags."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -14,7 +14,7 @@ from pygent.config.trust import Trust
 from pygent.errors import UsageError
 from pygent.messages import Json
 
-# These lists add up, so that no later source can drop a deny rule or a guarding hook.
+# These lists are concatenated, so that a later source cannot drop a deny rule or a guard hook.
 ADDITIVE = ("permissions.allow", "permissions.ask", "permissions.deny", "permissions.add_dirs", "hooks")
 VARIABLES = {
     "PYGENT_MODEL": ("llm", "model"),
@@ -31,7 +31,8 @@ def load(directory: Path, config_file: Path | None, overrides: Json) -> Settings
     if not directory.is_dir():
         raise UsageError(f"{directory} is not a folder. Give a folder of the project.")
     root = find_root(directory)
-    trust, notices = Trust(root), []
+    trust = Trust(root)
+    notices = []
     if is_too_broad(root):
         notices.append(f"{root} is not a project, so every path counts as outside. Start pygent in a project's folder.")
     elif not trust.granted and trust.wants:
@@ -47,7 +48,7 @@ def load(directory: Path, config_file: Path | None, overrides: Json) -> Settings
             layer.values = _merge({"llm": {"provider": None}}, layer.values)
     for layer in files + session:
         layer.check()
-    _anchor_folders(session[-1])
+    _resolve_add_dirs(session[-1])
 
     settings = _combine(files + session)
     check_mode(settings.permissions.mode, _combine(files).permissions)
@@ -62,7 +63,7 @@ def load(directory: Path, config_file: Path | None, overrides: Json) -> Settings
 
 
 def check_mode(wanted: Mode, configured: PermissionSettings) -> None:
-    """Raise a `UsageError` if the config does not let a session take this mode."""
+    """Raise a `UsageError` if the config does not allow a session to switch to this mode."""
     if not configured.session_override_allowed and MODES.index(wanted) > MODES.index(configured.mode):
         raise UsageError(
             f'The mode "{wanted}" is looser than the configured "{configured.mode}", and '
@@ -71,9 +72,9 @@ def check_mode(wanted: Mode, configured: PermissionSettings) -> None:
 
 
 def _variables(root: Path | None, notices: list[str]) -> tuple[dict[str, str], dict[str, str]]:
-    """All variables, and the file of each that came from one.
+    """All environment variables, and the file that each came from, if any.
 
-    Later wins: stored keys, the user's `.env`, a trusted project's `.env`, the environment.
+    Later sources win: stored keys, the user's `.env`, a trusted project's `.env`, the environment.
     """
     sources = {credentials_file(): stored_keys()}
     for folder in filter(None, (config_folder(), root)):
@@ -95,8 +96,8 @@ def _files(trust: Trust, config_file: Path | None, variables: Mapping[str, str])
         yield Layer.read(config_file, str(config_file)).expand(variables)
 
 
-def _anchor_folders(flags: Layer) -> None:
-    """Folders given on the command line are relative to the current one; those in files, to the project."""
+def _resolve_add_dirs(flags: Layer) -> None:
+    """Make `--add-dir` folders absolute. They are relative to the current folder, not to the project."""
     if names := flags.values.get("permissions", {}).get("add_dirs"):
         folders = [os.path.abspath(os.path.expanduser(name)) for name in names]
         if missing := [folder for folder in folders if not os.path.isdir(folder)]:
@@ -114,13 +115,15 @@ def _combine(layers: list[Layer]) -> Settings:
     values: Json = {}
     for layer in layers:
         merged = _merge(values, layer.values)
-        before, after = _vendor(values), _vendor(merged)
+        before = _vendor(values)
+        after = _vendor(merged)
         if before and after and before != after:  # One vendor's key must never go to another.
             gone = {"api_key", "base_url", "context_window"}.difference(layer.values.get("llm", {}))
             merged["llm"] = {key: value for key, value in merged["llm"].items() if key not in gone}
         values = merged
     settings = Settings.model_validate(values)
-    origins, kept = settings.provenance.origins, dict(flatten(values))
+    origins = settings.provenance.origins
+    kept = dict(flatten(values))
     for layer in layers:
         for key in (key for key, _ in flatten(layer.values) if key in kept):
             origins[key] = f"{origins[key]}, {layer.name}" if key in ADDITIVE and key in origins else layer.name

@@ -17,7 +17,7 @@ LOCK_TIMEOUT = 60
 
 
 class ChatGPTLogin(BaseModel, defer_build=True):
-    """A ChatGPT account. The ids outlive a sign-out, because OpenAI wants them again at the next sign-in."""
+    """A ChatGPT account. The ids are kept after sign-out, because OpenAI requires them at the next sign-in."""
 
     host_id: str = ""
     client_id: str = ""
@@ -44,7 +44,7 @@ class Logins(BaseModel, defer_build=True):
 
 
 def logins_file() -> Path:
-    """Where the logins are kept."""
+    """The path of the file that stores logins."""
     return config_folder() / "logins.json"
 
 

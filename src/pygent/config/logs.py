@@ -1,4 +1,4 @@
-"""The log file in the user's state folder. Only the command line starts it; a library leaves handlers to its host."""
+"""The log file in the state folder. Only the command line starts it, since a library should add no handlers."""
 
 import logging
 from contextlib import suppress
@@ -19,12 +19,12 @@ _loaded: list[Settings] = []  # One process can serve several projects, each wit
 
 
 def log_file() -> Path:
-    """Where the log is."""
+    """The path of the log file."""
     return state_folder() / "logs" / "pygent.log"
 
 
 def start_log(settings: Settings) -> None:
-    """Send pygent's records to the log, at these settings' level and without their secrets."""
+    """Start logging at the configured level, with the secrets of these settings redacted."""
     _loaded.append(settings)
     logger = logging.getLogger("pygent")
     logger.propagate = False
@@ -33,7 +33,7 @@ def start_log(settings: Settings) -> None:
     logger.handlers = [logging.NullHandler()]
     if settings.debug.log_level != "off":
         logger.setLevel(settings.debug.log_level.upper())
-        with suppress(OSError):  # A run goes on without its log; `pygent doctor` tells of the folder.
+        with suppress(OSError):  # The run continues without a log. `pygent doctor` reports the folder's problem.
             logger.addHandler(_LogFile())
 
 
@@ -44,9 +44,10 @@ class _LogFile(RotatingFileHandler):
         self.setFormatter(logging.Formatter("%(asctime)s %(process)d %(levelname)s %(name)s: %(message)s"))
 
     def format(self, record: logging.LogRecord) -> str:
-        # Masked before the last cut, which could leave half of a key. Indented, so no text passes for a record.
+        # Redact before the final truncation, which could leave half of a key. Indent continuation lines, so that logged
+        # text cannot look like a new record.
         text = reduce(redact, _loaded, super().format(record)[: 4 * MAX_RECORD])[:MAX_RECORD]
         return printable(text).rstrip().replace("\n", "\n    ")
 
     def handleError(self, record: logging.LogRecord) -> None:
-        """Lose the line: by default a full disk would print tracebacks over the app."""
+        """Drop the record. By default, a full disk would print tracebacks over the app."""

@@ -1,4 +1,4 @@
-"""Files that only the user can read, and that are never reached through a link."""
+"""Files that only the user can read, and that are never opened through a symlink."""
 
 import fcntl
 import os
@@ -11,40 +11,41 @@ from pygent.errors import UsageError
 
 
 def open_private(path: Path | str, mode: str = "a+b") -> BinaryIO:
-    """Open a file without a buffer, so that what is written survives a crash of the process."""
+    """Open a file unbuffered, so that written data survives a crash of the process."""
     return open(path, mode, 0, opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW, 0o600))  # type: ignore[return-value]
 
 
 def write_all(file: BinaryIO, data: bytes) -> None:
-    """Write to a file without a buffer, which may take only a part at a time."""
+    """Write all the data to an unbuffered file, which may accept only part of it in one call."""
     while data:
         data = data[file.write(data) :]
 
 
 def append_line(file: BinaryIO, line: bytes) -> None:
-    """Add a line. A torn one before it is ended first, so that it does not take this one with it."""
+    """Append a line. If the last line is incomplete, end it first, so that the new line stays readable."""
     size = os.fstat(file.fileno()).st_size
-    torn = size > 0 and os.pread(file.fileno(), 1, size - 1) != b"\n"
-    write_all(file, b"\n" * torn + line + b"\n")
+    if size > 0 and os.pread(file.fileno(), 1, size - 1) != b"\n":
+        line = b"\n" + line
+    write_all(file, line + b"\n")
 
 
 def atomic_write(path: Path, content: bytes | Path) -> None:
-    """Give a file some bytes, or those of another file with its time, all at once or not at all."""
-    draft = path.with_name(f".{os.urandom(6).hex()}.tmp")
+    """Replace a file atomically, with bytes or with the content and modification time of another file."""
+    temporary = path.with_name(f".{os.urandom(6).hex()}.tmp")
     try:
-        with open_private(draft, "xb") as file:
+        with open_private(temporary, "xb") as file:
             write_all(file, content if isinstance(content, bytes) else b"")
         if isinstance(content, Path):
-            shutil.copyfile(content, draft)
+            shutil.copyfile(content, temporary)
             status = content.stat()
-            os.utime(draft, ns=(status.st_atime_ns, status.st_mtime_ns))
-        draft.replace(path)
+            os.utime(temporary, ns=(status.st_atime_ns, status.st_mtime_ns))
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def try_lock(path: Path) -> BinaryIO | None:
-    """The file, locked until it is closed or the process ends. None if another holds it."""
+    """Lock a file until it is closed or the process ends. Returns None if the lock is already held."""
     file = open_private(path)
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -15,7 +15,7 @@ from pygent.errors import UsageError
 
 @dataclass(frozen=True)
 class Manifest:
-    """The facts in one manifest. `commands` are those besides the test command."""
+    """What one manifest says about a project. `commands` lists the commands other than the test command."""
 
     type: str
     name: str | None = None
@@ -31,7 +31,7 @@ def project_facts(settings: Settings) -> ProjectSettings:
 
 
 def detect(root: Path) -> ProjectSettings:
-    """What the first readable manifest says or, with none, what the test files show."""
+    """Detect the project's settings from the first readable manifest or, with none, from its test files."""
     for found in manifests(root):
         name = found.name if isinstance(found.name, str) else None
         return ProjectSettings(name=name or root.name, type=found.type, test_command=found.test_command)
@@ -41,7 +41,7 @@ def detect(root: Path) -> ProjectSettings:
 
 
 def manifests(root: Path) -> Iterator[Manifest]:
-    """Each manifest in a folder. A broken one is passed over, since mending it may be the task."""
+    """Read each manifest in a folder. An invalid one is skipped, since fixing it may be the task."""
     for name, reader in _READERS.items():
         if (root / name).is_file() and (root / name).resolve().is_relative_to(root.resolve()):
             with suppress(UsageError, ValueError, AttributeError, TypeError, RecursionError):
@@ -50,7 +50,8 @@ def manifests(root: Path) -> Iterator[Manifest]:
 
 def _python(text: str, root: Path) -> Manifest:
     manifest = parse_toml(text, "pyproject.toml")
-    project, tools = manifest.get("project", {}), manifest.get("tool", {})
+    project = manifest.get("project", {})
+    tools = manifest.get("tool", {})
     poetry = tools.get("poetry", {})
     runner = next((f"{tool} run " for tool in ("uv", "poetry", "pdm") if (root / f"{tool}.lock").exists()), "")
     checkers = {"ruff": "ruff check", "mypy": "mypy", "black": "black --check .", "pyright": "pyright"}
@@ -91,7 +92,8 @@ def _node(text: str, root: Path) -> Manifest:
     manifest = json.loads(text)
     locks = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn"}
     client = next((client for lock, client in locks.items() if (root / lock).exists()), "npm")
-    scripts, programs = manifest.get("scripts", {}), manifest.get("bin", {})
+    scripts = manifest.get("scripts", {})
+    programs = manifest.get("bin", {})
     has_tests = scripts.get("test") and "no test specified" not in scripts["test"]  # What `npm init` writes.
     entries = [
         manifest.get("main"),
@@ -110,7 +112,8 @@ def _node(text: str, root: Path) -> Manifest:
 
 def _rust(text: str, _root: Path) -> Manifest:
     manifest = parse_toml(text, "Cargo.toml")
-    name, needs = manifest.get("package", {}).get("name"), list(manifest.get("dependencies", {}))
+    name = manifest.get("package", {}).get("name")
+    needs = list(manifest.get("dependencies", {}))
     return Manifest("rust", name, "cargo test", needs, commands=["cargo build"])
 
 

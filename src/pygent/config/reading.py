@@ -31,7 +31,7 @@ def parse_toml(text: str, name: str) -> Json:
     """Parse TOML.
 
     Raises:
-        UsageError: It is broken. The message has the file's name and the line.
+        UsageError: The TOML is invalid. The message has the file's name and the line.
     """
     try:
         return tomllib.loads(text)
@@ -42,7 +42,7 @@ def parse_toml(text: str, name: str) -> Json:
 
 
 def advice(text: str, line: int, suspects: str) -> str:
-    """What to do about a line that cannot be parsed. Text pasted from a page has faults that are hard to see."""
+    """A hint for a line that cannot be parsed. Text pasted from a web page has errors that are hard to see."""
     row = "".join(text.split("\n")[line - 1 : line])
     if "\xa0" in row:
         return "The line has a no-break space. Type a plain one."

@@ -12,7 +12,7 @@ VERSION = 1
 
 
 def read_record(root: Path, name: str) -> Json:
-    """What was stored under a name, or nothing.
+    """Read a stored record. A missing one is empty.
 
     Raises:
         UsageError: The file is damaged, or from a newer pygent.
@@ -20,7 +20,7 @@ def read_record(root: Path, name: str) -> Json:
     try:
         path = project_state(root) / name
         data = path.read_bytes()
-    except OSError:  # Also where there can be no state folder, as in a read-only home.
+    except OSError:  # This includes a state folder that cannot be created, as in a read-only home.
         return {}
     try:
         record = json.loads(data)
@@ -34,6 +34,6 @@ def read_record(root: Path, name: str) -> Json:
 
 
 def write_record(root: Path, name: str, values: Json) -> None:
-    """Store values under a name."""
+    """Store a record."""
     record = {"version": VERSION, "project": str(root)} | values
     atomic_write(project_state(root) / name, json.dumps(record, indent=2).encode())

@@ -1,4 +1,4 @@
-"""How a permission rule is written."""
+"""The syntax of permission rules."""
 
 import re
 from typing import NamedTuple, Self
@@ -20,7 +20,7 @@ class Rule(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Read a rule, or raise a `UsageError` that shows how to write it."""
+        """Parse a rule, or raise a `UsageError` that shows the correct syntax."""
         if text.strip().lower() == READ_ONLY_COMMANDS:
             return cls(READ_ONLY_COMMANDS, "")
         found = re.fullmatch(r"(\w+)\s*\((.*)\)", text.strip(), re.DOTALL)
@@ -28,13 +28,14 @@ class Rule(NamedTuple):
             raise UsageError(
                 f'"{text}" is not a rule. Write shell(pytest *), read(GLOB), write(GLOB), web(HOST) or tool(NAME).'
             )
-        kind, pattern = found[1].lower(), found[2].replace("\xa0", " ").strip()
+        kind = found[1].lower()
+        pattern = found[2].replace("\xa0", " ").strip()
         if kind not in KINDS:
             raise UsageError(f'The rule "{text}" has an unknown kind.{did_you_mean(kind, KINDS)}')
         if kind in ("read", "write") and re.search(r"\{[^{}]*,[^{}]*\}|^[!\"']|^\$HOME|\w\\[\w*]", pattern):
             raise UsageError(
-                f'The rule "{text}" would match nothing. Write one glob to a rule, with no quotes, and only *, ?, ** '
-                "and ~ as special signs, as in read(~/my notes/**)."
+                f'The rule "{text}" would match nothing. Write one glob in each rule, with no quotes, and only *, ?, '
+                "** and ~ as special characters, as in read(~/my notes/**)."
             )
         if kind == "web" and re.search(r"/|^[^:]*:[\d*]+$", pattern):
             raise UsageError(f'The rule "{text}" must name only a host, as in web(docs.python.org).')

@@ -1,4 +1,4 @@
-"""Which values are secrets, and how they are masked in text."""
+"""Finds secrets, and redacts them in text."""
 
 import hashlib
 import re
@@ -20,8 +20,8 @@ _KEY_ENDING = r"(_\w+)?_(API_KEY|API_TOKEN|AUTH_TOKEN|AD_TOKEN)"
 _PROVIDER_KEY = re.compile(rf"({_PROVIDERS}){_KEY_ENDING}|AWS_BEARER_TOKEN_BEDROCK|VERTEXAI_CREDENTIALS")
 _AWS_KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 _SECRET_NAME = re.compile(r"(?i)((API|ACCESS|SECRET|PRIVATE)[_-]?KEY|TOKEN|SECRET|PASSWORD|AUTHORIZATION)$")
-# Each begins with plain letters, so that a search for it is fast.
-_SHAPES = [
+# Each pattern starts with literal text, which keeps the search fast.
+_TOKEN_PATTERNS = [
     re.compile(rf"{start}(?<![A-Za-z0-9]{start}){rest}")
     for start, rest in (
         ("sk-", r"(?=[\w-]{0,60}[0-9A-Z])(?=[\w-]{0,40}[A-Za-z0-9]{12})[\w-]{20,}"),
@@ -43,7 +43,7 @@ _KEY_LINE = re.compile(r"(?<!\\)[A-Za-z0-9+/]{40,}={0,2}|(?<=\\n)[A-Za-z0-9+/]{4
 
 
 def provider_keys(settings: Settings) -> dict[str, str]:
-    """The variables that hold a model provider's key, with their values."""
+    """The environment variables that hold a model provider's API key, with their values."""
     vendor = re.sub(r"\W", "_", (settings.llm.name or "").partition("/")[0]).upper()
     configured = _configured_keys(settings)
     return {
@@ -57,13 +57,13 @@ def provider_keys(settings: Settings) -> dict[str, str]:
 
 
 def redact(text: str, settings: Settings) -> str:
-    """Text with known keys and common shapes of token replaced. The same secret always gets the same mask."""
+    """Replace known keys and common token formats with placeholders. A secret always gets the same placeholder."""
     for secret in _known(settings):
         if secret in text:
-            text = text.replace(secret, _mask_for(secret))
-    for shape in _SHAPES:
-        text = shape.sub(lambda found: _mask_for(found[0]), text)
-    return _PRIVATE_KEY.sub(lambda key: key[1] + _KEY_LINE.sub(lambda line: _mask_for(line[0]), key[2]), text)
+            text = text.replace(secret, _placeholder_for(secret))
+    for shape in _TOKEN_PATTERNS:
+        text = shape.sub(lambda found: _placeholder_for(found[0]), text)
+    return _PRIVATE_KEY.sub(lambda key: key[1] + _KEY_LINE.sub(lambda line: _placeholder_for(line[0]), key[2]), text)
 
 
 def _known(settings: Settings) -> list[str]:
@@ -93,9 +93,9 @@ def _configured_keys(settings: Settings) -> set[str]:
 
 
 def _is_distinct(value: str) -> bool:
-    """Whether a value is unlike ordinary text. Masking a stand-in such as `ollama` would garble source code."""
+    """Whether a value is unlike ordinary text. Redacting a dummy key such as `ollama` would garble source code."""
     return len(value) >= 8 and (len(value) >= 16 or value.startswith("sk-") or any(map(str.isdigit, value)))
 
 
-def _mask_for(secret: str) -> str:
+def _placeholder_for(secret: str) -> str:
     return f"[masked secret {hashlib.sha256(secret.encode(errors='replace')).hexdigest()[:6]}]"

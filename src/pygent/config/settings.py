@@ -1,4 +1,4 @@
-"""Every setting, with its type, its default and what it means."""
+"""Every setting, with its type, default and description."""
 
 import os
 from dataclasses import dataclass, field
@@ -45,8 +45,8 @@ class Section(BaseModel):
 class RoutingSettings(Section):
     """Two models that share the work."""
 
-    light: str = Field(description="Takes summaries, exploring and simple requests.")
-    strong: str | None = Field(default=None, description="Takes the rest; by default `llm.model`.")
+    light: str = Field(description="The model for summaries, exploring and simple requests.")
+    strong: str | None = Field(default=None, description="The model for other requests; by default `llm.model`.")
 
 
 class LLMSettings(Section):
@@ -56,20 +56,20 @@ class LLMSettings(Section):
     model: str | None = Field(default=None, description="The model; with no `provider`, a full litellm name.")
     base_url: str | None = Field(default=None, description="The server, if it is not the provider's own.")
     api_key: SecretStr | None = Field(
-        default=None, description="The key, if it is not in the provider's usual variable."
+        default=None, description="The API key, if it is not in the provider's usual environment variable."
     )
     transport: Annotated[Literal["auto", "litellm", "direct"], AnyCase] = Field(
         default="auto", description="`auto` uses a direct API where pygent has one, and litellm otherwise."
     )
-    max_tokens: int | None = Field(default=None, gt=0, description="The longest reply.")
+    max_tokens: int | None = Field(default=None, gt=0, description="The maximum tokens in one reply.")
     context_window: int | None = Field(
-        default=None, gt=0, description="The model's window in tokens, if it is not known."
+        default=None, gt=0, description="The model's context window in tokens, if it is not known."
     )
     temperature: float | None = Field(default=None, ge=0, description="Passed to the model.")
     reasoning_effort: Annotated[Effort | None, BeforeValidator(parse_effort)] = Field(
         default=None, description="How hard the model thinks. The nearest level that it has is used."
     )
-    fallbacks: list[str] = Field(default=[], description="Models that take over, in order, when one stays down.")
+    fallbacks: list[str] = Field(default=[], description="Models to try, in order, when one stays unavailable.")
     routing: RoutingSettings | None = None
     requests_per_minute: float | None = Field(default=None, gt=0, description="Requests wait to stay under this rate.")
 
@@ -94,38 +94,42 @@ class ModelSettings(Section):
     """Facts about one model, which add to litellm's table or correct it."""
 
     context_window: int | None = Field(default=None, gt=0, description="Its context window, in tokens.")
-    max_output_tokens: int | None = Field(default=None, gt=0, description="Its longest possible reply.")
+    max_output_tokens: int | None = Field(default=None, gt=0, description="The maximum tokens in its replies.")
     input_cost: float | None = Field(default=None, ge=0, description="US dollars for a million input tokens.")
     output_cost: float | None = Field(default=None, ge=0, description="US dollars for a million output tokens.")
     cached_cost: float | None = Field(default=None, ge=0, description="US dollars for a million cached input tokens.")
 
 
 class LimitSettings(Section):
-    """When a task is stopped."""
+    """Limits that stop a task."""
 
-    max_steps: int | None = Field(default=None, gt=0, description="The most requests to the model in one task.")
-    max_cost: float | None = Field(default=None, gt=0, description="The most US dollars that one task may cost.")
+    max_steps: int | None = Field(default=None, gt=0, description="The maximum requests to the model in one task.")
+    max_cost: float | None = Field(default=None, gt=0, description="The maximum cost of one task, in US dollars.")
 
 
 class PermissionSettings(Section):
-    """What runs without asking."""
+    """Which calls need approval."""
 
     mode: Annotated[Mode, AnyCase] = Field(default="ask", description="The mode that a session starts in.")
     auto_approve_low_risk: bool = Field(default=True, description="If false, LOW calls ask too.")
-    session_override_allowed: bool = Field(default=True, description="If false, a session cannot take a looser mode.")
-    allow: list[str] = Field(default=[], description="Rules for what runs unasked.")
+    session_override_allowed: bool = Field(
+        default=True, description="If false, a session cannot switch to a looser mode."
+    )
+    allow: list[str] = Field(default=[], description="Rules for what runs without approval.")
     ask: list[str] = Field(default=[], description="Rules for what always asks.")
     deny: list[str] = Field(default=[], description="Rules for what is refused in every mode.")
     add_dirs: list[str] = Field(default=[], description="Folders that count as inside the project.")
-    read_only_commands: bool = Field(default=False, description="Whether `ls`, `wc` and the like run unasked.")
+    read_only_commands: bool = Field(
+        default=False, description="Whether `ls`, `wc` and similar commands run without approval."
+    )
     pass_env: list[str] = Field(default=[], description="Provider keys that commands may inherit.")
     max_consecutive_auto_approvals: int | None = Field(
-        default=None, gt=0, description="After this many MEDIUM or HIGH calls in a row ran unasked, the next asks."
+        default=None, gt=0, description="Ask after this many MEDIUM or HIGH calls in a row ran without approval."
     )
 
 
 class SandboxSettings(Section):
-    """What commands may reach in `auto` mode."""
+    """What commands can access in `auto` mode."""
 
     writable: list[str] = Field(default=[], description="More folders that commands may write to.")
     network: bool = Field(default=False, description="Whether commands may use the network.")
@@ -150,7 +154,7 @@ class LanguageServerSettings(Section):
     """One language server."""
 
     command: list[str] = Field(description="The program and its arguments.")
-    extensions: list[str] = Field(description="The endings of the files that it serves, such as `.py`.")
+    extensions: list[str] = Field(description="The file extensions that it handles, such as `.py`.")
 
 
 class MCPServerSettings(Section):
@@ -158,7 +162,7 @@ class MCPServerSettings(Section):
 
     command: str | None = Field(default=None, description="The program.")
     args: list[str] = Field(default=[], description="Its arguments.")
-    env: dict[str, str] = Field(default={}, description="More variables for it.")
+    env: dict[str, str] = Field(default={}, description="Extra environment variables for it.")
     url: str | None = Field(default=None, description="The server's address.")
     headers: dict[str, str] = Field(default={}, description="Sent with each request to the `url`.")
     transport: Annotated[Literal["stdio", "http", "sse"] | None, AnyCase] = Field(
@@ -174,23 +178,23 @@ class MCPSettings(Section):
 
 
 class HookSettings(Section):
-    """A command that runs at an event, and gets it as JSON on standard input."""
+    """A command that runs on an event, and receives the event as JSON on stdin."""
 
     event: Annotated[Literal["session_start", "user_message", "before_tool", "after_tool", "turn_end"], AnyCase] = (
         Field(description="When it runs.")
     )
     command: str = Field(description="The command line.")
     match: str | None = Field(default=None, description="The tools that it is for, as a regular expression.")
-    timeout: float = Field(default=30, gt=0, description="Seconds that it may take.")
+    timeout: float = Field(default=30, gt=0, description="Its timeout, in seconds.")
 
 
 class DebugSettings(Section):
     """The step debugger and the log."""
 
-    breakpoints: list[str] = Field(default=[], description="Where a run stops.")
+    breakpoints: list[str] = Field(default=[], description="Breakpoints, at which a run pauses.")
     step: bool = Field(default=False, description="Stop before each request and each call.")
     log_level: Annotated[Literal["debug", "info", "warning", "error", "off"], AnyCase] = Field(
-        default="info", description="How much goes to the log."
+        default="info", description="The log level."
     )
 
 
@@ -202,14 +206,14 @@ class TUISettings(Section):
 
 
 class SystemPromptSettings(Section):
-    """Your own standing instructions."""
+    """Your own additions to the system prompt."""
 
     content: str = Field(default="", description="Added to the system prompt.")
     replace: bool = Field(default=False, description="If true, pygent's own prompt is dropped.")
 
 
 class ProjectSettings(Section):
-    """Facts about the project. What is not set is read from its manifest."""
+    """Information about the project. Values that are not set are read from its manifest."""
 
     name: str | None = Field(default=None, description="The project's name.")
     type: Annotated[str | None, AnyCase] = Field(default=None, description="Such as `python`, `node`, `rust` or `go`.")
@@ -217,7 +221,7 @@ class ProjectSettings(Section):
 
 
 class ContextSettings(Section):
-    """Which files the model is steered to, as `.gitignore` patterns."""
+    """Which files the model should focus on, as `.gitignore` patterns."""
 
     include: list[str] = Field(default=[], description="The files that matter most.")
     exclude: list[str] = Field(default=[], description="Files to hide from listing and search.")
@@ -225,17 +229,17 @@ class ContextSettings(Section):
 
 @dataclass
 class Provenance:
-    """What the loader learned besides the values.
+    """Where the settings came from, and what else was found while loading them.
 
     Attributes:
         root: The project's folder.
-        origins: For each dotted key that was set, the file, variable or flag that set it.
-        variables: The environment, over the keys that the user stored. Never given to commands.
+        origins: For each dotted key that was set, the file, environment variable or flag that set it.
+        variables: The environment variables, merged over the stored API keys. Never passed to commands.
         variable_files: For each of those that came from a file, that file.
         start_folder: The folder in the project where the user started, if that is not its root.
         login_model: The model that the latest `pygent login` chose.
-        notices: What the user should hear about the loading.
-        trusted: Whether the user trusts the project to run code and grant rights.
+        notices: Warnings to show to the user.
+        trusted: Whether the user trusts the project to run code and grant permissions.
     """
 
     root: Path = field(default_factory=lambda: find_root(Path.cwd()))
@@ -289,12 +293,12 @@ class Settings(Section):
 
         Args:
             directory: Any folder of the project; by default the current one.
-            config_file: One more file, over the user's and the project's.
-            **overrides: Sections that win over all else, such as `llm={"model": "openai/local"}`.
+            config_file: An additional file, which overrides the user's and the project's.
+            **overrides: Sections that override everything else, such as `llm={"model": "openai/local"}`.
 
         Raises:
             UsageError: A file or value is wrong. The message says which, and where.
         """
-        from pygent.config.loader import load  # The loader is built on this module.
+        from pygent.config.loader import load  # Imported here, because the loader imports this module.
 
         return load(Path(directory or "."), Path(config_file) if config_file else None, overrides)

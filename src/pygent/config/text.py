@@ -1,4 +1,4 @@
-"""The one decoder for files: it finds the encoding, and can give the very same bytes back."""
+"""The decoder for all files. It detects the encoding, and can encode the text back to the same bytes."""
 
 import codecs
 import io
@@ -16,7 +16,7 @@ BLOCK_BYTES = 1 << 20
 SNIFFED_BYTES = 8000  # As in git, a NUL this early makes a file binary.
 LEGACY_ENCODINGS = ("cp1252", "cp1251", "gb18030", "cp932", "cp949", "big5hkscs")
 
-# UTF-32 first: its little-endian mark begins with UTF-16's.
+# UTF-32 comes first, because its little-endian BOM starts with UTF-16's.
 _BOMS = {"\ufeff".encode(name): name for name in ("utf-32-le", "utf-32-be", "utf-8", "utf-16-le", "utf-16-be")}
 _DECLARED = re.compile(rb"(?:.*\n)?[ \t]*(?:#|//|/\*|--|;|%|<\?xml).*?coding[:=][ \t\"']*([-\w.]+)")
 _ASCII = "".join(map(chr, range(32, 127)))
@@ -31,7 +31,7 @@ class Decoded:
     """A file's text, with its line endings as they are.
 
     Attributes:
-        text: Without the byte order mark. A byte that the encoding lacks is a lone surrogate, and is written back.
+        text: Without the byte order mark. An invalid byte becomes a lone surrogate, so it can be written back.
         encoding: Python's name for it.
         bom: The byte order mark, if there is one.
     """
@@ -41,9 +41,9 @@ class Decoded:
     bom: bytes = b""
 
     def encode(self, text: str) -> bytes:
-        """Some text as this file would hold it, or a `ToolError` that names the encoding."""
+        """Encode text with this file's encoding and BOM, or raise a `ToolError` that names the encoding."""
         try:
-            return self.bom + text.encode(self.encoding, _keeping(self.encoding))
+            return self.bom + text.encode(self.encoding, _lossless_errors(self.encoding))
         except UnicodeEncodeError as error:
             name = "cp1252 (Windows-1252, or Latin-1)" if self.encoding == "cp1252" else self.encoding
             character = error.object[error.start]
@@ -61,22 +61,23 @@ def decode(data: bytes) -> Decoded:
     """
     encoding, bom = _detect(data, whole=True)
     with suppress(UnicodeError, ToolError):
-        decoded = Decoded(data[len(bom) :].decode(encoding, _keeping(encoding)), encoding, bom)
+        decoded = Decoded(data[len(bom) :].decode(encoding, _lossless_errors(encoding)), encoding, bom)
         if decoded.encode(decoded.text) == data:
             return decoded
     raise BinaryError(f"The file is not valid {encoding}, so it cannot be changed as text.")
 
 
 def plain_text(data: bytes) -> str:
-    """Any bytes as text that is only read, never written back: bad bytes are replaced, and lines end in line feeds."""
-    encoding, bom = "utf-8", b""
+    """Decode bytes for reading only: invalid bytes are replaced, and line endings become line feeds."""
+    encoding = "utf-8"
+    bom = b""
     with suppress(BinaryError):
         encoding, bom = _detect(data, whole=True)
     return data[len(bom) :].decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def stream(path: Path | str) -> Iterator[str]:
-    """A regular file's text in pieces, for showing: every line ends in a line feed, and bad bytes are replaced.
+    """Decode a regular file in chunks for display: invalid bytes are replaced, and line endings become line feeds.
 
     Raises:
         BinaryError: It is not text, or not a regular file.
@@ -90,7 +91,8 @@ def stream(path: Path | str) -> Iterator[str]:
         data = os.read(descriptor, size)
         encoding, bom = _detect(data, whole=len(data) < size)
         characters = codecs.getincrementaldecoder(encoding)("replace")
-        # Amid line feeds, a lone carriage return ends no line: grep and compilers number lines that way.
+        # In a file with line feeds, a lone carriage return does not end a line. grep and compilers count lines that
+        # way.
         old_mac = b"\r" in data and b"\n" not in data
         decoder = io.IncrementalNewlineDecoder(characters, translate=old_mac)
         data = data[len(bom) :]
@@ -103,7 +105,7 @@ def stream(path: Path | str) -> Iterator[str]:
         os.close(descriptor)
 
 
-def _keeping(encoding: str) -> str:
+def _lossless_errors(encoding: str) -> str:
     return "surrogatepass" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
 
 
@@ -122,8 +124,9 @@ def _detect(data: bytes, *, whole: bool) -> tuple[str, bytes]:
         return _declared(data) or "utf-8", b""
     text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(data, final=whole)
     valid = len(text.encode("utf-8", "ignore").decode())
-    bad, good = len(text) - valid, valid - len(text.encode("ascii", "ignore"))
-    # Text in another encoding is seldom valid UTF-8 by chance, so a few stray bytes do not outvote the rest.
+    bad = len(text) - valid
+    good = valid - len(text.encode("ascii", "ignore"))
+    # Text in another encoding is seldom valid UTF-8 by chance, so a file with a few stray bytes is still UTF-8.
     if bad and (declared := _declared(data)):
         return declared, b""
     if good >= bad:
@@ -140,7 +143,7 @@ def _guess(data: bytes, candidates: Sequence[str]) -> str | None:
 
 
 def _declared(data: bytes) -> str | None:
-    """The encoding that the first two lines name, as in Python and XML, if it leaves ASCII as it is."""
+    """The encoding declared in the first two lines, as in Python and XML, if it is ASCII-compatible."""
     if b"coding" in (head := data[:300]) and (found := _DECLARED.match(head)):
         with suppress(LookupError, ValueError):
             name = codecs.lookup(found[1].decode()).name

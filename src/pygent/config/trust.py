@@ -1,4 +1,4 @@
-"""What a project wants beyond text and facts, and whether the user has agreed to exactly that."""
+"""Project trust: which of a project's settings need the user's consent, and whether it was given."""
 
 import hashlib
 import json
@@ -20,10 +20,10 @@ from pygent.errors import UsageError
 from pygent.messages import Json, printable
 
 RECORD = "trust.json"
-# What any project may set: whole sections, or some keys of one.
+# The settings that need no trust: whole sections, or single keys.
 _HARMLESS = ("version", "project", "context", "system_prompt.content", "permissions.deny", "permissions.ask")
-# Most `.env` files are for the project's own program. These names would steer pygent.
-_STEERING = re.compile(
+# Most `.env` files are for the project's own program. These environment variables would affect pygent.
+_AFFECTS_PYGENT = re.compile(
     r"(?i)^(PYGENT|OPENAI|ANTHROPIC|OLLAMA|LITELLM|AZURE|VERTEX)|_(API_KEY|API_BASE|BASE_URL|PROXY)$"
 )
 _SCRIPT = re.compile(r"\.(py|sh|bash|zsh|[cm]?[jt]s|rb|pl|php|lua|go|jar|awk)$")
@@ -31,7 +31,7 @@ _INTERPRETER = re.compile(r"(^|/)((ba|z|da)?sh|python[\d.]*|node|ruby|perl|sourc
 
 
 class Trust:
-    """A project's files that can run code or grant rights, as they are now.
+    """The current state of a project's files that can run code or grant permissions.
 
     Attributes:
         config: The project's config, in full and with no variable expanded.
@@ -51,25 +51,25 @@ class Trust:
 
     @property
     def granted(self) -> bool:
-        """Whether the user agreed to the files as they are."""
+        """Whether the user trusts the project, and the files have not changed since."""
         return "files" in self._record and not self.changed and not is_too_broad(self.root)
 
     @property
     def changed(self) -> list[str]:
-        """The files that differ from when the user agreed, if they ever did."""
+        """The files that changed since the user trusted the project."""
         if not isinstance(agreed := self._record.get("files"), dict):
             return ["the record of trust"] if "files" in self._record else []
         return sorted(name for name in {*agreed, *self.files} if agreed.get(name) != self.files.get(name))
 
     @cached_property
     def files(self) -> dict[str, str]:
-        """The digest of each file that trust is bound to."""
+        """The SHA-256 digest of each file that the trust applies to."""
         paths = [self._path, self.root / ".env", self.root / ".mcp.json", *self._plugins(), *self._scripts()]
         return {os.path.relpath(path, self.root): _digest(path) for path in paths if path and os.path.isfile(path)}
 
     @cached_property
     def wants(self) -> list[tuple[str, str]]:
-        """What is skipped without trust: a short name for each thing, and the thing in full."""
+        """The settings that are skipped without trust, each as a short name and a full description."""
         if is_too_broad(self.root):
             return []
         wants = []
@@ -79,13 +79,15 @@ class Trust:
             if not _is_harmless(key) and value != []:
                 for item in value if key == "hooks" and isinstance(value, list) else [value]:
                     wants.append((f"[{key.partition('.')[0]}]", f"{key} = {_show(key, item)}"))
-        wants += [(".env", f".env sets {name} = {_show(name, value)}") for name, value in self._steering()]
+        wants += [
+            (".env", f".env sets {name} = {_show(name, value)}") for name, value in self._variables_affecting_pygent()
+        ]
         wants += [(".mcp.json", f".mcp.json: {key} = {_show(key, value)}") for key, value in flatten(self._servers)]
         wants += [("plugins", f"runs the plugin {path.relative_to(self.root)}") for path in self._plugins()]
         return wants
 
     def describe(self) -> str:
-        """What the user is asked to agree to."""
+        """The text of the trust prompt."""
         lines = [f"{self.root} wants:", *(f"  {want}" for _, want in self.wants)]
         if not self.wants:
             lines = [f"{self.root} asks for nothing. Trust lets language servers start in it, and its .env load."]
@@ -96,7 +98,7 @@ class Trust:
         return "\n".join(printable(line).replace("\n", "\\n") for line in lines)
 
     def notice(self) -> str:
-        """Words for the user on what was skipped."""
+        """The notice that says what was skipped."""
         state = f"changed since you trusted it ({', '.join(self.changed)})" if self.changed else "is not trusted"
         skipped = ", ".join(dict.fromkeys(name for name, _ in self.wants))
         return printable(f"This project {state}, so pygent skipped: {skipped}. Run `pygent trust` to review that.")
@@ -114,7 +116,7 @@ class Trust:
         return replace(self.config, values=values)
 
     def grant(self) -> None:
-        """Agree to the files as they were described."""
+        """Record that the user trusts the files as `describe` showed them."""
         if is_too_broad(self.root):
             raise UsageError(f"{self.root} is not a project, so it cannot be trusted. Go to a project's folder.")
         write_record(self.root, RECORD, {"files": self.files})
@@ -136,14 +138,14 @@ class Trust:
     def _plugins(self) -> list[Path]:
         return sorted((self.root / ".pygent" / "plugins").rglob("*.py"))
 
-    def _steering(self) -> Iterator[tuple[str, str]]:
+    def _variables_affecting_pygent(self) -> Iterator[tuple[str, str]]:
         if (path := self.root / ".env").is_file():
             with suppress(UsageError):
                 pairs = re.findall(r"(?m)^[ \t]*(?:export[ \t]+)?'?(\w+)'?[ \t]*=(.*)", read_text(path))
-                yield from ((name, value.strip()) for name, value in pairs if _STEERING.search(name))
+                yield from ((name, value.strip()) for name, value in pairs if _AFFECTS_PYGENT.search(name))
 
     def _scripts(self) -> Iterator[Path]:
-        """The project's scripts that its commands name. A log that a hook writes is no script."""
+        """The project's scripts that its hooks, servers and rules refer to. Other files, such as logs, are left out."""
         values = self.config.values if self.config else {}
         allowed = [rules for key, rules in flatten(values) if key == "permissions.allow"]
         for text in _strings([self._servers, allowed, *(values.get(name) for name in ("hooks", "mcp", "lsp"))]):
@@ -160,7 +162,7 @@ class Trust:
 
 
 def revoke(root: Path) -> None:
-    """Take back the trust in a project."""
+    """Revoke the trust in a project."""
     write_record(root, RECORD, {})
 
 
@@ -169,7 +171,7 @@ def _is_harmless(key: str) -> bool:
 
 
 def _show(key: str, value: Any) -> str:
-    """A value for the user to judge. A key is hidden, but not which of the user's variables would be sent."""
+    """Format a value for the trust prompt. Secrets are hidden, but `${VAR}` references are shown."""
     if re.search(r"(?i)(key|token|secret|password|authorization)$", key) and "${" not in str(value):
         return "********"
     return json.dumps(value, ensure_ascii=False, default=str)

@@ -1,1 +1,1 @@
-"""What the model is told."""
+"""Builds the model's context: the system prompt, memory, compaction and code intelligence."""

@@ -23,8 +23,10 @@ _GUIDE = re.compile(r"(README|CONTRIBUTING|AGENTS|CLAUDE)[^/]*|\.github/workflow
 
 
 def analyse(workspace: Workspace, settings: Settings) -> str:
-    """Describe the project from its file names and manifests. Nothing of it is run."""
-    names, facts, found = list_files(workspace), project_facts(settings), list(manifests(workspace.root))
+    """Describe the project from its file names and manifests, without running any of its code."""
+    names = list_files(workspace)
+    facts = project_facts(settings)
+    found = list(manifests(workspace.root))
     languages = Counter(filter(None, map(_language, names)))
     folders = Counter("/".join(name.split("/")[:-1][:2]) or "." for name in names)
     sections: dict[str, Iterable[str | None]] = {

@@ -1,4 +1,4 @@
-"""What the model sees of a conversation that has outgrown its window. The session itself keeps everything."""
+"""The shortened history that the model sees after compaction. The session itself keeps everything."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,10 +11,10 @@ from pygent.messages import Message, ToolMessage, UserMessage
 from pygent.session.models import Entry, Session, paired
 from pygent.session.usage import COMPACTION_RECORD
 
-PRUNED_OUTPUT = "[Old output, removed to save room. Call again if you need it.]"
-TOO_LARGE = UserMessage("[A message that did not fit the model's window was left out here.]", automatic=True)
+PRUNED_OUTPUT = "[Old output, removed to save context. Call again if you need it.]"
+TOO_LARGE = UserMessage("[A message that did not fit the context window was left out here.]", automatic=True)
 UNREADABLE = "A summary in this session is damaged or from a newer pygent, so the messages themselves are used."
-# The keys of a stored record, which never change, and the fields that hold them.
+# Maps the keys of a stored record, which never change, to the fields that hold them.
 _STORED_FIELDS = {
     "masked": "pruned",
     "summarised": "summarised",
@@ -34,7 +34,7 @@ class CompactionState:
         pruned: Tool results before this are replaced by `PRUNED_OUTPUT`.
         summarised: Messages before this are replaced by the summary.
         summary: The model's notes, or the user's edit of them.
-        plan: The plan as it stood at the summary.
+        plan: The plan at the time of the summary.
         kept: The user's messages that survive the summary word for word.
         left_out: Messages too large ever to send.
     """
@@ -48,31 +48,35 @@ class CompactionState:
     version: Literal[1] = 1
 
     def sendable(self, messages: Sequence[Message]) -> list[Message]:
-        """The messages, with a note in the place of each that is left out."""
+        """Return the messages, with a note in place of each one that is too large to send."""
         return [TOO_LARGE if at in self.left_out and m.role == "user" else m for at, m in enumerate(messages)]
 
     def shorten(self, messages: Sequence[Message]) -> list[Message]:
-        """The messages as the model gets them."""
-        messages, start = self.sendable(messages), max(self.summarised, 0)
-        while start < len(messages) and messages[start].role == "tool":  # A lost line shifts positions.
+        """Return the messages as they are sent to the model."""
+        messages = self.sendable(messages)
+        start = max(self.summarised, 0)
+        # A damaged line in the session file shifts positions.
+        while start < len(messages) and messages[start].role == "tool":
             start += 1
         view = [m for at, m in enumerate(messages[:start]) if m.role == "user" and at in self.kept]
         if start:
-            notes = f"[The conversation so far was shortened to these notes. Go on from them.]\n\n{self.summary}"
+            notes = f"[The conversation so far was shortened to these notes. Continue from them.]\n\n{self.summary}"
             view.append(UserMessage(f"{notes}\n\nThe plan:\n{self.plan}" if self.plan else notes, automatic=True))
         return view + [_pruned(m) if at < self.pruned else m for at, m in enumerate(messages[start:], start)]
 
 
 class CompactedHistory:
-    """A session under its latest cuts. It follows the session by reading only what is new, so a step stays cheap.
+    """A session with its latest compaction applied. It reads only new entries, which keeps each step cheap.
 
     Attributes:
-        state: Those in force. They apply only to the messages that came before their record.
-        unreadable: Whether a later record had to be passed over.
+        state: The current compaction. It applies only to the messages before its record.
+        unreadable: Whether a later record had to be skipped.
     """
 
     def __init__(self, session: Session) -> None:
-        self._session, self._branch, self._entries_seen = session, session.branch, len(session.branch)
+        self._session = session
+        self._branch = session.branch
+        self._entries_seen = len(session.branch)
         records = self._records()
         place, state = next(records, (0, CompactionState()))
         self.unreadable = state is None
@@ -80,11 +84,13 @@ class CompactedHistory:
             place, state = next(((place, state) for place, state in records if state), (0, CompactionState()))
         before = list(paired(entry.message for entry in self._branch[:place] if entry.message))
         self.state: CompactionState = replace(state, summarised=min(state.summarised, len(before)))
-        self._cut, self._head = len(before), self.state.shorten(before)
-        self._measured, self._size = self._cut, sum(map(size, self._head))
+        self._record_position = len(before)
+        self._head = self.state.shorten(before)
+        self._measured = self._record_position
+        self._size = sum(map(size, self._head))
 
     def follows(self, session: Session) -> bool:
-        """Whether this still holds: it does not for another session, or after a rewind or new cuts."""
+        """Return whether this is still valid. It is not for another session, or after a rewind or a compaction."""
         if session.branch is not self._branch or any(
             e.type == COMPACTION_RECORD for e in self._branch[self._entries_seen :]
         ):
@@ -93,26 +99,26 @@ class CompactedHistory:
         return True
 
     def shorten(self, messages: Sequence[Message]) -> list[Message]:
-        """The session's messages as the model gets them."""
-        return [*self._head, *messages[self._cut :]]
+        """Return the session's messages as they are sent to the model."""
+        return [*self._head, *messages[self._record_position :]]
 
     def size(self, messages: Sequence[Message]) -> int:
-        """The size of what `shorten` gives."""
+        """Return the estimated size, in tokens, of what `shorten` returns."""
         self._size += sum(map(size, messages[self._measured :]))
         self._measured = len(messages)
         return self._size
 
     def store(self, state: CompactionState) -> None:
-        """Record new cuts in the session."""
+        """Record a new compaction state in the session."""
         self._session.record(COMPACTION_RECORD, {key: getattr(state, name) for key, name in _STORED_FIELDS.items()})
 
     def before_summary(self) -> CompactionState:
-        """The cuts as they were before the latest summary."""
+        """Return the compaction state from before the latest summary."""
         earlier = (state for _, state in self._records() if state and state.summarised < self.state.summarised)
         return replace(next(earlier, CompactionState()), left_out=self.state.left_out)
 
     def _records(self) -> Iterator[tuple[int, CompactionState | None]]:
-        """Each record's place in the branch and its cuts, newest first."""
+        """Yield each compaction record's position in the branch and its state, newest first."""
         return (
             (at, _read(entry))
             for at, entry in reversed(list(enumerate(self._branch)))

@@ -1,4 +1,4 @@
-"""Where a conversation can be cut, and which of the user's words survive."""
+"""Chooses where to split a conversation for a summary, and which user messages to keep."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from pygent.messages import Message, ToolMessage, UserMessage
 
 
 def tail_start(messages: Sequence[Message], budget: int) -> int:
-    """Where the longest tail that fits a budget begins. It never parts a call from its result."""
+    """Return the start of the longest tail that fits a token budget. A call is never split from its result."""
     start = len(messages)
     for at in range(len(messages) - 1, -1, -1):
         budget -= size(messages[at])
@@ -19,12 +19,15 @@ def tail_start(messages: Sequence[Message], budget: int) -> int:
 
 
 def last_step(messages: Sequence[Message]) -> int:
-    """Where what the model has not answered yet begins: its latest calls with their results, or a new message."""
+    """Return the start of what the model has not answered: its latest calls and their results, or a new message."""
     return next((at for at in range(len(messages) - 1, -1, -1) if not isinstance(messages[at], ToolMessage)), 0)
 
 
-def words_to_keep(messages: Sequence[Message], budget: int) -> list[int]:
-    """The user's first message, which may take twice the budget; then lasting notes and their latest, as fit."""
+def user_messages_to_keep(messages: Sequence[Message], budget: int) -> list[int]:
+    """Return the positions of the user messages to keep word for word.
+
+    The first message may take twice the budget. Lasting notes and the latest messages follow, as far as they fit.
+    """
     said = {at: message for at, message in enumerate(messages) if isinstance(message, UserMessage)}
     spoken = [at for at, message in said.items() if not message.automatic]
     rules = [at for at, message in said.items() if message.lasting]

@@ -15,13 +15,13 @@ from pygent.messages import Json
 
 MAX_SUMMARY = 1024
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
-# The last choice is for `argument-hint: [file] [line]`, which is common and is no YAML.
+# The last alternative is for `argument-hint: [file] [line]`, which is common but is not valid YAML.
 _PLAIN = re.compile(r"([\w-]+):[ \t\xa0]+([^\s\"'\[{|>#&*!].*|\[[^]]*\][ \t]*[^\s#].*)")
 
 
 @dataclass(frozen=True)
 class Document:
-    """One file. `in_project` says that it came with the repository."""
+    """One Markdown file. `in_project` is true if it came with the repository."""
 
     path: Path
     name: str
@@ -30,33 +30,35 @@ class Document:
     in_project: bool = False
 
     def flag(self, key: str) -> bool:
-        """Whether a key is set to true."""
+        """Return whether a front matter key is set to true."""
         return str(self.fields.get(key)).lower() == "true"
 
     @property
     def summary(self) -> str:
-        """Its description on one line or, without one, its first line."""
+        """The description on one line or, if there is none, the first line of the body."""
         text = str(self.fields.get("description") or self.body.partition("\n")[0].lstrip("# "))
         return " ".join(text.split())[:MAX_SUMMARY]
 
 
-def own_folders(settings: Settings, kind: str) -> list[Path]:
-    """Where pygent looks for files of one kind: the user's folder, then the project's, which wins."""
+def document_folders(settings: Settings, kind: str) -> list[Path]:
+    """Return the folders for one kind of document: the user's, then the project's, which takes precedence."""
     return [config_folder() / kind, *([] if is_too_broad(settings.root) else [settings.root / ".pygent" / kind])]
 
 
 def find_documents(
     settings: Settings, folders: Iterable[Path], pattern: str, warn: Callable[[str], None]
 ) -> dict[str, Document]:
-    """The documents by name, where a later folder wins. One that cannot be used is named to `warn`, and left out."""
+    """Return the documents by name. A later folder wins. An invalid file is reported to `warn` and skipped."""
     found: dict[str, Document] = {}
     for folder in dict.fromkeys(folders):
         in_project = folder.parent.parent == settings.root and not is_too_broad(settings.root)
         for path in sorted(folder.glob(pattern)):
             try:
-                # A link could otherwise send any file of the user's to the model.
+                # A symlink could otherwise send any of the user's files to the model.
                 if in_project and not settings.provenance.trusted and not path.resolve().is_relative_to(settings.root):
-                    raise UsageError(f"{path}: it links out of the project. `pygent trust` allows that.")
+                    raise UsageError(
+                        f"{path}: it is a symlink that leads out of the project. `pygent trust` allows that."
+                    )
                 document = read_document(path, in_project=in_project)
                 found[document.name] = document
             except (UsageError, OSError, RuntimeError) as error:
@@ -72,9 +74,11 @@ def read_document(path: Path, *, in_project: bool = False) -> Document:
     """
     if not path.is_file():
         raise UsageError(f"{path}: not a regular file.")
-    text, fields = read_text(path), {}
+    text = read_text(path)
+    fields = {}
     if parts := _FRONT_MATTER.fullmatch(text):
-        fields, text = _read_fields(parts[1], path), parts[2]
+        fields = _read_fields(parts[1], path)
+        text = parts[2]
     elif re.match(r"\s*---[ \t]*\n", text):
         raise UsageError(f"{path}: its front matter never ends. Close it with a line of ---.")
     name = str(fields.get("name") or (path.parent.name if path.name == "SKILL.md" else path.stem))
@@ -87,7 +91,7 @@ def read_document(path: Path, *, in_project: bool = False) -> Document:
 
 
 def _read_fields(text: str, path: Path) -> Json:
-    """Plain lines need no YAML, which is slow to import and refuses the common `description: Use when: ...`."""
+    """Parse front matter. Plain lines skip YAML, which is slow to import and rejects `description: Use when: x`."""
     fields: Json = {}
     for entry in re.split(r"\n(?=[\w-]+:)", re.sub(r"(?m)^#.*", "", dedent(text)).strip()):
         if plain := _PLAIN.fullmatch(entry.strip()):

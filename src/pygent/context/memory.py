@@ -1,4 +1,4 @@
-"""What is remembered across sessions: one SQLite file for the project and one for the user, with full-text search."""
+"""Memory across sessions: one SQLite file for the project and one for the user, with full-text search."""
 
 import re
 import textwrap
@@ -39,7 +39,7 @@ class Note:
 
     @property
     def line(self) -> str:
-        """The note as a list shows it."""
+        """The note as one line of a list."""
         return f"{self.id:<5} {self.kind:<10} {self.title or ' '.join(self.text[:100].split())}"
 
 
@@ -50,7 +50,7 @@ class MemoryStore:
         self._files = {"p": project_state(root) / "memory.db", "u": state_folder() / "memory.db"}
 
     def add(self, text: str, kind: str = "fact", scope: Scope = "project", title: str = "") -> str:
-        """Keep a note and return its id. The same text is kept once, and a document replaces one of its title."""
+        """Save a note and return its id. Duplicate text is saved once; a document replaces one with its title."""
         text = _checked(text)
         with self._open(scope[0]) as database:
             same = "SELECT id FROM entries WHERE text = ? OR (title = ? AND title != '')"
@@ -61,17 +61,17 @@ class MemoryStore:
         return f"{scope[0]}{number}"
 
     def add_document(self, path: Path, scope: Scope = "project") -> str:
-        """Keep a copy of a text file, and return its id."""
+        """Save a copy of a text file, and return its id."""
         if "\0" in (text := read_text(path)):
             raise UsageError(f"{path} is not text. Convert it to text or Markdown first.")
         return self.add(text, "document", scope, _checked(str(path.resolve())))
 
     def notes(self) -> list[Note]:
-        """All notes: the project's and then the user's, each newest first."""
+        """Return all notes: the project's and then the user's, each newest first."""
         return [Note(*row) for row in self._rows("SELECT ? || id, kind, title, text FROM entries ORDER BY id DESC")]
 
     def get(self, note_id: str) -> Note:
-        """One note, or a `UsageError`."""
+        """Return one note, or raise `UsageError`."""
         if found := [note for note in self.notes() if note.id == note_id.lower()]:
             return found[0]
         raise UsageError(f'There is no memory "{note_id}". `pygent memory list` shows the ids.')
@@ -83,26 +83,27 @@ class MemoryStore:
             _write(database, int(note.id[1:]), _checked(text))
 
     def delete(self, note_id: str) -> None:
-        """Forget a note."""
+        """Delete a note."""
         note = self.get(note_id)
         with self._open(note.id[0]) as database:
             database.execute("DELETE FROM entries WHERE id = ?", (int(note.id[1:]),))
             database.execute("DELETE FROM passages WHERE entry = ?", (int(note.id[1:]),))
 
     def search(self, query: str, limit: int = 6) -> list[Note]:
-        """The best passages for some words, each as a note that holds only that passage."""
+        """Return the passages that best match a query, each as a note that holds only that passage."""
         select = "SELECT ? || id, kind, title, passages.text, rank FROM passages JOIN entries ON id = entry WHERE"
         words = " OR ".join(f'"{word}"' for word in re.findall(r"\w+", query))  # Quoted, so that none is an operator.
         if not words:
             return []
         rows = self._rows(f"{select} passages MATCH ? ORDER BY rank LIMIT ?", words, limit)
-        # Scripts with no spaces between words defeat the tokenizer.
+        # The tokenizer cannot split languages that have no spaces between words.
         rows = rows or self._rows(f"{select} instr(passages.text, ?) LIMIT ?", _checked(query), limit)
         return [Note(*row[:4]) for row in sorted(rows, key=lambda row: row[4] or 0)[:limit]]
 
     def digest(self) -> str:
-        """A few lines for the system prompt, corrections first; nothing if there are no notes."""
-        lines, room = [], DIGEST
+        """Return a few lines for the system prompt, corrections first, or an empty string if there are no notes."""
+        lines = []
+        room = DIGEST
         for note in sorted(self.notes(), key=lambda note: (note.kind != "correction", note.kind == "document")):
             line = f"- Document: {Path(note.title).name}" if note.title else f"- {' '.join(note.text[:240].split())}"
             if (room := room - len(line)) < 0:
@@ -132,7 +133,9 @@ class MemoryStore:
                     database.executescript(_SCHEMA)
                 yield database
         except sqlite3.Error as error:
-            raise UsageError(f"The memory in {path} cannot be used: {error}. Move it away to start afresh.") from None
+            raise UsageError(
+                f"The memory in {path} cannot be used: {error}. Move it away to start with an empty memory."
+            ) from None
 
 
 def _checked(text: str) -> str:

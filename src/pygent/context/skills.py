@@ -1,20 +1,20 @@
-"""Finds skills: folders with a `SKILL.md`, of which the model is told one line until it asks for the rest."""
+"""Finds skills: folders with a `SKILL.md`. The model sees only a skill's description until it loads the skill."""
 
 from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
 from pygent.config.settings import Settings
-from pygent.context.documents import Document, find_documents, own_folders
+from pygent.context.documents import Document, document_folders, find_documents
 
 MAX_LISTED_FILES = 50
 
 
 def find_skills(settings: Settings, warn: Callable[[str], None]) -> dict[str, Document]:
-    """The skills by name. The project's win over the user's, and pygent's folders over other agents'."""
+    """Return the skills by name. The project's override the user's, and pygent's override other agents'."""
     folders = [
         folder
-        for base, own in zip((Path.home(), settings.root), own_folders(settings, "skills"), strict=False)
+        for base, own in zip((Path.home(), settings.root), document_folders(settings, "skills"), strict=False)
         for folder in (base / ".claude" / "skills", base / ".agents" / "skills", own)
     ]
     skills = find_documents(settings, folders, "*/SKILL.md", warn)
@@ -26,7 +26,7 @@ def find_skills(settings: Settings, warn: Callable[[str], None]) -> dict[str, Do
 
 
 def instructions(skill: Document) -> str:
-    """A skill's text, and where the files that come with it are."""
+    """Return a skill's text, followed by a list of the files that come with it."""
     folder = skill.path.parent
     files = (str(path.relative_to(folder)) for path in folder.rglob("*") if path != skill.path and path.is_file())
     names = sorted(islice(files, MAX_LISTED_FILES))

@@ -1,4 +1,4 @@
-"""A tool call on its way through dispatch."""
+"""A validated tool call, as it passes through dispatch."""
 
 from dataclasses import dataclass
 
@@ -11,13 +11,13 @@ from pygent.workspace.changes import Proposal
 
 @dataclass
 class Action:
-    """A valid call, with all that is known of it before it runs.
+    """A valid call, with everything that is known about it before it runs.
 
     Attributes:
-        call: As the model made it.
+        call: The call as the model made it.
         tool: The tool that it names.
-        arguments: Checked and typed.
-        context: What the tool will get.
+        arguments: The validated arguments.
+        context: The context that the tool will receive.
         assessment: Its risk and effects.
         proposal: What it will write, for a tool that proposes.
     """
@@ -30,5 +30,5 @@ class Action:
     proposal: Proposal | None = None
 
     def targets(self, kind: EffectKind) -> list[str]:
-        """The targets of the call's effects of one kind."""
+        """Return the targets of the call's effects of one kind."""
         return [effect.target for effect in self.assessment.effects if effect.kind == kind]

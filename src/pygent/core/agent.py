@@ -1,4 +1,4 @@
-"""Runs turns on a set of parts: starting, steering, interrupting, and always ending with a `Result`."""
+"""Runs turns: starting, steering and interrupting them, and always ending with a `Result`."""
 
 import asyncio
 import logging
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 class BaseAgent:
-    """An agent whose parts are already put together."""
+    """An agent that runs turns on an `AgentContext` that is already assembled."""
 
     def __init__(self, parts: AgentContext) -> None:
         self.parts = parts
@@ -40,7 +40,7 @@ class BaseAgent:
 
     @property
     def busy(self) -> bool:
-        """Whether a turn is under way."""
+        """Whether a turn is running."""
         return self._task is not None and not self._task.done()
 
     @property
@@ -50,12 +50,12 @@ class BaseAgent:
 
     @property
     def can_retry(self) -> bool:
-        """Whether the conversation waits for the model, as it does after a failed request."""
+        """Whether the conversation is waiting for a reply from the model, as it is after a failed request."""
         messages = self.parts.session.messages
         return bool(messages) and messages[-1].role != "assistant"
 
     def emit(self, event: Event) -> None:
-        """Add an event to those that the front end will get."""
+        """Send an event to the front end."""
         self.parts.emit(event)
 
     async def events(self) -> AsyncIterator[Event]:
@@ -64,16 +64,16 @@ class BaseAgent:
             yield await self.parts.events.get()
 
     def pending_events(self) -> list[Event]:
-        """Take the events that nobody has read yet."""
+        """Remove and return the events that have not been read yet."""
         return [self.parts.events.get_nowait() for _ in range(self.parts.events.qsize())]
 
     async def open(self) -> None:
-        """Start the features, once. The first turn does this if nobody has."""
+        """Start the features, once. The first turn calls this if the caller has not."""
         self._opening = self._opening or asyncio.create_task(self._start_features())
         await asyncio.shield(self._opening)
 
     async def close(self) -> None:
-        """End the turn and all that the agent started, and let go of the session."""
+        """Stop the turn and everything that the agent started, and release the session."""
         await self._stop()
         if self._opening:
             await asyncio.wait([self._opening])
@@ -81,15 +81,15 @@ class BaseAgent:
         self.parts.session.close()
 
     async def execute_task(self, task: str | UserMessage) -> Result:
-        """Do a task and return how it ended. A failure is a result too, not an exception."""
+        """Run a task and return its result. A failure is reported in the result, not raised."""
         results = [event async for event in self.stream(task) if isinstance(event, Result)]
         return results[0]
 
     async def stream(self, task: str | UserMessage | None) -> AsyncIterator[Event]:
-        """Do a task, yielding events as they happen and a `Result` last. Closing the stream interrupts the task."""
+        """Run a task, yielding events as they happen and a `Result` last. Closing the stream interrupts the task."""
         if self.busy:
-            raise UsageError("This agent is at work. Wait for its result, or make another Agent.")
-        if self._task:  # Drop what is left of a stream that was abandoned.
+            raise UsageError("This agent is busy with another task. Wait for its result, or make another Agent.")
+        if self._task:  # Discard the remaining events of an abandoned stream.
             self.pending_events()
         self.send(task)
         try:
@@ -102,9 +102,9 @@ class BaseAgent:
         yield event
 
     def send(self, message: str | UserMessage | None = None) -> None:
-        """Start a turn or, during one, give the model a message at its next step. Read its events with `events`.
+        """Start a turn or, during one, queue a message for the model's next step. Read the events with `events`.
 
-        With no message, the turn takes up what is in the inbox, or else repeats the request that failed.
+        With no message, the turn handles the queued messages, or else retries the request that failed.
         """
         if message is not None:
             self.parts.inbox.append(UserMessage(message) if isinstance(message, str) else message)
@@ -112,8 +112,8 @@ class BaseAgent:
             self._task = asyncio.create_task(self._run())
 
     def interrupt(self) -> None:
-        """Stop the turn. Its calls get results, and the conversation can go on."""
-        # Not at once: a task that is cancelled before it has begun would never give its result.
+        """Stop the turn. Its tool calls get results, so the conversation can continue."""
+        # Defer it: a task that is cancelled before it starts would never emit its result.
         asyncio.get_running_loop().call_soon(self._cancel)
 
     def _require_idle(self, operation: str) -> None:
@@ -128,7 +128,7 @@ class BaseAgent:
             yield
 
     async def _run_interruptibly(self, work: Coroutine[Any, Any, None]) -> None:
-        """Do some work that `interrupt` can stop, which raises a `CancelledByUserError` here."""
+        """Run work that `interrupt` can stop, in which case `CancelledByUserError` is raised here."""
         self._operation = asyncio.create_task(work)
         try:
             await self._operation
@@ -175,7 +175,8 @@ class BaseAgent:
             if turn.reply.truncated:
                 turn.stop_reason = "max_tokens"
         except asyncio.CancelledError:
-            turn.status, turn.error = "interrupted", "Interrupted."
+            turn.status = "interrupted"
+            turn.error = "Interrupted."
         except Exception as error:
             _fail(turn, error)
         self._interruptible = False
@@ -184,7 +185,7 @@ class BaseAgent:
                 await feature.after_turn(turn)
             except Exception as error:
                 _fail(turn, error)
-        self._settle_inbox(opening)
+        self._tidy_inbox(opening)
         result = Result(
             status=turn.status,
             text=turn.reply.text,
@@ -198,18 +199,19 @@ class BaseAgent:
         )
         parts.emit(result)
 
-    def _settle_inbox(self, opening: list[UserMessage]) -> None:
-        """Leave only what the user sent during the turn, which a front end takes as the start of the next one."""
+    def _tidy_inbox(self, opening: list[UserMessage]) -> None:
+        """Keep only what the user sent during the turn. A front end starts the next turn with it."""
         left = [message for message in self.parts.inbox if not any(message is first for first in opening)]
         self.parts.inbox.clear()
         self.parts.inbox.extend(message for message in left if not message.automatic)
-        with suppress(OSError, PygentError):  # The turn has failed on this already.
+        with suppress(OSError, PygentError):  # The turn has already failed with this error.
             for note in (message for message in left if message.lasting):
                 self.parts.session.add(note)
 
 
 def _fail(turn: Turn, error: Exception) -> None:
-    turn.status, turn.error = "limit" if isinstance(error, LimitError) else "failed", explain(error)
+    turn.status = "limit" if isinstance(error, LimitError) else "failed"
+    turn.error = explain(error)
     if isinstance(error, ModelRefusalError):
         turn.stop_reason = "refusal"
     if not isinstance(error, PygentError):

@@ -1,4 +1,4 @@
-"""Files and images that go with a user's message. Every front end's attachments take this one path."""
+"""Files and images that are attached to a user's message. Every front end uses this module."""
 
 import os
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ class Attachment:
 
     Attributes:
         name: Its path, as the user wrote it. It is empty for a pasted image.
-        content: What the front end has of it. With None it is read from the workspace, and skipped if it is no file.
+        content: The content, if the front end has it. With None, the file is read from disk, or skipped if missing.
     """
 
     name: str
@@ -29,14 +29,16 @@ class Attachment:
 
 
 def attach(attachments: Iterable[Attachment], workspace: Workspace, settings: Settings) -> tuple[str, list[Image]]:
-    """The text to append to a message, with its secrets redacted, and the message's images.
+    """Return the text to append to a message, with its secrets redacted, and the message's images.
 
     Raises:
         PygentError: A file is protected, is too large, or is neither text nor an image.
     """
-    text, images = "", []
+    text = ""
+    images = []
     for attachment in attachments:
-        name, content = attachment.name, attachment.content
+        name = attachment.name
+        content = attachment.content
         if content is None:
             name = _existing_name(name, workspace)
             if not name:  # A word after "@" need not be a file: it may be a decorator.
@@ -53,7 +55,7 @@ def attach(attachments: Iterable[Attachment], workspace: Workspace, settings: Se
 
 
 def _existing_name(written: str, workspace: Workspace) -> str:
-    """The name of the file that was meant. Punctuation may follow it in a sentence."""
+    """Return the name of the file that was meant, ignoring punctuation that follows it in a sentence."""
     names = (written, written.rstrip(".,;:!?)"))
     return next((name for name in names if os.path.isfile(workspace.root / os.path.expanduser(name))), "")
 

@@ -1,4 +1,4 @@
-"""The one way that a tool call runs: validate, pass the gate, run inside the features, give exactly one result."""
+"""Runs tool calls: validates each, checks permissions, runs it inside the features, and gives exactly one result."""
 
 import asyncio
 import json
@@ -21,11 +21,11 @@ from pygent.workspace.changes import FileChange
 
 
 async def dispatch(parts: AgentContext, turn: Turn, calls: Sequence[ToolCall]) -> None:
-    """Run one reply's calls and store their results in call order. Neighbours that only read run together."""
-    unstored = [_Run(parts, turn, call) for call in calls]
+    """Run one reply's calls and store their results in call order. Adjacent read-only calls run concurrently."""
+    unstored = [_CallRun(parts, turn, call) for call in calls]
     try:
         for batch in list(_batches(unstored)):
-            for outcome in await asyncio.gather(*(run.go() for run in batch), return_exceptions=True):
+            for outcome in await asyncio.gather(*(run.run() for run in batch), return_exceptions=True):
                 if outcome:
                     raise outcome
             for _ in batch:
@@ -35,8 +35,8 @@ async def dispatch(parts: AgentContext, turn: Turn, calls: Sequence[ToolCall]) -
             parts.session.add(await run.result())
 
 
-def _batches(runs: list["_Run"]) -> Iterator[list["_Run"]]:
-    batch: list[_Run] = []
+def _batches(runs: list["_CallRun"]) -> Iterator[list["_CallRun"]]:
+    batch: list[_CallRun] = []
     for run in runs:
         if batch and not (batch[-1].only_reads and run.only_reads):
             yield batch
@@ -45,11 +45,13 @@ def _batches(runs: list["_Run"]) -> Iterator[list["_Run"]]:
     yield batch
 
 
-class _Run:
-    """One call, from the model's words to its result."""
+class _CallRun:
+    """One tool call, from the model's request to its result."""
 
     def __init__(self, parts: AgentContext, turn: Turn, call: ToolCall) -> None:
-        self.parts, self.turn, self.call = parts, turn, call
+        self.parts = parts
+        self.turn = turn
+        self.call = call
         self.context = ToolContext(parts.workspace, parts.settings, call.id, parts.emit, parts.provider.takes_images)
         self.context.output_limit = parts.output_limit
         self._written: tuple[FileChange, ...] = ()
@@ -60,8 +62,8 @@ class _Run:
         self._started: float | None = None
         self._message: ToolMessage | None = None
 
-    async def go(self) -> None:
-        """Take the call through. Only an interrupt or a limit gets out of here."""
+    async def run(self) -> None:
+        """Run the call. Only an interrupt or a `LimitError` propagates; any other error becomes its result."""
         try:
             await self._finish(await self._attempt())
         except LimitError:
@@ -70,8 +72,8 @@ class _Run:
             await self._finish(ToolResult(explain(error), ok=False), refused=isinstance(error, RefusedError))
 
     async def result(self) -> ToolMessage:
-        """The call's result, which says so if it never got to the end."""
-        ending = "[Interrupted; it may have run in part.]" if self._started else "[Interrupted before it ran.]"
+        """Return the call's result, or a note that it was interrupted."""
+        ending = "[Interrupted; it may have partly run.]" if self._started else "[Interrupted before it ran.]"
         return self._message or await self._finish(ToolResult(f"{self.context.partial}\n{ending}".lstrip(), ok=False))
 
     async def _attempt(self) -> ToolResult:
@@ -90,8 +92,9 @@ class _Run:
         return replace(result, text=note + result.text)
 
     async def _prepare(self, call: ToolCall) -> Action:
-        """Validate and assess a call, and work out what it would write. Nothing is changed yet."""
-        tool, gate = self.parts.tools.get(call.name), self.parts.gate
+        """Validate and assess a call, and compute what it would write. Nothing is changed yet."""
+        tool = self.parts.tools.get(call.name)
+        gate = self.parts.gate
         if call.fault:
             raise ToolError(call.fault)
         arguments = tool.validate(call.arguments)
@@ -111,7 +114,7 @@ class _Run:
         try:
             action.proposal = proposal = await action.tool.run(action.arguments, self.context)
         except ToolError:
-            if self.risk is ToolRisk.HIGH:  # The error may quote a file that the model has no leave to see.
+            if self.risk is ToolRisk.HIGH:  # The error may quote a file that the model is not allowed to read.
                 self._announce()
                 await self.parts.gate.authorize(action)
             raise
@@ -121,7 +124,7 @@ class _Run:
         self.risk = action.assessment.risk
 
     async def _amend(self, action: Action, decision: Decision) -> tuple[Action, str]:
-        """The action as the user changed it while approving, and words that tell the model so."""
+        """Return the action as the user edited it while approving, and a note that tells the model so."""
         if decision.arguments is not None and decision.arguments != action.call.arguments:
             action = await self._prepare(replace(action.call, arguments=decision.arguments))
             self.parts.gate.check(action)
@@ -145,7 +148,8 @@ class _Run:
         seconds = round(time.monotonic() - self._started, 3) if self._started else 0.0
         for feature in self.parts.features:
             result = await feature.after_call(self.turn, self.call, result)
-        text = result.text.encode(errors="backslashreplace").decode()  # File names need not be UTF-8; requests must.
+        # File names need not be valid UTF-8, but requests must be.
+        text = result.text.encode(errors="backslashreplace").decode()
         self._message = ToolMessage(
             self.call.id, self.call.name, text, result.ok, result.images, self.risk, refused, seconds, result.diff
         )
@@ -159,7 +163,7 @@ async def _perform(action: Action) -> ToolResult:
         try:
             await asyncio.shield(writing)
         finally:
-            await asyncio.wait([writing])  # A thread cannot be stopped, and undo must see all that it wrote.
+            await asyncio.wait([writing])  # A thread cannot be stopped, and undo must see everything that it wrote.
         return ToolResult(proposal.report, diff=proposal.diff)
     match value := await action.tool.run(action.arguments, action.context):
         case ToolResult():

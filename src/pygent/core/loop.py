@@ -1,4 +1,4 @@
-"""The loop: ask the model, run its calls, and go on until it has no more and nobody has more to say."""
+"""The agent loop: call the model, run its tool calls, and repeat until no calls or messages remain."""
 
 from collections.abc import AsyncIterator
 
@@ -11,7 +11,7 @@ from pygent.messages import AssistantMessage, SystemMessage
 
 
 async def run_turn(parts: AgentContext, turn: Turn) -> AsyncIterator[Event]:
-    """Work on the messages in the inbox until the model is done."""
+    """Handle the messages in the inbox until the model is done."""
     while turn.steps == 0 or turn.reply.tool_calls or parts.inbox:
         while parts.inbox:
             message = parts.inbox.popleft()
@@ -36,7 +36,7 @@ async def run_turn(parts: AgentContext, turn: Turn) -> AsyncIterator[Event]:
 
 
 def build_request(parts: AgentContext) -> Request:
-    """The next request, before features have their say."""
+    """Build the next request, before the features modify it."""
     sections = [parts.prompt, *(feature.prompt() for feature in parts.features)]
     system = SystemMessage("\n\n".join(filter(None, sections)))
     effort = parts.settings.llm.reasoning_effort
@@ -44,7 +44,7 @@ def build_request(parts: AgentContext) -> Request:
 
 
 async def _ask_model(parts: AgentContext, turn: Turn) -> AsyncIterator[Event | AssistantMessage]:
-    """Stream one reply, asking again for as long as a feature can recover from a failure."""
+    """Stream one reply, retrying for as long as a feature can recover from the failure."""
     while True:
         request = build_request(parts)
         for feature in parts.features:

@@ -1,4 +1,4 @@
-"""What an agent is made of, the state of one turn, and the named points at which features attach."""
+"""An agent's components, the state of one turn, and the hooks that features implement."""
 
 import asyncio
 from collections import deque
@@ -24,7 +24,7 @@ MIN_OUTPUT_LIMIT = 4000
 
 @dataclass(frozen=True)
 class PromptCommand:
-    """A slash command that a file, a plugin or a server adds. What `expand` makes of its text goes to the model."""
+    """A slash command from a file, a plugin or an MCP server. The text that `expand` returns goes to the model."""
 
     name: str
     summary: str
@@ -33,12 +33,12 @@ class PromptCommand:
 
 @dataclass
 class AgentContext:
-    """One agent's parts. `provider` and `session` can be replaced, so look them up when they are needed.
+    """One agent's components. `provider` and `session` can be replaced, so look them up when they are needed.
 
     Attributes:
         prompt: The system prompt, without the features' sections.
-        inbox: Messages that wait for the next step. The turn goes on while there are any.
-        events: What the front end has yet to see.
+        inbox: Messages that wait for the next step. The turn continues while there are any.
+        events: Events that the front end has not read yet.
     """
 
     settings: Settings
@@ -58,24 +58,25 @@ class AgentContext:
         self.events.put_nowait(event)
 
     async def use_provider(self, provider: Provider) -> None:
-        """Switch to another model, and close the one before."""
+        """Switch to another model, and close the previous provider."""
         provider.warm()
         await provider.prepare()
-        previous, self.provider = self.provider, provider
+        previous = self.provider
+        self.provider = provider
         await previous.close()
 
     @property
     def output_limit(self) -> int:
-        """The most characters of one tool result: about an eighth of the context window, at four characters a token."""
+        """The maximum characters in one tool result: about an eighth of the context window."""
         context_window = self.provider.context_window
         return min(max(context_window // 2, MIN_OUTPUT_LIMIT), MAX_OUTPUT) if context_window else MAX_OUTPUT
 
 
 @dataclass
 class Turn:
-    """The work on one task, from the user's message to the `Result`, which is made from these fields.
+    """The state of one task, from the user's message to the `Result`, which is built from these fields.
 
-    `revision` goes up with each call that changed a file, so that a feature can tell whether any did since it looked.
+    `revision` increases with each call that changed a file, so that a feature can detect changes since it last looked.
     """
 
     steps: int = 0
@@ -90,10 +91,10 @@ class Turn:
 
 
 class Feature:
-    """Behaviour that attaches at named points, so that the loop and dispatch need no branch for it.
+    """Behaviour that is added through hooks, so that the loop and dispatch need no branch for it.
 
     Features are called in the order of `AgentContext.features`. Their `@tool` methods become tools. Raising a
-    `LimitError` stops the turn; raising a `ToolError` at a call's point fails only that call.
+    `LimitError` stops the turn; raising a `ToolError` in a call's hook fails only that call.
 
     Attributes:
         state_key: The name under which its `state_dict` is saved. It is part of a stored format, so it never changes.
@@ -105,51 +106,51 @@ class Feature:
         self.parts = parts
 
     async def start(self) -> None:
-        """The agent opens. Keep it quick: the first request waits."""
+        """Called when the agent opens. Keep it fast: the first request waits for it."""
 
     async def close(self) -> None:
-        """The agent closes."""
+        """Called when the agent closes."""
 
     def prompt(self) -> str:
-        """A section for the system prompt. It must hold still, or providers' caches miss."""
+        """Return a section for the system prompt. It must be stable, or the provider's prompt cache misses."""
         return ""
 
     async def before_turn(self, turn: Turn) -> None:
-        """A turn begins; its first message is still in the inbox."""
+        """Called when a turn begins. Its first message is still in the inbox."""
 
     async def before_message(self, turn: Turn, message: UserMessage) -> UserMessage:
-        """A message is about to join the conversation."""
+        """Called before a message is added to the conversation."""
         return message
 
     async def before_request(self, turn: Turn, request: Request) -> Request:
-        """A request is about to go to the model."""
+        """Called before a request is sent to the model."""
         return request
 
     async def on_provider_error(self, turn: Turn, error: ProviderError) -> bool:
-        """A request failed. Return true if that is dealt with, and the step should be tried again."""
+        """Called when a request fails. Return true if the error was handled and the step should be retried."""
         return False
 
     async def before_call(self, turn: Turn, call: ToolCall) -> ToolCall:
-        """A call is about to be validated and judged."""
+        """Called before a call is validated and its permissions are checked."""
         return call
 
     async def around_call(self, turn: Turn, action: Action, call_next: CallNext) -> ToolResult:
-        """A call has passed the gate. The first feature is the outermost."""
+        """Wrap a call that has been permitted. The first feature is the outermost."""
         return await call_next()
 
     async def after_call(self, turn: Turn, call: ToolCall, result: ToolResult) -> ToolResult:
-        """A call has a result, be it a refusal or an error, which the model and the session are about to get."""
+        """Called with every result, including denials and errors, before the model and the session receive it."""
         return result
 
     async def after_step(self, turn: Turn) -> None:
-        """`turn.reply` is stored, and its calls have their results. To keep the turn going, add to the inbox."""
+        """Called once `turn.reply` is stored and its calls have results. Add to the inbox to continue the turn."""
 
     async def after_turn(self, turn: Turn) -> None:
-        """The turn is over, whatever its status."""
+        """Called when the turn ends, whatever its status."""
 
     def state_dict(self) -> Json:
-        """State to save with the agent's, as JSON values. What is recorded in the session needs no place here."""
+        """Return JSON values to save with the agent's state. Leave out what the session already records."""
         return {}
 
     def load_state_dict(self, state: Json) -> None:
-        """Take back what `state_dict` gave."""
+        """Restore the state that `state_dict` returned."""

@@ -1,4 +1,4 @@
-"""Ways to shape pygent: plugins, hooks, skills, slash commands, sub-agents and MCP servers."""
+"""Ways to extend pygent: plugins, hooks, skills, slash commands, sub-agents and MCP servers."""
 
 from pygent.extensions.decorators import BlockedError, command, hook
 

@@ -1,4 +1,4 @@
-"""The step debugger: holds the run at breakpoints until a callback says how to go on."""
+"""The step debugger: pauses the run at breakpoints until a callback says how to continue."""
 
 import asyncio
 import json
@@ -14,10 +14,10 @@ from pygent.tools.effects import Assessment
 
 
 class Debugger(Feature):
-    """Pauses the run at breakpoints, and shows exactly what the model gets.
+    """Pauses the run at breakpoints, and shows exactly what the model receives.
 
     Attributes:
-        callback: Answers at each stop. Without one, nothing stops.
+        callback: Called at each stop. Without one, nothing stops.
         breakpoints: Where to stop.
         stepping: Whether to stop everywhere.
     """
@@ -28,27 +28,29 @@ class Debugger(Feature):
         self.breakpoints = [Breakpoint.parse(text) for text in parts.settings.debug.breakpoints]
         self.stepping = parts.settings.debug.step
         self._one_stop = asyncio.Lock()
-        # What was decided before each call, by the task that runs it. The result of a call that was cut short is
-        # made in another task, and must not stop a run that is ending.
+        # The decision made before each call, keyed by the task that runs it. The result of an interrupted call is built
+        # in another task, and must not pause a run that is ending.
         self._decided: dict[object, Resume] = {}
-        self._due: list[str] = []  # Checkpoints made at a result, which wait until that is in the session.
+        self._due: list[str] = []  # Checkpoints made at a result. They wait until it is in the session.
 
     def take_over(self, other: "Debugger") -> None:
-        """Go on as the debugger of an agent that this one replaces."""
-        self.callback, self.breakpoints, self.stepping = other.callback, other.breakpoints, other.stepping
+        """Copy the callback and breakpoints from the debugger of the agent that this one replaces."""
+        self.callback = other.callback
+        self.breakpoints = other.breakpoints
+        self.stepping = other.stepping
 
     async def before_request(self, turn: Turn, request: Request) -> Request:
         """Stop before a request."""
         if (await self._stop(Stop("request", self._checkpoint, request=request))).move == "skip":
-            raise LimitError("The request was skipped in the debugger. Send a message to go on.")
+            raise LimitError("The request was skipped in the debugger. Send a message to continue.")
         return request
 
     async def on_provider_error(self, turn: Turn, error: ProviderError) -> bool:
-        """Stop at a failure that nothing else could deal with."""
+        """Stop at a failure that no other feature handled."""
         return (await self._stop(Stop("error", self._checkpoint, error=str(error)))).move == "retry"
 
     async def before_call(self, turn: Turn, call: ToolCall) -> ToolCall:
-        """Stop before a call has been validated or judged, so that changed arguments are too."""
+        """Stop before a call is validated and checked, so that edited arguments are checked too."""
         resume = await self._stop(Stop("before", self._checkpoint, call=call))
         if resume.arguments == call.arguments and not call.fault:
             resume = replace(resume, arguments=None)
@@ -72,7 +74,7 @@ class Debugger(Feature):
         return result if after.result is None else replace(result, text=after.result, images=())
 
     async def after_turn(self, turn: Turn) -> None:
-        """Forget the calls that were cut short."""
+        """Forget the calls that were interrupted."""
         self._decided.clear()
         self._store_due()
 
@@ -81,7 +83,7 @@ class Debugger(Feature):
             self._store_due()
         if not (self.callback and (self.stepping or self.breakpoints)):
             return Resume()
-        async with self._one_stop:  # Calls that run together stop one after another.
+        async with self._one_stop:  # Concurrent calls stop one after another.
             if not (self.stepping or await self._is_hit(stop)):
                 return Resume()
             resume = await self.callback(stop) or Resume()
@@ -98,7 +100,7 @@ class Debugger(Feature):
         return any(self.parts.gate.matches(str(rule), stop.call.name, assessment) for rule in rules)
 
     async def _assess(self, call: ToolCall) -> Assessment:
-        """What a call would touch. One that is not valid touches nothing, and dispatch says why."""
+        """Return a call's effects. An invalid call has none, and dispatch reports why."""
         parts = self.parts
         try:
             tool = parts.tools.get(call.name)

@@ -11,7 +11,7 @@ Function = Callable[..., Any]
 
 
 class BlockedError(RefusedError):
-    """Raised by a hook to say no, as a command does by exiting with 2. The message is the reason."""
+    """Raised by a hook to block an action, as a command does by exiting with 2. The message is the reason."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Hook:
 
 
 def command(name: str) -> Callable[[Function], Command]:
-    """Make `/name` of a function, which gets the text after the name. What it returns, if anything, goes to the model.
+    """Register a function as `/name`. It receives the text after the name, and its result goes to the model.
 
     The first line of its docstring is its help.
     """

@@ -1,4 +1,4 @@
-"""Hooks: the user's commands, and plugins' functions, that run at events and may say no."""
+"""Hooks: the user's commands and plugins' functions that run at events, and may block them."""
 
 import asyncio
 import json
@@ -24,7 +24,7 @@ from pygent.workspace import process
 from pygent.workspace.environment import command_environment
 
 MAX_CHARACTERS = 10_000
-MAX_SEND_BACKS = 3
+MAX_RESTARTS = 3
 
 
 class Hooks(Feature):
@@ -38,33 +38,34 @@ class Hooks(Feature):
         super().__init__(parts)
         self.hooks = [_from_config(entry, parts.settings) for entry in parts.settings.hooks]
         self._named: set[Hook] = set()
-        self._greeted = ""
-        self._send_backs = 0
+        self._started_session = ""
+        self._restarts = 0
         self._ended = False
 
     def applies_to(self, tool: str) -> bool:
-        """Whether any hook runs before or after a tool's calls."""
+        """Return whether any hook runs before or after a tool's calls."""
         return any(_is_for(hook, tool) for hook in self.hooks if hook.event.endswith("_tool"))
 
     async def start(self) -> None:
-        """Check the hooks' tools, now that the plugins have added theirs. A misspelt guard would never run."""
+        """Check the tool names in hooks, now that plugins have added theirs. A misspelt guard would never run."""
         for hook in self.hooks:
             warn_of_unknown(self.parts, f"The {hook.event} hook `{hook.name}`", (hook.match or "").split("|"))
 
     async def before_turn(self, turn: Turn) -> None:
         """Run `session_start` at a session's first turn in this process."""
-        self._send_backs, self._ended = 0, False
-        if self._greeted != self.parts.session.id:
-            self._greeted = self.parts.session.id
+        self._restarts = 0
+        self._ended = False
+        if self._started_session != self.parts.session.id:
+            self._started_session = self.parts.session.id
             try:
                 self._tell_model(await self._fire("session_start", resumed=bool(self.parts.session.messages)))
             except BlockedError:
-                self._greeted = ""
+                self._started_session = ""
                 self.parts.inbox.clear()
                 raise
 
     async def before_message(self, turn: Turn, message: UserMessage) -> UserMessage:
-        """Run `user_message`. A message that is blocked never joins the conversation."""
+        """Run `user_message`. A blocked message is never added to the conversation."""
         if not message.automatic:
             self._tell_model(await self._fire("user_message", text=message.text))
         return message
@@ -76,31 +77,33 @@ class Hooks(Feature):
         result = await call_next()
         try:
             after = await self._fire("after_tool", **call, ok=result.ok, output=result.text)
-        except BlockedError as objection:
-            after, result = f"The call ran. {objection}", replace(result, ok=False)
+        except BlockedError as blocked:
+            after = f"The call ran. {blocked}"
+            result = replace(result, ok=False)
         return replace(result, text="\n".join(filter(None, [result.text, before, after])))
 
     async def after_step(self, turn: Turn) -> None:
-        """Run `turn_end` when the model is done. A hook that blocks sends it back to work, a few times at most."""
+        """Run `turn_end` when the model is done. A hook that blocks makes the model continue, a few times at most."""
         if turn.reply.tool_calls or self.parts.inbox:
             return
         try:
             self._ended = True
             await self._end(turn)
-        except BlockedError as objection:
-            if self._send_backs < MAX_SEND_BACKS:
-                self._send_backs, self._ended = self._send_backs + 1, False
-                self._tell_model(str(objection))
+        except BlockedError as blocked:
+            if self._restarts < MAX_RESTARTS:
+                self._restarts = self._restarts + 1
+                self._ended = False
+                self._tell_model(str(blocked))
             else:
-                self.parts.emit(Notice(f"Stopping after {MAX_SEND_BACKS} more tries. {objection}", "warning"))
+                self.parts.emit(Notice(f"Stopping after {MAX_RESTARTS} more tries. {blocked}", "warning"))
 
     async def after_turn(self, turn: Turn) -> None:
-        """Run `turn_end` for a turn that failed or met a limit. An interrupt waits for no hook."""
+        """Run `turn_end` for a turn that failed or reached a limit. An interrupt does not wait for hooks."""
         if not self._ended and turn.status != "interrupted":
             try:
                 await self._end(turn)
-            except BlockedError as objection:
-                self.parts.emit(Notice(str(objection), "warning"))
+            except BlockedError as blocked:
+                self.parts.emit(Notice(str(blocked), "warning"))
 
     async def _end(self, turn: Turn) -> None:
         await self._fire("turn_end", status=turn.status, text=turn.reply.text, files_changed=sorted(turn.files_changed))
@@ -110,7 +113,7 @@ class Hooks(Feature):
             self.parts.inbox.append(UserMessage(redact(text, self.parts.settings), automatic=True))
 
     async def _fire(self, event: str, **details: object) -> str:
-        """Run an event's hooks and return what they said, or raise a `BlockedError`."""
+        """Run an event's hooks and return their output, or raise `BlockedError`."""
         payload = {"event": event, "session_id": self.parts.session.id, "root": str(self.parts.settings.root)} | details
         said = []
         for hook in self.hooks:
@@ -122,15 +125,15 @@ class Hooks(Feature):
         try:
             async with asyncio.timeout(hook.timeout):
                 said = await invoke(hook.function, payload)
-        except BlockedError as objection:
-            raise BlockedError(f"The {hook.event} hook said no: {str(objection) or hook.name}") from None
+        except BlockedError as blocked:
+            raise BlockedError(f"The {hook.event} hook blocked it: {str(blocked) or hook.name}") from None
         except (Exception, SystemExit) as error:
             cause = f"it took over {hook.timeout} s." if isinstance(error, TimeoutError) else explain(error)
             problem = f"The {hook.event} hook `{hook.name}` failed: {cause}"
             if hook not in self._named:
                 self._named.add(hook)
                 self.parts.emit(Notice(problem, "warning"))
-            if hook.event == "before_tool":  # A guard that is broken must not let calls through.
+            if hook.event == "before_tool":  # A broken guard must not let calls through.
                 raise BlockedError(f"{problem} The call did not run.") from None
             return ""
         text = said.strip()[:MAX_CHARACTERS] if isinstance(said, str) else ""
@@ -146,13 +149,13 @@ def _from_config(entry: HookSettings, settings: Settings) -> Hook:
     try:
         re.compile(match or "")
     except re.error as error:
-        raise UsageError(f'hooks: match "{match}" is no regular expression ({error}). Try "shell|git".') from None
+        raise UsageError(f'hooks: match "{match}" is not a regular expression ({error}). Try "shell|git".') from None
     return Hook(partial(_run_command, entry, settings), entry.command[:80], entry.event, match)
 
 
 async def _run_command(entry: HookSettings, settings: Settings, payload: Json) -> str:
     await asyncio.to_thread(check_scripts, entry.command, settings)
-    with tempfile.NamedTemporaryFile("r", errors="replace") as errors:  # A command's two streams come as one.
+    with tempfile.NamedTemporaryFile("r", errors="replace") as errors:  # `process.run` merges stderr into stdout.
         script = f"exec 2>{shlex.quote(errors.name)}\n{entry.command}"
         launch = process.Launch(process.shell_argv(script), settings.root, command_environment(settings))
         finished = await process.run(launch, entry.timeout, stdin=f"{json.dumps(payload)}\n".encode())
@@ -163,6 +166,6 @@ async def _run_command(entry: HookSettings, settings: Settings, payload: Json) -
         case 2:
             raise BlockedError(reason or finished.output.strip()[:MAX_CHARACTERS])
         case None:
-            raise PygentError(f"it timed out after {entry.timeout:g} s. Mend it, or raise its `timeout`.")
+            raise PygentError(f"it timed out after {entry.timeout:g} s. Fix it, or raise its `timeout`.")
         case status:
             raise PygentError(f"it exited with {status}. {reason}".strip())

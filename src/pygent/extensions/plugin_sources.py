@@ -12,26 +12,26 @@ from types import ModuleType
 
 from pygent.config.folders import config_folder
 from pygent.config.settings import Settings
-from pygent.context.documents import own_folders
+from pygent.context.documents import document_folders
 from pygent.extensions.decorators import Command, Hook
 from pygent.tools.base import Tool
 
 
 def find_plugins(settings: Settings) -> Iterator[tuple[str, str, Callable[[], object]]]:
-    """Each plugin's name, where it is, and how to load it."""
+    """Yield each plugin's name, its location, and a function that loads it."""
     if _any_entry_points():
         from importlib.metadata import entry_points
 
         for point in entry_points(group="pygent"):
             yield point.name, f"{point.name} ({point.value})", point.load
-    folders = own_folders(settings, "plugins") if settings.provenance.trusted else [config_folder() / "plugins"]
+    folders = document_folders(settings, "plugins") if settings.provenance.trusted else [config_folder() / "plugins"]
     files = {path.stem: path for folder in folders for path in sorted(folder.glob("[!_.]*.py"))}
     for name, path in files.items():
         yield name, str(path), partial(_import_file, path)
 
 
-def holders_in(plugin: object) -> dict[str, object]:
-    """A module's objects that have marked methods, and its own such classes of which it made no object."""
+def plugin_objects_in(plugin: object) -> dict[str, object]:
+    """Return a module's objects that have decorated methods, and such classes that it defines but never uses."""
 
     def has_marks(kind: type) -> bool:
         return any(isinstance(member, Tool | Command | Hook) for base in kind.__mro__ for member in vars(base).values())
@@ -49,7 +49,7 @@ def holders_in(plugin: object) -> dict[str, object]:
 
 
 def _any_entry_points() -> bool:
-    """A glance that spares most launches `importlib.metadata`, which takes many times as long to say no."""
+    """Check quickly for any entry point, so that most launches skip the much slower `importlib.metadata`."""
     for folder in sys.path:
         with suppress(OSError):
             for name in os.listdir(folder or "."):
@@ -61,7 +61,7 @@ def _any_entry_points() -> bool:
 
 
 def _import_file(path: Path) -> ModuleType:
-    """Run a file as a module of this agent's own. It is the source that was trusted, so no bytecode is used."""
+    """Run a file as a module private to this agent. Only the source was trusted, so no bytecode is used."""
     module = ModuleType(f"pygent_plugin_{secrets.token_hex(4)}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module

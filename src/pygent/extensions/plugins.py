@@ -15,7 +15,7 @@ from pygent.errors import PygentError, UsageError, explain
 from pygent.events import Notice
 from pygent.extensions.decorators import Command, Hook
 from pygent.extensions.hooks import Hooks
-from pygent.extensions.plugin_sources import find_plugins, holders_in
+from pygent.extensions.plugin_sources import find_plugins, plugin_objects_in
 from pygent.messages import Json, ToolRisk
 from pygent.tools.base import Tool, invoke
 from pygent.tools.registry import tools_in
@@ -32,16 +32,16 @@ class Plugins(Feature):
         super().__init__(parts)
         self._hooks = hooks
         self._stateful: dict[str, Any] = {}
-        self._waiting: Json = {}  # Loaded state whose owner has not arrived.
+        self._waiting: Json = {}  # Loaded state whose plugin is not imported yet.
 
     async def start(self) -> None:
-        """Import each plugin. One that fails is named and left out."""
+        """Import each plugin. One that fails is reported and skipped."""
         for name, place, load in find_plugins(self.parts.settings):
             try:
                 async with asyncio.timeout(IMPORT_SECONDS):
                     plugin = await invoke(load)
                 self.register(plugin, f"plugin {name}", name)
-                for key, plugin_object in holders_in(plugin).items():
+                for key, plugin_object in plugin_objects_in(plugin).items():
                     self.register(plugin_object, f"plugin {name}", f"{name}.{key}")
             except Exception as error:
                 lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == place]
@@ -50,10 +50,10 @@ class Plugins(Feature):
                 self.parts.emit(Notice(f"Skipped the plugin {where}: {cause}", "warning"))
 
     def register(self, plugin_object: object, source: str, name: str | None = None) -> None:
-        """Take in a tool, a function, a class, or a module or object that holds tools, commands and hooks.
+        """Register a tool, a function, a class, or a module or object that holds tools, commands and hooks.
 
         Raises:
-            UsageError: A tool cannot be used. Nothing was taken in.
+            UsageError: A tool cannot be used. Nothing was registered.
         """
         plugin_object = _instance(plugin_object) if inspect.isclass(plugin_object) else plugin_object
         members = [inspect.getattr_static(plugin_object, key) for key in dir(plugin_object)]
@@ -61,13 +61,15 @@ class Plugins(Feature):
         found = tools_in(plugin_object)
         if not found and not marked and not isinstance(plugin_object, ModuleType):
             if not callable(plugin_object):
-                raise UsageError(f"{plugin_object!r:.80} is no tool. Give a function, or an object with @tool methods.")
+                raise UsageError(
+                    f"{plugin_object!r:.80} is not a tool. Give a function, or an object with @tool methods."
+                )
             found = [Tool(plugin_object, getattr(plugin_object, "__name__", type(plugin_object).__name__))]
         # A module may have one tool under two names, or import one of pygent's own.
         new = {id(tool): tool for tool in found if self.parts.tools.find(tool.name) is not tool}
         tools = [self._checked(tool, source) for tool in new.values()]
         if len({tool.name for tool in tools}) < len(tools):
-            raise UsageError("Two of its tools have one name. Rename one with @tool(name=...).")
+            raise UsageError("Two of its tools have the same name. Rename one with @tool(name=...).")
 
         for tool in tools:
             self.parts.tools.add(tool)
@@ -85,11 +87,11 @@ class Plugins(Feature):
             self._keep_state(tool.name, getattr(tool.function, "__self__", None))
 
     def state_dict(self) -> Json:
-        """Each owner's state, by name."""
+        """Return each plugin's state, by name."""
         return self._waiting | {name: owner.state_dict() for name, owner in self._stateful.items()}
 
     def load_state_dict(self, state: Json) -> None:
-        """Give each owner its state: now, or when it is imported."""
+        """Give each plugin its state, now or when it is imported."""
         self._waiting = dict(state)
         for name in self._stateful.keys() & state.keys():
             self._stateful[name].load_state_dict(self._waiting.pop(name))
@@ -104,7 +106,7 @@ class Plugins(Feature):
                 owner.load_state_dict(self._waiting.pop(name))
 
     def _checked(self, tool: Tool, source: str) -> Tool:
-        """This agent's copy of a tool, once it is sure that no request will fail over it."""
+        """Return this agent's copy of a tool, after checking that it cannot make a request fail."""
         function: Any = _instance(tool.function) if inspect.isclass(tool.function) else tool.function
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", tool.name):
             raise UsageError(f'Models refuse the tool name "{tool.name}". Use up to 64 letters, digits, _ and -.')

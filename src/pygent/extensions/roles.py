@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pygent.config.settings import Settings
-from pygent.context.documents import Document, find_documents, own_folders
+from pygent.context.documents import Document, document_folders, find_documents
 from pygent.errors import UsageError, did_you_mean
 
 SHIPPED = Path(__file__).with_name("agents")
@@ -16,7 +16,7 @@ _KEYS = ("name", "description", "tools", "model", "read_only")
 
 @dataclass(frozen=True)
 class Role:
-    """What a sub-agent is told and given. With no `tools` it has its parent's, and with no `model` too."""
+    """A sub-agent's definition. Without `tools` or `model`, it inherits its parent's."""
 
     summary: str = ""
     prompt: str = ""
@@ -25,14 +25,16 @@ class Role:
     read_only: bool = False
 
     def has(self, tool: str) -> bool:
-        """Whether it gets a tool that its parent has."""
+        """Return whether it inherits one of its parent's tools."""
         return self.tools is None or any(fnmatchcase(tool, pattern) for pattern in self.tools)
 
 
 def find_roles(settings: Settings, warn: Callable[[str], None]) -> dict[str, Role]:
-    """The roles by name: pygent's own, the user's and the project's, where the later wins."""
+    """Return the roles by name: pygent's own, the user's and the project's, where a later one wins."""
     roles = {}
-    for name, document in find_documents(settings, [SHIPPED, *own_folders(settings, "agents")], "*.md", warn).items():
+    for name, document in find_documents(
+        settings, [SHIPPED, *document_folders(settings, "agents")], "*.md", warn
+    ).items():
         try:
             roles[name] = _role(document, settings, warn)
         except UsageError as error:

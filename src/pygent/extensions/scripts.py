@@ -1,4 +1,4 @@
-"""Hooks and servers run outside the sandbox, so a script that changed in mid-session must be trusted again first."""
+"""Hooks and servers run outside the sandbox, so a script that changed during the session must be trusted again."""
 
 from pathlib import Path
 

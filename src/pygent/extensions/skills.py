@@ -5,7 +5,7 @@ import re
 import shlex
 from functools import partial
 
-from pygent.context.documents import Document, find_documents, own_folders
+from pygent.context.documents import Document, document_folders, find_documents
 from pygent.context.skills import find_skills, instructions
 from pygent.core.parts import AgentContext, Feature, PromptCommand
 from pygent.errors import ToolError, did_you_mean
@@ -15,12 +15,12 @@ from pygent.tools.base import Tool
 
 
 class Skills(Feature):
-    """Tells the model of each skill in a line, and makes a slash command of each skill and command file."""
+    """Lists each skill in the prompt, and makes a slash command of each skill and command file."""
 
     def __init__(self, parts: AgentContext) -> None:
         super().__init__(parts)
         skills = find_skills(parts.settings, self._warn)
-        files = find_documents(parts.settings, own_folders(parts.settings, "commands"), "*.md", self._warn)
+        files = find_documents(parts.settings, document_folders(parts.settings, "commands"), "*.md", self._warn)
         for name, document in (skills | files).items():
             parts.commands[name] = PromptCommand(name, document.summary, partial(_expand, document))
         self._skills = {name: skill for name, skill in skills.items() if not skill.flag("disable-model-invocation")}
@@ -28,7 +28,7 @@ class Skills(Feature):
             parts.tools.add(Tool(self._read, "skill", risk=ToolRisk.LOW))
 
     def prompt(self) -> str:
-        """One line for each skill."""
+        """Return one line for each skill."""
         if not self.parts.tools.find("skill") or not self._skills:
             return ""
         lines = (f"- {name}: {skill.summary}" for name, skill in self._skills.items())
@@ -45,7 +45,7 @@ class Skills(Feature):
 
 
 def split_words(text: str) -> list[str]:
-    """The words after a slash command, where quotes group. A lone apostrophe is just a letter."""
+    """Split the text after a slash command into words. Quotes group words, but a lone apostrophe is literal."""
     try:
         return shlex.split(text.replace("\\", "\\\\"))
     except ValueError:
@@ -53,7 +53,7 @@ def split_words(text: str) -> list[str]:
 
 
 async def _expand(document: Document, text: str) -> str:
-    """Put the user's text in for `$ARGUMENTS`, and its words for `$1` to `$9`; with no place for it, at the end."""
+    """Replace `$ARGUMENTS` with the user's text and `$1` to `$9` with its words. With neither, append the text."""
     is_skill = document.path.name == "SKILL.md"
     template = await asyncio.to_thread(instructions, document) if is_skill else document.body
     values = {"ARGUMENTS": text} | {str(number): word for number, word in enumerate(split_words(text), 1)}

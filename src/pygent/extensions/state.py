@@ -22,36 +22,37 @@ _SIGNATURES = ("signature", "thoughtSignature", "thought_signature", "encrypted_
 
 
 def gather(parts: AgentContext) -> Json:
-    """The session, which holds the conversation and the plan, and each feature's state by its name. No settings."""
+    """Return the session, with its conversation and plan, and each feature's state. Settings are not included."""
     state = {"format": FORMAT, "version": FORMAT_VERSION, "session": to_document(parts.session)}
     try:
-        copy: Json = json.loads(json.dumps(state | {"parts": _of_features(parts)}))
+        copy: Json = json.loads(json.dumps(state | {"parts": _feature_states(parts)}))
     except (TypeError, ValueError) as error:
         raise UsageError(f"A state_dict() gave something that is not JSON: {error}.") from None
-    return {key: _masked(value, parts.settings) for key, value in copy.items()}
+    return {key: _redacted(value, parts.settings) for key, value in copy.items()}
 
 
 def restore(parts: AgentContext, state: Any) -> Session:
-    """Give the features their state, and return the session in memory.
+    """Restore the features' state, and return the session in memory.
 
     Raises:
-        UsageError: It is no agent's state, is damaged, or is of a newer format. Nothing was changed.
+        UsageError: It is not an agent's state, is damaged, or is of a newer format. Nothing was changed.
     """
     if not isinstance(state, dict) or state.get("format") != FORMAT or not isinstance(state.get("parts"), dict):
         raise UsageError("This is not the state of a pygent agent. Agent.state_dict() and Agent.save() make one.")
     if state.get("version") != FORMAT_VERSION:
         raise UsageError(f"This state has format {state.get('version')}, from a newer pygent. Upgrade to load it.")
-    session, earlier = from_document(state.get("session")), json.loads(json.dumps(_of_features(parts), default=str))
+    session = from_document(state.get("session"))
+    earlier = json.loads(json.dumps(_feature_states(parts), default=str))
     try:
-        _give(parts, json.loads(json.dumps(state["parts"])))
+        _load_feature_states(parts, json.loads(json.dumps(state["parts"])))
     except Exception as error:
-        _give(parts, earlier)
+        _load_feature_states(parts, earlier)
         raise UsageError(f'The "parts" of this state cannot be loaded: {explain(error)}') from None
     return session
 
 
 def write(state: Json, path: str | Path) -> None:
-    """Write a state in one step, for the user alone to read: as YAML if the file's name says so, else as JSON."""
+    """Write a state atomically, readable only by the user: as YAML if the extension says so, else as JSON."""
     path = Path(path).expanduser()
     if _is_yaml(path):
         import yaml
@@ -77,15 +78,15 @@ def read(path: str | Path) -> Any:
     return parse(read_text(path, MAX_BYTES), f"{path}: cannot be read as a saved state")
 
 
-def _masked(value: Any, settings: Settings) -> Any:
-    """Tools' results are masked already, but the user may have typed a key, and a plugin may keep one."""
+def _redacted(value: Any, settings: Settings) -> Any:
+    """Redact secrets. Tool results already are, but the user may have typed a key, and a plugin may keep one."""
     match value:
         case str():
             return redact(value, settings)
         case list():
-            return [_masked(item, settings) for item in value]
-        case dict() if "media_type" not in value:  # In base64, what looks like a key is chance.
-            return {key: item if key in _SIGNATURES else _masked(item, settings) for key, item in value.items()}
+            return [_redacted(item, settings) for item in value]
+        case dict() if "media_type" not in value:  # In base64, text may look like a key by chance.
+            return {key: item if key in _SIGNATURES else _redacted(item, settings) for key, item in value.items()}
     return value
 
 
@@ -93,11 +94,11 @@ def _is_yaml(path: Path) -> bool:
     return path.suffix.lower() in (".yaml", ".yml")
 
 
-def _of_features(parts: AgentContext) -> Json:
+def _feature_states(parts: AgentContext) -> Json:
     return {feature.state_key: state for feature in parts.features if (state := feature.state_dict())}
 
 
-def _give(parts: AgentContext, states: Json) -> None:
+def _load_feature_states(parts: AgentContext, states: Json) -> None:
     for feature in parts.features:
         if feature.state_key and feature.state_key in states:
             feature.load_state_dict(states[feature.state_key])

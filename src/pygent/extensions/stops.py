@@ -1,4 +1,4 @@
-"""Where the debugger stops, what it shows there, and how the user goes on."""
+"""The debugger's breakpoints, what it shows at a stop, and how the user continues."""
 
 import json
 import re
@@ -22,7 +22,7 @@ Move = Literal["continue", "step", "skip", "retry"]
 
 @dataclass(frozen=True)
 class Breakpoint:
-    """A point of the run and, for calls, the rule that a call must match to stop there."""
+    """A point in the run and, for calls, the rule that a call must match to stop there."""
 
     point: Point
     rule: Rule | None = None
@@ -50,14 +50,14 @@ class Breakpoint:
 
 @dataclass(frozen=True)
 class Stop:
-    """A run that waits at a breakpoint.
+    """A run that is paused at a breakpoint.
 
     Attributes:
         point: `request`, `before` or `after` a call, or `error`: a call or a request that failed.
         checkpoint: Makes a checkpoint of the given name, to rewind to later.
-        request: What the model is about to get.
+        request: The request that is about to be sent.
         call: The call, if the stop is at one.
-        result: What the model is about to get for the call.
+        result: The result that is about to be sent to the model.
         error: Why a request failed.
     """
 
@@ -79,7 +79,7 @@ class Stop:
 
     @property
     def text(self) -> str:
-        """All of the request in OpenAI's format, or the call's arguments and result, or the error."""
+        """The whole request in OpenAI's format, or the call's arguments and result, or the error."""
         if self.request:
             return as_text({"tools": list(self.request.tools), "messages": list(map(to_openai, self.request.messages))})
         if not self.call:
@@ -89,7 +89,7 @@ class Stop:
 
     @property
     def choices(self) -> dict[str, str]:
-        """What can be done here, by the key that does it."""
+        """The available actions, by key."""
         if self.result:
             own = {"r": "result"}
         elif self.call:
@@ -101,13 +101,13 @@ class Stop:
 
 @dataclass(frozen=True)
 class Resume:
-    """How a run goes on from a `Stop`.
+    """How a run continues from a `Stop`.
 
     Attributes:
         move: `continue` to the next breakpoint, or `step` to the next request, call or result. `skip` leaves a call
-            out, or at a request ends the turn. `retry` sends a failed request again. Those two go on as before.
+            out, or at a request ends the turn. `retry` sends a failed request again. Neither changes stepping.
         arguments: Before a call, arguments in place of the model's. They are validated and pass the gate as usual.
-        result: Text for the model in place of the call's result. With `skip`, the call counts as having given it.
+        result: Text for the model in place of the call's result. With `skip`, it is used as the call's result.
     """
 
     move: Move = "continue"
@@ -119,12 +119,12 @@ DebugCallback = Callable[[Stop], Awaitable[Resume | None]]
 
 
 def as_text(value: Json) -> str:
-    """JSON for a person to read or edit."""
+    """Format JSON for a person to read or edit."""
     return json.dumps(value, indent=2, ensure_ascii=False)
 
 
 def read_arguments(text: str) -> Json:
-    """Arguments as the user typed them, or a `UsageError`."""
+    """Parse arguments that the user typed, or raise `UsageError`."""
     try:
         arguments = json.loads(text)
     except (ValueError, RecursionError) as error:

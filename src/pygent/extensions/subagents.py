@@ -30,16 +30,16 @@ REVIEW = (
     'Call delegate with agent "reviewer" and the task below, then pass on its findings in full. Change nothing.\n\n'
     "Task: Review {}"
 )
-_NOT_LENT = ("delegate", "update_plan", "find_tools")
+_NOT_INHERITED = ("delegate", "update_plan", "find_tools")
 
 
 class SubAgents(Feature):
     """The `delegate` tool and `/review`.
 
     Args:
-        parts: The parent agent's parts.
+        parts: The parent agent's components.
         skills: The parent's skills, which a sub-agent may use too.
-        factory: Builds a sub-agent from its parent's parts and a relay that holds its own.
+        factory: Builds a sub-agent from its parent's components and the `ParentHooks` that hold its own.
     """
 
     def __init__(self, parts: AgentContext, skills: Skills, factory: Factory) -> None:
@@ -66,11 +66,11 @@ class SubAgents(Feature):
             warn_of_unknown(self.parts, f"The sub-agent {name}", role.tools or ())
 
     def prompt(self) -> str:
-        """The names of the sub-agents. What each is for comes with the tool."""
+        """List the sub-agents' names. Their descriptions come with the tool."""
         return f"Sub-agents for delegate: {', '.join(self._roles)}" if self.parts.tools.find("delegate") else ""
 
     async def before_turn(self, turn: Turn) -> None:
-        """Keep the turn, which sub-agents are charged to."""
+        """Remember the turn, which sub-agents are charged to."""
         self._turn = turn
 
     def _only_reads(self, arguments: Json) -> bool:
@@ -101,8 +101,9 @@ class SubAgents(Feature):
         return ToolResult(f"{event.text}\n[The sub-agent stopped: {event.error}]".lstrip(), ok=False)
 
     def _other_model(self, role: Role) -> str | None:
-        """The model to connect to, unless the parent's will do. A router follows one conversation, so it will not."""
-        llm, provider = self.parts.settings.llm, self.parts.provider
+        """Return the model to connect to, or None to share the parent's. A router cannot be shared."""
+        llm = self.parts.settings.llm
+        provider = self.parts.provider
         if role.model is None and isinstance(provider, Router):
             return (llm.routing and llm.routing.strong) or llm.name or provider.model
         return None if role.model in ("light", provider.model) else role.model
@@ -115,14 +116,14 @@ class SubAgents(Feature):
         prompt = "\n\n".join(filter(None, [parent.prompt, skills, BRIEFING, role.prompt]))
         gate = parent.gate.child(read_only=role.read_only)
         workspace = copy(parent.workspace)
-        workspace.known = {}  # That one of them has read a file does not let the other overwrite it.
+        workspace.known = {}  # That one agent has read a file does not let the other overwrite it.
         parts = AgentContext(parent.settings, workspace, provider, gate, Session(), prompt, tools)
         self._inherit_tools(role, tools)
         return self._factory(parent, ParentHooks(parts, self._turn, partial(self._inherit_tools, role, tools)))
 
     def _inherit_tools(self, role: Role, tools: Registry) -> None:
         for tool in self.parts.tools:
-            if tool.name not in _NOT_LENT and role.has(tool.name) and not tools.find(tool.name):
+            if tool.name not in _NOT_INHERITED and role.has(tool.name) and not tools.find(tool.name):
                 tools.add(tool)
                 if role.tools is not None:
                     tools.load(tool.name)
@@ -135,6 +136,6 @@ class SubAgents(Feature):
                 context.emit(event)
 
     def _drain(self, child: BaseAgent, context: ToolContext) -> None:
-        """After an interrupt, the results of its last calls are still to be shown."""
+        """Forward the remaining events, such as the results of interrupted calls."""
         for event in child.pending_events():
             self._forward(event, context)

@@ -8,7 +8,7 @@ from pygent.tools.context import ToolResult
 
 
 class ToolCounts(Feature):
-    """How often this agent called each tool, and how often that did not go well."""
+    """How often this agent called each tool, and how often the call failed."""
 
     state_key = "ToolCounts"
 
@@ -24,15 +24,15 @@ class ToolCounts(Feature):
         return result
 
     def state_dict(self) -> Json:
-        """The counts."""
+        """Return the counts."""
         return {"calls": dict(self.calls), "errors": dict(self.errors)}
 
     def load_state_dict(self, state: Json) -> None:
-        """Take the counts back."""
+        """Restore the counts."""
         self.calls, self.errors = (Counter({n: int(c) for n, c in state[key].items()}) for key in ("calls", "errors"))
 
     def table(self, *, counts: bool) -> str:
-        """A line for each tool. A risk with a `*` depends on the arguments."""
+        """Return a line for each tool. A risk with a `*` depends on the arguments."""
         rows = [["Tool", "Risk", "Source", "Calls", "Errors"]]
         for tool in sorted(self.parts.tools, key=lambda tool: (tool.source != "built-in", tool.source, tool.name)):
             risk = tool.risk.name + ("*" if tool.assessor else "")

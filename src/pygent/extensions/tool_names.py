@@ -1,4 +1,4 @@
-"""Names the tools that a hook or a sub-agent asks for and that do not exist, such as another agent's `Bash`."""
+"""Warns about tools that a hook or a sub-agent names but that do not exist, such as another agent's `Bash`."""
 
 import re
 from collections.abc import Iterable
@@ -10,10 +10,10 @@ from pygent.events import Notice
 
 
 def warn_of_unknown(parts: AgentContext, owner: str, names: Iterable[str]) -> None:
-    """Warn of the first such name. Patterns, disabled tools and those of servers, which come later, are passed over."""
+    """Warn about the first unknown name. Patterns, disabled tools and MCP tools, which load later, are skipped."""
     for name in names:
         excused = "__" in name or any(fnmatchcase(name, pattern) for pattern in parts.settings.tools.disabled)
         if re.fullmatch(r"[\w-]+", name) and not excused and not parts.tools.find(name):
             hint = did_you_mean(name, [tool.name for tool in parts.tools])
-            parts.emit(Notice(f'{owner} names the tool "{name}", and there is none.{hint}', "warning"))
+            parts.emit(Notice(f'{owner} names the tool "{name}", which does not exist.{hint}', "warning"))
             return

@@ -1,1 +1,1 @@
-"""One task with no app: the answer or the events on standard output, all else on standard error."""
+"""Runs one task without the app: the answer or the events go to stdout, and everything else to stderr."""

@@ -10,11 +10,11 @@ from weakref import WeakKeyDictionary
 from pygent.core.permissions.approval import ApprovalRequest, Decision
 from pygent.messages import printable
 
-_ONE_QUESTION: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Lock] = WeakKeyDictionary()
+_APPROVAL_LOCKS: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Lock] = WeakKeyDictionary()
 
 
 def has_terminal() -> bool:
-    """Whether a person could see a question and answer it. A job in the background would only be stopped."""
+    """Return whether a person could see a question and answer it. A background job cannot read the terminal."""
     try:
         return os.isatty(2) and os.tcgetpgrp(2) == os.getpgrp()
     except OSError:
@@ -22,13 +22,13 @@ def has_terminal() -> bool:
 
 
 async def console_approval(request: ApprovalRequest) -> Decision:
-    """An approval callback that shows the call on the terminal and reads the answer there. With none, it refuses."""
+    """An approval callback that asks on the terminal. Without a terminal, it denies the call."""
     if not has_terminal():
         return Decision(approved=False, reason="there is no terminal to ask on.")
     details = request.diff or request.command or json.dumps(request.arguments, indent=2, ensure_ascii=False)
-    choices = "y = yes, n = no, " + "a = all edits, " * request.offers_edits + "or say why not"
+    choices = f"y = yes, n = no, {'a = all edits, ' if request.offers_edits else ''}or say why not"
     question = f"\n{request.name} [{request.risk.name}]: {request.reason}\n{details.rstrip()}\nAllow? ({choices}) "
-    async with _ONE_QUESTION.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
+    async with _APPROVAL_LOCKS.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
         answer = await _ask(printable(question))
     match answer.lower():
         case "y" | "yes":
@@ -41,12 +41,13 @@ async def console_approval(request: ApprovalRequest) -> Decision:
 
 
 async def _ask(question: str) -> str:
-    """Read a line from the terminal itself, since standard input may be a pipe. It can be cancelled."""
-    loop, typed = asyncio.get_running_loop(), asyncio.Event()
+    """Read a line from the terminal itself, since stdin may be a pipe. It can be cancelled."""
+    loop = asyncio.get_running_loop()
+    typed = asyncio.Event()
     terminal = os.open(os.ttyname(2), os.O_RDONLY | os.O_NOCTTY)
     try:
-        await asyncio.sleep(0.05)  # Progress lines that are on their way go first.
-        termios.tcflush(terminal, termios.TCIFLUSH)  # What was typed before the question cannot answer it.
+        await asyncio.sleep(0.05)  # Let pending progress lines print first.
+        termios.tcflush(terminal, termios.TCIFLUSH)  # Input typed before the question must not answer it.
         print(question, end="", file=sys.stderr, flush=True)
         loop.add_reader(terminal, typed.set)
         await typed.wait()

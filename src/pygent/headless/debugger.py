@@ -17,12 +17,13 @@ HINTS = {"arguments": " JSON", "result": " TEXT", "checkpoint": " [NAME]"}
 
 
 def attach_console(agent: Agent) -> None:
-    """Have the agent's stops, if it has any, answered at the terminal.
+    """Handle the agent's breakpoints, if it has any, at the terminal.
 
     Raises:
-        UsageError: Flags ask for stops, and there is no terminal.
+        UsageError: Flags ask for breakpoints, and there is no terminal.
     """
-    debug, origins = agent.settings.debug, agent.settings.provenance.origins
+    debug = agent.settings.debug
+    origins = agent.settings.provenance.origins
     if not (debug.breakpoints or debug.step):
         return
     try:
@@ -32,16 +33,17 @@ def attach_console(agent: Agent) -> None:
             raise UsageError(
                 "--break and --step need a terminal. In a script, use Agent(debug_callback=...)."
             ) from None
-        agent.emit(Notice("There is no terminal, so the stops in [debug] are passed over.", "warning"))
+        agent.emit(Notice("There is no terminal, so the stops in [debug] are skipped.", "warning"))
 
 
 class _Console:
     def __init__(self, agent: Agent, terminal: int) -> None:
-        self._agent, self._terminal = agent, terminal
+        self._agent = agent
+        self._terminal = terminal
 
     async def ask(self, stop: Stop) -> Resume:
-        """Show a stop, and read commands until one goes on."""
-        await asyncio.sleep(0.01)  # What led up to the stop is printed first.
+        """Show a stop, and read commands until one resumes the run."""
+        await asyncio.sleep(0.01)  # Let the output that led to the stop print first.
         _tell(f"\n{stop.text}\n── {stop.title} ──\n")
         menu = " · ".join(f"{key} {name}{HINTS.get(name, '')}" for key, name in stop.choices.items())
         while True:
@@ -75,7 +77,7 @@ class _Console:
         return None
 
     async def _read_line(self) -> str:
-        """The next line, or nothing at the end of input. It polls in a thread: kqueue cannot watch /dev/tty."""
+        """Read a line, or an empty string at the end of input. It polls in a thread: kqueue cannot watch /dev/tty."""
         while not (await asyncio.to_thread(select.select, [self._terminal], [], [], 0.2))[0]:
             pass
         with suppress(OSError):  # The terminal is gone.

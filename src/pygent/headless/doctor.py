@@ -1,4 +1,4 @@
-"""Checks the set-up. Each finding that is not well says how to mend it."""
+"""`pygent doctor`: checks the set-up, and says how to fix each problem."""
 
 import asyncio
 import os
@@ -31,7 +31,7 @@ PROGRAM_SECONDS = 30
 
 @dataclass(frozen=True)
 class Finding:
-    """How one thing stands. Pygent works without what only gets a `warn`."""
+    """The result of one check. Pygent can work despite a `warn`."""
 
     verdict: Literal["ok", "warn", "FAIL"]
     text: str
@@ -47,10 +47,12 @@ async def report(load_settings: Callable[[], Settings]) -> int:
 
     print(f"pygent {__version__}, Python {sys.version.split()[0]}, {sys.platform}")
     try:
-        settings, checks = load_settings(), _CHECKS
+        settings = load_settings()
+        checks = _CHECKS
     except (PygentError, OSError) as error:
-        settings, checks = Settings(), {topic: _CHECKS[topic] for topic in ("log", "sandbox", "git", "rg")}
-        show("config", Finding("FAIL", f"{explain(error)} The model and the servers are checked once this is mended."))
+        settings = Settings()
+        checks = {topic: _CHECKS[topic] for topic in ("log", "sandbox", "git", "rg")}
+        show("config", Finding("FAIL", f"{explain(error)} The model and the servers are checked once this is fixed."))
     for topic, check in checks.items():
         try:
             async for finding in check(settings):
@@ -88,7 +90,7 @@ async def _model(settings: Settings) -> AsyncIterator[Finding]:
     try:
         async with asyncio.timeout(MODEL_SECONDS):
             async for item in provider.stream(request):
-                if isinstance(item, Waiting):  # A run would sit out the retries; here the first failure is the news.
+                if isinstance(item, Waiting):  # A run would wait for the retries. Here the first failure is the answer.
                     raise PygentError(item.reason)
                 if isinstance(item, Notice):
                     findings.append(Finding("warn", item.text))
@@ -98,16 +100,18 @@ async def _model(settings: Settings) -> AsyncIterator[Finding]:
         await provider.close()
     yield Finding("ok", f"{provider.model} answers.")
     if not provider.context_window:
-        findings.append(Finding("warn", "Its window is unknown until a request overflows. Set llm.context_window."))
+        findings.append(
+            Finding("warn", "Its context window is unknown until a request overflows. Set llm.context_window.")
+        )
     for finding in findings:
         yield finding
 
 
 async def _sandbox(settings: Settings) -> AsyncIterator[Finding]:
     if obstacle := await asyncio.to_thread(sandbox_obstacle, settings):
-        yield Finding("warn", f"In auto mode commands will ask, since {obstacle}.")
+        yield Finding("warn", f"In auto mode commands will need approval, because {obstacle}.")
     else:
-        yield Finding("ok", "Commands can be confined, so auto mode runs them unasked.")
+        yield Finding("ok", "The sandbox works, so auto mode runs commands without approval.")
 
 
 async def _git(settings: Settings) -> AsyncIterator[Finding]:
@@ -141,11 +145,11 @@ async def _language_servers(settings: Settings) -> AsyncIterator[Finding]:
         names = ", ".join(server.name for server in servers)
         yield Finding("warn", f"Found {names}, but none starts in an untrusted project. Run `pygent trust`.")
     else:
-        for finding in await asyncio.gather(*(_greet(server, settings) for server in servers)):
+        for finding in await asyncio.gather(*(_check_language_server(server, settings) for server in servers)):
             yield finding
 
 
-async def _greet(server: Server, settings: Settings) -> Finding:
+async def _check_language_server(server: Server, settings: Settings) -> Finding:
     connection = None
     try:
         async with asyncio.timeout(PROGRAM_SECONDS):
@@ -156,7 +160,7 @@ async def _greet(server: Server, settings: Settings) -> Finding:
         return Finding("ok", f"{server.name} answers, for {' '.join(server.extensions)}.")
     except (PygentError, OSError) as error:
         problem = f"gave no answer in {PROGRAM_SECONDS} s" if isinstance(error, TimeoutError) else explain(error)
-        fix = f"Install it afresh, or set its command under [lsp.{server.name}]."
+        fix = f"Reinstall it, or set its command under [lsp.{server.name}]."
         return Finding("FAIL" if server.name in settings.lsp else "warn", f"{server.name} {problem.rstrip('.')}. {fix}")
     finally:
         if connection:

@@ -9,18 +9,19 @@ from pygent.errors import UsageError
 from pygent.headless.console import has_terminal
 
 MAX_BYTES = 10_000_000
-INPUT_TIMEOUT = 3.0  # Seconds. CI runners and editors leave standard input open and never write to it.
+INPUT_TIMEOUT = 3.0  # Seconds. CI runners and editors leave stdin open and never write to it.
 
 
 def piped_input(*, required: bool) -> str:
-    """Standard input's text. Unless it is `required`, a pipe that stays silent at first is taken as empty."""
+    """Return the text on stdin. Unless it is `required`, a pipe that stays silent at first counts as empty."""
     if sys.stdin is None or sys.stdin.isatty():
         return ""
-    descriptor, data = sys.stdin.fileno(), bytearray()
+    descriptor = sys.stdin.fileno()
+    data = bytearray()
     if not required and not select.select([descriptor], [], [], INPUT_TIMEOUT)[0]:
         if not _in_typed_pipeline():
             print(
-                f"No standard input came in {INPUT_TIMEOUT:g} s; going on. `< /dev/null` skips the wait.",
+                f"Nothing arrived on stdin in {INPUT_TIMEOUT:g} s; continuing. `< /dev/null` skips the wait.",
                 file=sys.stderr,
             )
             return ""
@@ -35,5 +36,5 @@ def piped_input(*, required: bool) -> str:
 
 
 def _in_typed_pipeline() -> bool:
-    """Whether a person typed `slow | pygent`: their shell makes that a process group, led by its first command."""
+    """Return whether a person typed `slow | pygent`: their shell puts both in a process group led by `slow`."""
     return has_terminal() and os.getpgrp() not in (os.getpid(), os.getpgid(os.getppid()))

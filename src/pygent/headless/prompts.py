@@ -1,4 +1,4 @@
-"""Questions on standard input, for subcommands such as `pygent login`."""
+"""Questions on the console, for subcommands such as `pygent login`."""
 
 import asyncio
 import os
@@ -12,7 +12,7 @@ from pygent.prompter import Level
 
 
 class ConsolePrompter:
-    """Asks on standard error, and reads one line for each answer. The end of the input cancels."""
+    """Asks on stderr, and reads one line from stdin for each answer. The end of the input cancels."""
 
     def notify(self, text: str, level: Level = "info") -> None:
         """Print a message."""
@@ -43,7 +43,8 @@ class ConsolePrompter:
 
 async def _read_byte() -> bytes:
     """Read without a buffer or a thread, so that the question can be cancelled and the next one loses nothing."""
-    loop, readable = asyncio.get_running_loop(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    readable = asyncio.Event()
     try:
         loop.add_reader(0, readable.set)
     except OSError:  # A file cannot be waited for, and is always readable.

@@ -21,8 +21,9 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 async def run_task(agent: Agent, task: str, *, as_json: bool) -> int:
-    """Do a task and return the exit code."""
-    loop, this_task = asyncio.get_running_loop(), asyncio.current_task()
+    """Run a task and return the exit code."""
+    loop = asyncio.get_running_loop()
+    this_task = asyncio.current_task()
     assert this_task
     for number in _SIGNALS:
         loop.add_signal_handler(number, lambda: agent.interrupt() if agent.can_interrupt else this_task.cancel())
@@ -65,8 +66,9 @@ def _show_command_output(agent: Agent, ui: TextUI, *, as_json: bool, out: TextIO
 
 @contextmanager
 def reserved_stdout() -> Iterator[TextIO]:
-    """Standard output, for the caller alone. What a plugin or a program of its prints goes to standard error."""
-    stdout, encoding = sys.stdout, getattr(sys.stdout, "encoding", None)
+    """Reserve stdout for the caller. Whatever a plugin or its child processes print goes to stderr."""
+    stdout = sys.stdout
+    encoding = getattr(sys.stdout, "encoding", None)
     with redirect_stdout(sys.stderr):
         if not (stdout and sys.stderr and stdout is sys.__stdout__):  # Closed, or no longer descriptor 1.
             yield stdout
@@ -87,7 +89,7 @@ def tell_notices(agent: Agent) -> None:
 
 
 def show(event: Event, *, as_json: bool, out: TextIO | None = None) -> None:
-    """Print one event where it belongs. `out` stands in for standard output."""
+    """Print one event to the right stream. `out` replaces stdout."""
     out = out or sys.stdout
     if as_json and not isinstance(event, Notice):
         print(json.dumps(event.to_dict()), file=out, flush=True)

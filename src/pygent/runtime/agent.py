@@ -29,7 +29,7 @@ from pygent.workspace.undo.report import Report
 
 
 class Agent(BaseAgent):
-    """A coding agent at work in one project.
+    """A coding agent for one project.
 
     An operation that changes the session, the files or the model raises a `UsageError` during a turn.
 
@@ -186,7 +186,7 @@ class Agent(BaseAgent):
         if images:
             await provider.prepare()
             if not provider.takes_images:
-                raise UsageError(f"{provider.model} cannot look at images. Remove the image, or use /model.")
+                raise UsageError(f"{provider.model} does not accept images. Remove the image, or use /model.")
         return UserMessage(text + sections, tuple(images))
 
     async def compact(self, focus: str = "") -> Usage:

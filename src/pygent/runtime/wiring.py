@@ -66,7 +66,7 @@ class Features:
 
 
 def build_parts(settings: Settings, provider: Provider, approval_callback: ApprovalCallback | None) -> AgentContext:
-    """An agent's parts, with the built-in tools and no features yet."""
+    """Build an agent's components, with the built-in tools and no features yet."""
     gate = Gate(settings, approval_callback)
     workspace = Workspace(settings, gate.may_search)
     tools = Registry(settings.tools.disabled)

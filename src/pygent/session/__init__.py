@@ -1,1 +1,1 @@
-"""The conversation on disk."""
+"""Stores sessions on disk."""

@@ -1,4 +1,4 @@
-"""How a session is written down: as one line an entry, as one JSON document, or as Markdown for reading."""
+"""The formats of a session: JSON Lines for storage, one JSON document for export, and Markdown for reading."""
 
 import json
 import re
@@ -19,7 +19,7 @@ ID = re.compile(r"\w[\w-]{0,63}", re.ASCII)
 
 
 def encode(item: Entry | Header) -> bytes:
-    """An entry or a header as JSON in ASCII, so that no character of a message can end the line."""
+    """Encode an entry or a header as ASCII JSON, so that no character in a message can break the line."""
     return json.dumps(item if isinstance(item, Entry) else {"type": "header", **vars(item)}, default=vars).encode()
 
 
@@ -34,9 +34,11 @@ def from_lines(session_id: str, lines: Iterable[bytes]) -> Session:
     """A session from its header and entries, with a notice if some are damaged.
 
     Raises:
-        UsageError: It is of a newer format.
+        UsageError: The session has a newer format.
     """
-    header, entries, damaged = None, list[Entry](), list[str]()
+    header = None
+    entries = list[Entry]()
+    damaged = list[str]()
     for number, line in enumerate(lines, 1):
         if not header and not entries and (header := _header_on(line, session_id)):
             continue
@@ -46,15 +48,16 @@ def from_lines(session_id: str, lines: Iterable[bytes]) -> Session:
             damaged.append(str(number))
     session = Session(header or Header(session_id), entries)
     if damaged:
-        where = f"line{'s' * (len(damaged) > 1)} {', '.join(damaged[:5])}{', …' * (len(damaged) > 5)}"
+        numbers = ", ".join(damaged[:5]) + (", …" if len(damaged) > 5 else "")
+        where = f"lines {numbers}" if len(damaged) > 1 else f"line {numbers}"
         session.notices.append(f"Session {session_id} is damaged at {where}. The rest of it was read.")
     return session
 
 
 def title_in(lines: Iterable[bytes]) -> str:
-    """The user's first words in a stored session. Only as many lines are read as it takes."""
+    """The start of the first user message in a stored session. Later lines are not read."""
     for line in lines:
-        # No validator here: building it would take longer than listing a thousand sessions.
+        # The line is not validated, because building the validator takes longer than listing a thousand sessions.
         with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
             stored = json.loads(line)
             if stored["type"] == "header" and stored["version"] > FORMAT_VERSION:
@@ -71,10 +74,10 @@ def to_document(session: Session) -> Json:
 
 
 def from_document(document: Any) -> Session:
-    """The session, in memory, that `to_document` gave.
+    """Build an in-memory session from the output of `to_document`.
 
     Raises:
-        UsageError: It is no such document, is damaged, or is of a newer format.
+        UsageError: The document is not a session, is damaged, or has a newer format.
     """
     if not isinstance(document, dict) or document.get("format") != DOCUMENT:
         raise UsageError("This is not a pygent session. `pygent sessions export ID` writes one.")
@@ -86,7 +89,7 @@ def from_document(document: Any) -> Session:
         try:
             entries.append(_entry_type().validate_python(stored))
         except ValueError:
-            raise UsageError(f"Entry {number} of the session is damaged. Mend or remove it, or export again.") from None
+            raise UsageError(f"Entry {number} of the session is damaged. Fix or remove it, or export again.") from None
     session = Session(header if ID.fullmatch(header.id) else replace(header, id=Header().id), entries)
     session.title = str(document.get("title") or "")
     return session
@@ -126,7 +129,8 @@ def _header_on(line: bytes, session_id: str) -> Header | None:
 
 
 def _header(stored: Json, session_id: str) -> Header | None:
-    version, created = stored.get("version"), stored.get("created")
+    version = stored.get("version")
+    created = stored.get("created")
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise UsageError(f"Session {session_id} was written by a newer pygent (format {version}). Upgrade to open it.")
     return Header(session_id, created) if version == FORMAT_VERSION and isinstance(created, int | float) else None

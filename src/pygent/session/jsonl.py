@@ -1,6 +1,6 @@
-"""Sessions as JSON lines under `.pygent/sessions/`: a header, then one entry a line, never rewritten.
+"""Stores sessions as JSON Lines under `.pygent/sessions/`: a header, then one entry per line, append-only.
 
-Each file has a spare in the state folder, from which it comes back if a command of the agent's deletes it.
+Each file has a backup in the state folder. If one of the agent's commands deletes the file, it is restored from there.
 """
 
 import os
@@ -23,10 +23,12 @@ class JsonSessions:
     """
 
     def __init__(self, root: Path, state: Path) -> None:
-        self._folder, self._spares, self._guards = root / ".pygent" / "sessions", state / "spares", state / "guards"
-        self._in_step: tuple[int, int] | None = None
+        self._folder = root / ".pygent" / "sessions"
+        self._backups = state / "spares"
+        self._guards = state / "guards"
+        self._synced_stamp: tuple[int, int] | None = None
         self.notice = ""
-        if fault := _unfit(self._folder):
+        if fault := _why_unusable(self._folder):
             self._folder = state / "sessions"
             self.notice = f"{fault}, so sessions are kept in {self._folder}."
 
@@ -55,60 +57,60 @@ class JsonSessions:
         return ""
 
     def log(self, header: Header) -> Log:
-        """Open a session for adding to, making it if need be."""
+        """Open a session for appending, and create it if it is missing."""
         return _JsonLog(self, header)
 
     def add(self, session: Session) -> None:
-        """Store a whole session that is new here."""
+        """Store a complete session that is not stored here yet."""
         lines = [encode(session.header), *map(encode, session.entries), b""]
         self._put(f"{session.id}.jsonl", b"\n".join(lines))
 
     def rename(self, session_id: str, title: str) -> None:
-        """Name a session. The name has a file of its own, so that listing never reads a session to its end."""
+        """Set a session's title. The title has its own file, so that listing never reads a whole session."""
         self._put(f"{session_id}.title", title.encode(errors="replace") + b"\n")
 
     def delete(self, session_id: str) -> None:
-        """Remove a session and its spare."""
-        for folder in (self._spares, self._folder):
+        """Delete a session and its backup."""
+        for folder in (self._backups, self._folder):
             for ending in ("jsonl", "title"):
                 (folder / f"{session_id}.{ending}").unlink(missing_ok=True)
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
-        """Bring back the sessions that are deleted meanwhile. After a crash, the next pygent does so."""
-        if self._stamp() != self._in_step:
-            self._match_spares()
+        """Restore the sessions that are deleted while this is active. After a crash, the next pygent restores them."""
+        if self._stamp() != self._synced_stamp:
+            self._sync_backups()
         self._guards.mkdir(exist_ok=True)
         marker = self._guards / new_id()
         held = try_lock(marker)
         try:
             yield
         finally:
-            if self._stamp() != self._in_step:
-                self._bring_back()
+            if self._stamp() != self._synced_stamp:
+                self._restore_deleted()
             marker.unlink(missing_ok=True)
             if held:
                 held.close()
 
     def open_files(self, header: Header) -> tuple[BinaryIO, BinaryIO]:
-        """A session's file and its spare, alike and ready for appending."""
-        path, spare = (folder / f"{header.id}.jsonl" for folder in (self._folder, self._spares))
+        """Open a session's file and its backup for appending, with the same content in both."""
+        path, backup = (folder / f"{header.id}.jsonl" for folder in (self._folder, self._backups))
         self._make_folders()
         if not path.exists():
-            atomic_write(path, spare if spare.exists() else encode(header) + b"\n")
-        if not spare.exists() or spare.stat().st_size != path.stat().st_size:
-            atomic_write(spare, path)
-        return open_private(path), open_private(spare)
+            atomic_write(path, backup if backup.exists() else encode(header) + b"\n")
+        if not backup.exists() or backup.stat().st_size != path.stat().st_size:
+            atomic_write(backup, path)
+        return open_private(path), open_private(backup)
 
     def _put(self, name: str, content: bytes) -> None:
         self._make_folders()
-        for folder in (self._folder, self._spares):
+        for folder in (self._folder, self._backups):
             atomic_write(folder / name, content)
 
     def _make_folders(self) -> None:
-        if self._folder.parent.name == ".pygent" and (fault := _unfit(self._folder)):
+        if self._folder.parent.name == ".pygent" and (fault := _why_unusable(self._folder)):
             raise OSError(0, f"{fault}, so the session cannot be saved. Start pygent again to keep it elsewhere")
-        for folder in (self._folder, self._spares):
+        for folder in (self._folder, self._backups):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not os.path.lexists(self._folder / ".gitignore"):
             atomic_write(self._folder / ".gitignore", b"*\n")
@@ -120,49 +122,52 @@ class JsonSessions:
             return 0, 0
         return status.st_ino, status.st_ctime_ns
 
-    def _match_spares(self) -> None:
-        """Give each session a spare, and let go of the spares of those that the user deleted."""
+    def _sync_backups(self) -> None:
+        """Back up each session, and delete the backups of sessions that the user deleted."""
         at_risk = self._recover()
-        stamp = self._stamp()  # A change in the same tick of the file system's clock would not show in it.
-        self._in_step = stamp if time.time_ns() - stamp[1] > 20_000_000 else None
-        present, spared = _session_files(self._folder), _session_files(self._spares)
-        self._spares.mkdir(mode=0o700, exist_ok=True)
-        for name in present - spared:
+        # The stamp is not trusted yet if it is this recent: a change in the same clock tick would not alter it.
+        stamp = self._stamp()
+        self._synced_stamp = stamp if time.time_ns() - stamp[1] > 20_000_000 else None
+        present = _session_files(self._folder)
+        backed_up = _session_files(self._backups)
+        self._backups.mkdir(mode=0o700, exist_ok=True)
+        for name in present - backed_up:
             with suppress(OSError):
-                atomic_write(self._spares / name, self._folder / name)
-        for name in () if at_risk else spared - present:
-            (self._spares / name).unlink(missing_ok=True)
+                atomic_write(self._backups / name, self._folder / name)
+        for name in () if at_risk else backed_up - present:
+            (self._backups / name).unlink(missing_ok=True)
 
     def _recover(self) -> bool:
-        """Finish the work of guards that died. Returns whether a live one is left."""
+        """Restore sessions for the guards of crashed processes. Returns whether another process's guard is active."""
         alive = False
         for marker in self._guards.glob("*"):
             if held := try_lock(marker):
                 with held:
-                    self._bring_back()
+                    self._restore_deleted()
                     marker.unlink(missing_ok=True)
             else:
                 alive = True
         return alive
 
-    def _bring_back(self) -> None:
-        if missing := _session_files(self._spares) - _session_files(self._folder):
+    def _restore_deleted(self) -> None:
+        if missing := _session_files(self._backups) - _session_files(self._folder):
             self._make_folders()
         for name in missing:
             with suppress(FileNotFoundError):
-                atomic_write(self._folder / name, self._spares / name)
+                atomic_write(self._folder / name, self._backups / name)
 
 
 class _JsonLog:
-    """Appends to one session's file and to its spare."""
+    """Appends to one session's file and to its backup."""
 
     def __init__(self, sessions: JsonSessions, header: Header) -> None:
-        self._sessions, self._header = sessions, header
+        self._sessions = sessions
+        self._header = header
         self._files: tuple[BinaryIO, ...] = ()
 
     def append(self, entry: Entry) -> None:
         if not self._files or not all(os.fstat(file.fileno()).st_nlink for file in self._files):
-            self.close()  # A file that was deleted or replaced would take the entry with it.
+            self.close()  # An entry written to a deleted or replaced file would be lost.
             self._files = self._sessions.open_files(self._header)
         line = encode(entry)
         for file in self._files:
@@ -181,10 +186,10 @@ def _session_files(folder: Path) -> set[str]:
     return set()
 
 
-def _unfit(folder: Path) -> str:
-    """Why sessions cannot go to this folder of the project, or nothing if they can."""
+def _why_unusable(folder: Path) -> str:
+    """Why sessions cannot be stored in this folder, or an empty string if they can."""
     for path in (folder.parent, folder):
         if path.is_symlink() or (path.exists() and not path.is_dir()):
-            return f"{path} is a link or a file"
+            return f"{path} is a symlink or a file"
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     return "" if os.access(nearest, os.W_OK) else f"{nearest} is read-only"

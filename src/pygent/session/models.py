@@ -19,7 +19,7 @@ def new_id() -> str:
 
 @dataclass(frozen=True)
 class Header:
-    """The first thing stored of a session."""
+    """The first record of a stored session."""
 
     id: str = field(default_factory=new_id)
     created: float = field(default_factory=time.time)
@@ -40,7 +40,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Summary:
-    """What a list of sessions shows of one. After a search, `excerpt` holds the words around the first match."""
+    """One row in a list of sessions. After a search, `excerpt` is the text around the first match."""
 
     id: str
     updated: float
@@ -49,13 +49,13 @@ class Summary:
 
 
 class Log(Protocol):
-    """Where one open session's entries go."""
+    """Receives the new entries of one open session."""
 
     def append(self, entry: Entry) -> None:
         """Store an entry, so that it survives a crash of the process."""
 
     def close(self) -> None:
-        """Let another process have the session."""
+        """Release the session, so that another process can open it."""
 
 
 class Session:
@@ -64,7 +64,7 @@ class Session:
     Attributes:
         entries: Everything stored, oldest first.
         branch: The entries from the root to the newest one.
-        notices: What the user should hear about the opening of it.
+        notices: Warnings from opening the session, to show to the user.
         title: The name that the user gave it, if any.
         log: Where new entries go.
     """
@@ -89,7 +89,7 @@ class Session:
 
     @property
     def checkpoints(self) -> list[Entry]:
-        """The places on the branch to rewind to: each message of the user's, and each named checkpoint."""
+        """The entries on the branch that the user can rewind to: their messages, and named checkpoints."""
         return [entry for entry in self.branch if entry.type == "checkpoint" or opening_words(entry.message)]
 
     @property
@@ -104,17 +104,17 @@ class Session:
         return entry
 
     def record(self, kind: str, data: Json) -> Entry:
-        """Store something of a feature's own, which the model does not get."""
+        """Store a feature's own record. The model does not see it."""
         return self._append(kind, None, data)
 
     def rewind(self, checkpoint: Entry) -> None:
-        """Go on from just before a message, or from a named checkpoint. What followed stays in `entries`."""
+        """Continue from just before a message, or from a named checkpoint. Later entries stay in `entries`."""
         kept = self.branch[: self.branch.index(checkpoint) + (checkpoint.message is None)]
         self._store(Entry("rewind", new_id(), kept[-1].id if kept else None, time.time()))
         self._follow_parents()
 
     def close(self) -> None:
-        """Let another process have the session."""
+        """Release the session, so that another process can open it."""
         if self.log:
             self.log.close()
 
@@ -143,18 +143,18 @@ def opening_words(message: Message | None, width: int = 200) -> str:
 
 
 def describe_checkpoint(point: Entry) -> str:
-    """A place to rewind to, in words: the start of the user's message, or the checkpoint's name."""
+    """A label for a checkpoint: the start of the user's message, or the checkpoint's name."""
     words = opening_words(point.message, 50)
     return f'"{words}"' if words else f'checkpoint "{point.data.get("name")}"'
 
 
 def paired(messages: Iterable[Message]) -> Iterator[Message]:
-    """The messages with exactly one result for each call, whatever a crash or a damaged line took away."""
+    """The messages with exactly one result for each call, even if a crash or a damaged line lost some."""
     return iter(_History(messages).messages())
 
 
 class _History:
-    """Pairs calls with results as messages come. A stand-in holds a result's place until the real one is stored."""
+    """Pairs calls with their results. Each call has a placeholder result until its real one is added."""
 
     def __init__(self, messages: Iterable[Message]) -> None:
         self._messages: list[Message] = []
@@ -179,9 +179,10 @@ class _History:
 
 
 def _branch(entries: list[Entry]) -> list[Entry]:
-    """Follow parents back from the newest entry. Where a parent was lost, the entry before stands in for it."""
+    """Follow parents back from the newest entry. If a parent is missing, use the preceding entry."""
     positions = {entry.id: position for position, entry in enumerate(entries)}
-    branch, position = [], len(entries) - 1
+    branch = []
+    position = len(entries) - 1
     while position >= 0:
         branch.append(entry := entries[position])
         position = -1 if entry.parent is None else min(positions.get(entry.parent, position), position - 1)

@@ -21,7 +21,7 @@ VERSION = 1
 
 @dataclass
 class StoredPrompt:
-    """What a session's records add up to.
+    """The system prompt and tools that a session has recorded.
 
     Attributes:
         system: The session's system prompt, or None if it has none yet.
@@ -36,7 +36,8 @@ class StoredPrompt:
 
 def read_prompt(session: Session, root: Path) -> StoredPrompt:
     """What this user's pygent recorded on the session's current branch."""
-    stored, own_digests = StoredPrompt(), []
+    stored = StoredPrompt()
+    own_digests = []
     with suppress(OSError):
         own_digests = _digest_file(root, session.id).read_text(errors="replace").split()
     for entry in session.branch:
@@ -52,7 +53,7 @@ def record_prompt(session: Session, root: Path, **values: object) -> None:
     """Record a `text` of the system prompt, or newly loaded `tools`."""
     data = {"version": VERSION, **values}
     session.record(RECORD, data)
-    with suppress(OSError):  # Then a resume only builds the prompt anew.
+    with suppress(OSError):  # Without the digest, a resume builds the prompt again.
         path = _digest_file(root, session.id)
         path.parent.mkdir(exist_ok=True)
         with open_private(path) as file:
@@ -60,7 +61,7 @@ def record_prompt(session: Session, root: Path, **values: object) -> None:
 
 
 def forget_prompt(root: Path, session_id: str) -> None:
-    """Forget that a deleted session's records were this user's."""
+    """Delete the digests of a deleted session's records."""
     _digest_file(root, session_id).unlink(missing_ok=True)
 
 

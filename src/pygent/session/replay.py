@@ -1,4 +1,4 @@
-"""A stored session as the steps in which it happened."""
+"""Splits a stored session into steps, for replay."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ class Step:
 
     @property
     def awaits_reply(self) -> bool:
-        """Whether the model would speak next."""
+        """Whether the next message would be a reply from the model."""
         return not isinstance(self.messages[-1], AssistantMessage)
 
 
@@ -54,7 +54,7 @@ def _turns(steps: list[Step]) -> Iterator[list[Step]]:
 
 
 def _result(session_id: str, last: Step, replies: list[AssistantMessage]) -> Result:
-    """How a turn ended. A crash leaves no record of that, and then the messages tell what they can."""
+    """The result of a turn. After a crash there is no outcome record, so it is derived from the messages."""
     stored = next((entry.data for entry in last.entries if entry.type == OUTCOME_RECORD), {})
     return Result(
         stored.get("status", "interrupted" if last.awaits_reply else "finished"),

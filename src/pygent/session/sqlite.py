@@ -52,11 +52,11 @@ class SqliteSessions:
             return "".join(row[0] for row in database.execute("SELECT title FROM sessions WHERE id = ?", [session_id]))
 
     def log(self, header: Header) -> Log:
-        """Open a session for adding to, making it if need be."""
+        """Open a session for appending, and create it if it is missing."""
         return _SqliteLog(self, header)
 
     def add(self, session: Session) -> None:
-        """Store a whole session that is new here."""
+        """Store a complete session that is not stored here yet."""
         with self.connect() as database:
             _insert(database, session.header, session.entries)
 
@@ -74,7 +74,7 @@ class SqliteSessions:
 
     @contextmanager
     def connect(self) -> Iterator[sqlite3.Connection]:
-        """A connection to the database, which is made if need be."""
+        """Connect to the database, and create it if it is missing."""
         if not self._path.exists():
             open_private(self._path).close()
         with self.explained(), closing(sqlite3.connect(self._path, timeout=30, check_same_thread=False)) as database:
@@ -88,7 +88,7 @@ class SqliteSessions:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        """Put SQLite's errors in words."""
+        """Convert SQLite's errors to a `PygentError`."""
         try:
             yield
         except sqlite3.Error as error:
@@ -97,7 +97,8 @@ class SqliteSessions:
 
 class _SqliteLog:
     def __init__(self, sessions: SqliteSessions, header: Header) -> None:
-        self._sessions, self._header = sessions, header
+        self._sessions = sessions
+        self._header = header
         self._cleanup = ExitStack()
         self._database = self._cleanup.enter_context(sessions.connect())
 

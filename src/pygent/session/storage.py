@@ -20,7 +20,7 @@ from pygent.session.prompts import forget_prompt
 
 
 class Backend(Protocol):
-    """Keeps sessions. The store sees to locks, prefixes and the format."""
+    """Storage for sessions. `SessionStore` handles locks, id prefixes and the format."""
 
     def ids(self) -> list[str]:
         """The ids, in no order."""
@@ -35,10 +35,10 @@ class Backend(Protocol):
         """The name that the user gave a session, if any."""
 
     def log(self, header: Header) -> Log:
-        """Open a session for adding to, making it if need be."""
+        """Open a session for appending, and create it if it is missing."""
 
     def add(self, session: Session) -> None:
-        """Store a whole session that is new here."""
+        """Store a complete session that is not stored here yet."""
 
     def rename(self, session_id: str, title: str) -> None:
         """Name a session."""
@@ -50,10 +50,10 @@ class Backend(Protocol):
 class SessionStore:
     """The sessions of one project. New ones go to the configured backend; those of either can be used.
 
-    A method that takes an id takes any unique prefix of it, and raises a `UsageError` if there is no such session.
+    Methods accept any unique prefix of an id, and raise a `UsageError` if there is no such session.
 
     Attributes:
-        notices: Why the last look could not see all sessions, if it could not.
+        notices: Why the latest listing was incomplete, if it was.
     """
 
     def __init__(self, settings: Settings) -> None:
@@ -67,13 +67,13 @@ class SessionStore:
     def create(self) -> Session:
         """A new session. Nothing is written until it has an entry."""
         session = Session()
-        session.log = _Hold(self._default, session.header, self._lock_file(session.id))
+        session.log = _LockedLog(self._default, session.header, self._lock_file(session.id))
         if self._default is self._json and self._json.notice:
             session.notices.append(self._json.notice)
         return session
 
     def open(self, prefix: str) -> Session:
-        """Take up a session, unless it is in use or of a newer format."""
+        """Open and lock a session. This fails if it is in use or has a newer format."""
         backend, session_id = self._find(prefix)
         lock = _lock(self._lock_file(session_id))
         try:
@@ -81,21 +81,21 @@ class SessionStore:
         except BaseException:
             lock.close()
             raise
-        session.log = _Hold(backend, session.header, self._lock_file(session_id), lock)
+        session.log = _LockedLog(backend, session.header, self._lock_file(session_id), lock)
         session.notices += self.notices
         return session
 
     def latest(self) -> Session:
-        """Take up the newest session that this user has had open here, and so never one that came with a clone."""
+        """Open the newest session that this user has opened here before, and so never one that came with a clone."""
         summaries = self.summaries()
         for summary in summaries:
             if self._lock_file(summary.id).exists():
                 return self.open(summary.id)
-        others = " To take up one from elsewhere, see `pygent sessions list` and use --resume ID." if summaries else ""
+        others = " To open one from elsewhere, see `pygent sessions list` and use --resume ID." if summaries else ""
         raise UsageError(f"This project has no session of yours to continue. Start one without --continue.{others}")
 
     def read(self, prefix: str) -> Session:
-        """A copy in memory, which works while the session is in use."""
+        """Read a session without locking it. This works while it is in use."""
         return _read(*self._find(prefix))
 
     def summaries(self) -> list[Summary]:
@@ -103,7 +103,7 @@ class SessionStore:
         return _newest_first([summary for backend in self._backends() for summary in backend.summaries()])
 
     def search(self, text: str) -> list[Summary]:
-        """The sessions whose title, messages or calls hold some text, in any case, newest first."""
+        """The sessions whose title, messages or calls contain some text, ignoring case, newest first."""
         found = []
         for backend in self._backends():
             for summary in backend.summaries():
@@ -113,7 +113,7 @@ class SessionStore:
         return _newest_first(found)
 
     def fork(self, prefix: str, at: str | None = None) -> str:
-        """Copy a session's conversation, up to and with the entry `at`, to a new session. Returns the new id."""
+        """Copy a session's conversation, up to and including the entry `at`, to a new session. Returns the new id."""
         source = self.read(prefix)
         ids = [entry.id for entry in source.entries]
         if at is not None and at not in ids:
@@ -133,7 +133,7 @@ class SessionStore:
         return stored.id
 
     def rename(self, prefix: str, title: str) -> None:
-        """Name a session. With no name, it goes by the user's first words."""
+        """Set a session's title. With an empty title, its first user message is shown instead."""
         backend, session_id = self._find(prefix)
         backend.rename(session_id, " ".join(title.split())[:200])
 
@@ -147,7 +147,7 @@ class SessionStore:
         return session_id
 
     def guarded(self) -> AbstractContextManager[None]:
-        """Wraps a command, so that the sessions that it deletes come back."""
+        """A context manager around a command, which restores any sessions that the command deletes."""
         return self._json.guarded()
 
     def _find(self, prefix: str) -> tuple[Backend, str]:
@@ -155,7 +155,7 @@ class SessionStore:
         if prefix in found:
             return found[prefix], prefix
         if not found or not prefix:
-            hint = " ".join(self.notices) or "`pygent sessions list` shows those there are."
+            hint = " ".join(self.notices) or "Run `pygent sessions list` to see the sessions."
             raise UsageError(f'No session "{prefix}" in this project. {hint}')
         if len(found) > 1:
             some = ", ".join(sorted(found)[:5])
@@ -164,7 +164,7 @@ class SessionStore:
         return backend, session_id
 
     def _backends(self) -> list[Backend]:
-        """Those that can be read. A database that cannot must not hide the JSON sessions."""
+        """The backends that can be read. An unreadable database must not hide the JSON sessions."""
         self.notices = []
         if self._database.exists():
             try:
@@ -180,15 +180,18 @@ class SessionStore:
         return SqliteSessions(self._database)
 
     def _lock_file(self, session_id: str) -> Path:
-        """It is outside the project, where no command deletes it, and it stays as the mark of the user's own."""
+        """The lock file is outside the project, safe from commands. It also marks the session as this user's."""
         return self._state / "locks" / session_id
 
 
-class _Hold:
-    """One process's hold on a session: its lock and its backend's log, taken when they are first needed."""
+class _LockedLog:
+    """A session's lock and its backend's log. Both are opened on first use."""
 
     def __init__(self, backend: Backend, header: Header, lock_file: Path, lock: BinaryIO | None = None) -> None:
-        self._backend, self._header, self._lock_file, self._lock = backend, header, lock_file, lock
+        self._backend = backend
+        self._header = header
+        self._lock_file = lock_file
+        self._lock = lock
         self._log: Log | None = None
 
     def append(self, entry: Entry) -> None:
@@ -221,7 +224,7 @@ def _newest_first(summaries: list[Summary]) -> list[Summary]:
 
 
 def _excerpt(lines: Iterator[bytes], text: str) -> str:
-    """The words around the first match. A line is parsed only if it holds the text's longest plain word."""
+    """The text around the first match. For speed, a line is parsed only if it contains the query's longest word."""
     pattern = re.compile(re.escape(text), re.IGNORECASE)
     hint = max(re.findall(r"[a-z0-9_]*", text.lower()), key=len).encode()
     for line in lines:

@@ -1,4 +1,4 @@
-"""Adds up what a session has consumed."""
+"""Totals a session's tokens and cost."""
 
 from pygent.messages import AssistantMessage, Usage
 from pygent.session.models import Entry, Session
@@ -9,7 +9,7 @@ COMPACTION_RECORD = "compaction"
 
 
 class UsageCounter:
-    """Follows a session by reading only its new entries.
+    """Keeps a running total, and reads only the session's new entries.
 
     Attributes:
         context_tokens: The conversation's size at the latest reply, or None if compaction has changed it since.

@@ -53,7 +53,8 @@ async def context(agent: Agent, ui: UI, _text: str) -> None:
     compaction = agent.features.compaction
     await compaction.learn_context_window()
     sizes = compaction.context_usage()
-    total, limit = sizes.total(), compaction.window
+    total = sizes.total()
+    limit = compaction.context_window
     share = f"of {limit:,} ({total / limit:.0%})" if limit else "of a context window whose size is unknown"
     rows = [f"{label:<14}{size:>9,}  {'█' * round(BAR_WIDTH * size / total)}" for label, size in sizes.most_common()]
     ui.notify("\n".join([f"About {total:,} tokens {share}", *rows]))

@@ -43,7 +43,7 @@ async def resume(agent: Agent, ui: UI, text: str) -> None:
 
 @command("mode", "[MODE]", during_turn=True)
 async def set_mode(agent: Agent, ui: UI, text: str) -> None:
-    """Go to the next permission mode, or name one."""
+    """Switch to the next permission mode, or to the one that you name."""
     if text:
         agent.set_mode(text.lower())
     else:
@@ -103,7 +103,8 @@ async def set_effort(agent: Agent, ui: UI, text: str) -> None:
 async def permissions(agent: Agent, ui: UI, text: str) -> None:
     """List the rules, remove one that you added, or allow something for this session."""
     verb, _, rule = text.partition(" ")
-    entries, removed = list(agent.rules.entries), None
+    entries = list(agent.rules.entries)
+    removed = None
     if verb.lower() == "allow":
         agent.rules.add(rule, "session")
         ui.notify(f"Allowed for this session: {rule}")

@@ -45,7 +45,7 @@ async def checkpoint(agent: Agent, ui: UI, text: str) -> None:
 
 @command("rewind", "[NAME | NUMBER] [--both | --files | --conversation]")
 async def rewind(agent: Agent, ui: UI, text: str) -> None:
-    """Go back to a message or a checkpoint: files, conversation or both."""
+    """Rewind the files, the conversation or both to a message or a checkpoint."""
     words = text.split()
     scope = next((word for word in words if word in _REWIND_SCOPES), None)
     point = await _choose_point(agent, ui, " ".join(word for word in words if word != scope)[:MAX_CHECKPOINT_NAME])
@@ -58,7 +58,7 @@ async def rewind(agent: Agent, ui: UI, text: str) -> None:
         ui.session_changed(draft=split_attachments(point.message.text)[0] if point.message else "")
         ui.notify(f"The conversation is back at {describe_checkpoint(point)}. To restore it, run: {restore_command}")
     elif not report:
-        ui.notify("The agent has changed no file since then.")
+        ui.notify("The agent has not changed any files since then.")
     if report:
         show_report(ui, report)
 
@@ -103,7 +103,7 @@ async def _choose_scope(agent: Agent, ui: UI, point: Entry) -> str | None:
     branch = agent.session.branch
     dropped = sum(bool(opening_words(entry.message)) for entry in branch[branch.index(point) :])
     headline = f"The conversation goes back by {dropped} {'message' if dropped == 1 else 'messages'} of yours. "
-    headline += "The files:" if changes else "The agent has changed no file since."
+    headline += "The files:" if changes else "The agent has not changed any files since."
     scopes = list(_REWIND_SCOPES) if changes else ["--conversation"]
     options = [_REWIND_SCOPES[scope] for scope in scopes] if ui.can_ask else scopes
     preview = str(Report(headline, plan, is_preview=True))

@@ -24,15 +24,15 @@ def call(name: str, /, **arguments: Any) -> ToolCall:
 
 
 class ScriptedProvider(Provider):
-    """Gives the replies in order, and then "Done.".
+    """A provider that gives scripted replies in order, and then "Done.".
 
     Args:
-        *steps: Each is some words, a `call`, a list of those, or a function from the request to one of these.
+        *steps: Each is some text, a `call`, a list of those, or a function from the request to one of these.
         delay: Seconds between words.
 
     Attributes:
-        requests: What the model was sent.
-        steps: What is left of the script.
+        requests: The requests that it received.
+        steps: The remaining steps.
     """
 
     model = "scripted"
@@ -43,7 +43,7 @@ class ScriptedProvider(Provider):
         self._delay = delay
 
     async def stream(self, request: Request) -> AsyncIterator[Event | AssistantMessage]:
-        """Play the next step."""
+        """Give the next scripted reply."""
         self.requests.append(request)
         step = self.steps.popleft() if self.steps else "Done."
         reply = step(request) if callable(step) else step

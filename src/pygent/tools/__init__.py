@@ -1,4 +1,4 @@
-"""What the model can do."""
+"""The tools that the model can call."""
 
 from pygent.errors import ToolError
 from pygent.messages import ToolRisk

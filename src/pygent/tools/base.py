@@ -1,4 +1,4 @@
-"""The `@tool` decorator, and the tool that it makes of a function."""
+"""The `@tool` decorator, and the `Tool` that it makes from a function."""
 
 import asyncio
 import inspect
@@ -23,7 +23,7 @@ Assessor = Callable[[Json, ToolContext], Awaitable[Assessment]]
 
 @dataclass
 class Tool:
-    """A function that the model can call. `tool` makes one, and describes the attributes."""
+    """A function that the model can call. The `tool` decorator creates one, and documents the attributes."""
 
     function: Function
     name: str
@@ -35,7 +35,7 @@ class Tool:
     source: str = "built-in"
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """Call the function itself, as its own tests would."""
+        """Call the function directly, as its unit tests would."""
         return self.function(*args, **kwargs)
 
     def __get__(self, instance: object, owner: type | None = None) -> Self:
@@ -49,26 +49,26 @@ class Tool:
 
     @property
     def spec(self) -> Json:
-        """The tool as a request describes it, in OpenAI's format."""
+        """The tool's description for a request, in OpenAI's format."""
         description = self.description or self.signature.summary
         function = {"name": self.name, "description": description, "parameters": self.signature.schema}
         return {"type": "function", "function": function}
 
     @property
     def proposes(self) -> bool:
-        """Whether the function only works out a `Proposal`, and so can run before approval to show the diff."""
+        """Whether the function only returns a `Proposal`, and so can run before approval to show the diff."""
         return self.signature.returns is Proposal
 
     def validate(self, arguments: Json) -> Json:
-        """Check the model's arguments and give them their types, or raise a `ToolError`."""
+        """Validate the model's arguments and convert their types, or raise `ToolError`."""
         return self.signature.validate(arguments)
 
     def only_reads(self, arguments: Json) -> bool:
-        """Whether a call with these unchecked arguments may run beside others."""
+        """Return whether a call with these unvalidated arguments may run concurrently with others."""
         return self.reads_only(arguments) if self.reads_only else self.risk is ToolRisk.LOW
 
     async def assess(self, arguments: Json, context: ToolContext) -> Assessment:
-        """Say what a call with these checked arguments would do."""
+        """Return the risk and effects of a call with these validated arguments."""
         if self.assessor:
             return await self.assessor(arguments, context)
         effects = (
@@ -78,15 +78,16 @@ class Tool:
         return Assessment(self.risk, tuple(effects))
 
     async def run(self, arguments: Json, context: ToolContext) -> Any:
-        """Call the function with checked arguments. Only dispatch may, since this passes no gate."""
+        """Call the function with validated arguments. Only dispatch may do so, since this checks no permission."""
         positional, named = self.signature.bind(arguments, context)
         return await invoke(self.function, *positional, **named)
 
 
 async def invoke(function: Function, /, *args: Any, **kwargs: Any) -> Any:
-    """Call a function, sync or async, without holding up the event loop.
+    """Call a sync or async function without blocking the event loop.
 
-    A sync one gets a daemon thread: it cannot be interrupted, and in the usual pool it would keep pygent from exiting.
+    A sync function gets a daemon thread: it cannot be interrupted, and in the default pool it would keep pygent from
+    exiting.
     """
     if inspect.iscoroutinefunction(function):
         try:
@@ -94,7 +95,7 @@ async def invoke(function: Function, /, *args: Any, **kwargs: Any) -> Any:
         except asyncio.CancelledError:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
-            raise RuntimeError("something that it waited for was cancelled") from None  # That is no interrupt.
+            raise RuntimeError("something that it waited for was cancelled") from None  # The user did not interrupt.
     future: Future[Any] = Future()
     future.set_running_or_notify_cancel()
 

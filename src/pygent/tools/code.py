@@ -1,4 +1,4 @@
-"""Tools that know the code. The index is imported when it is first used, to keep start-up short."""
+"""Code intelligence tools. The index is imported on first use, to keep start-up fast."""
 
 from typing import Annotated
 
@@ -53,7 +53,8 @@ async def repo_map(
     """Map the repository, or a folder of it: the most used definitions by file, within a budget of tokens."""
     from pygent.context.code import index, ranking
 
-    workspace, include = context.workspace, context.settings.context.include
+    workspace = context.workspace
+    include = context.settings.context.include
     under = workspace.name(workspace.resolve(path))
     return await index.consult(
         workspace, lambda store: ranking.repository_map(store, workspace, include, under, tokens)

@@ -1,4 +1,4 @@
-"""What a tool gets besides its arguments, and what it may give back."""
+"""The context that a tool receives, and the result that it may return."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,10 +14,10 @@ from pygent.workspace.process import Launch
 
 @dataclass(frozen=True)
 class ToolResult:
-    """A result with more to it than text.
+    """A tool's result, for when plain text is not enough.
 
     Attributes:
-        diff: For the user; the model does not get it.
+        diff: Shown to the user, and not sent to the model.
         files_with_syntax_errors: The files in which this call's edit caused a syntax error.
     """
 
@@ -30,16 +30,16 @@ class ToolResult:
 
 @dataclass
 class ToolContext:
-    """The surroundings of one call. A tool gets it by having a parameter of this type.
+    """The context of one call. A tool receives it by declaring a parameter of this type.
 
     Attributes:
         workspace: The project's files.
         settings: The agent's settings.
         call_id: The id of the call.
         emit: Sends an event to the front end.
-        takes_images: Whether the model can look at pictures.
+        takes_images: Whether the model accepts images.
         confine: Wraps a launch in the sandbox, if this call runs in one.
-        partial: What the model should still get if the call is interrupted.
+        partial: The output to send to the model if the call is interrupted.
         output_limit: How many characters of the result reach the model.
     """
 
@@ -53,10 +53,10 @@ class ToolContext:
     output_limit: int = MAX_OUTPUT
 
     def show(self, text: str) -> None:
-        """Show the user some live output."""
+        """Show live output to the user."""
         self.emit(ToolOutput(self.call_id, redact(text, self.settings)))
 
     def launch(self, argv: Sequence[str]) -> Launch:
-        """How this call must start a program."""
+        """Return how to start a program for this call: its folder, its environment and its sandbox, if any."""
         launch = Launch(argv, self.workspace.root, command_environment(self.settings))
         return self.confine(launch) if self.confine else launch

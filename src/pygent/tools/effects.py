@@ -1,4 +1,4 @@
-"""What a call would do, in terms that the gate and the journal understand without knowing the tool."""
+"""The effects of a call, in terms that the permission gate and undo understand without knowing the tool."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -18,9 +18,9 @@ class Effect:
 
 @dataclass(frozen=True)
 class Assessment:
-    """A tool's own account of one call. The gate may raise the risk, and never lowers it.
+    """A tool's own statement of one call's risk and effects. The gate may raise the risk, but never lowers it.
 
-    `sandboxable` says that the call only starts programs, through `ToolContext.launch`, and may be confined.
+    `sandboxable` means that the call only starts programs, through `ToolContext.launch`, and can run in the sandbox.
     """
 
     risk: ToolRisk
@@ -30,7 +30,7 @@ class Assessment:
 
 @dataclass(frozen=True)
 class Touches:
-    """Marks a parameter as a path that is read or written. `follow` is false where a link itself is meant."""
+    """Marks a parameter as a path that is read or written. With `follow` false, a symlink itself is the target."""
 
     kind: Literal["read", "write"]
     follow: bool = True

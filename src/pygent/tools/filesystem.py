@@ -27,7 +27,7 @@ def read_file(
         if not context.takes_images:
             raise ToolError(f"{path} is a binary image file ({image.media_type}), and this model takes no images.")
         return ToolResult(f"[The image {path}]", images=(image,))
-    room = context.output_limit * 2 // 3  # With its last line and its notes, a page must fit under the cap.
+    room = context.output_limit * 2 // 3  # Leave room under the output limit for the last line and the notes.
     return ToolResult(reading.page(target, path, max(offset, 1), limit, max(column, 1), room))
 
 
@@ -52,7 +52,7 @@ async def edit_files(edits: Annotated[list[Edit], Field(min_length=1)], context:
 
 @tool(risk=ToolRisk.MEDIUM)
 async def create_file(
-    # Undescribed, a small model invents an absolute path and copies the schema as the content.
+    # Without descriptions, a small model invents an absolute path and copies the schema as the content.
     path: Annotated[WritePath, Field(description="Relative path, such as notes.md")],
     content: Annotated[str, Field(description="The text to write")],
     context: ToolContext,
@@ -87,6 +87,6 @@ async def _propose(context: ToolContext, edits: list[Edit]) -> Proposal:
 
 
 async def _ready(proposal: Proposal) -> Proposal:
-    """Work out the diffs now, away from the event loop, since a large one takes seconds. They are cached."""
+    """Compute and cache the diffs in a thread, since a large one takes seconds."""
     await asyncio.to_thread(lambda: proposal.diff)
     return proposal

@@ -59,13 +59,14 @@ async def _assess(arguments: Json, context: ToolContext) -> Assessment:
 @tool(assessor=_assess, reads_only=_only_reads)
 async def git(args: list[str], context: ToolContext) -> ToolResult:
     """Run git, with no shell or editor. args is such as ["log", "-5"]."""
-    words, workspace = _words(args), context.workspace
+    words = _words(args)
+    workspace = context.workspace
     reading = classify(words)[0] is ToolRisk.LOW
     launch = repository.command(context.launch(["git"]), words, reading=reading)
     finished = await process.run(launch, TIMEOUT, None if reading else context.show)
     output = finished.output.rstrip()
     if reading:
-        cleared = _paths(words, context)  # The gate has judged these by name.
+        cleared = _paths(words, context)  # The gate has already checked these paths.
 
         def may_show(path: Path) -> bool:
             return path in cleared or workspace.searchable(workspace.name(path))

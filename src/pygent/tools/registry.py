@@ -1,4 +1,4 @@
-"""The tools that one agent has."""
+"""The registry of one agent's tools."""
 
 import inspect
 from collections.abc import Iterator, Sequence
@@ -10,24 +10,24 @@ from pygent.tools.base import Tool
 
 
 def tools_in(source: object) -> list[Tool]:
-    """The tool itself, or the tools that a module or an object holds."""
+    """Return the tool itself, or the tools that a module or an object holds."""
     if isinstance(source, Tool):
         return [source]
     return [getattr(source, name) for name in dir(source) if isinstance(inspect.getattr_static(source, name), Tool)]
 
 
 class Registry:
-    """Tools by name, in an order that holds still.
+    """Tools by name, in a stable order.
 
     Attributes:
-        groups: For each source whose deferred tools are not named one by one, the line that stands for them.
+        groups: For each source whose deferred tools are not named one by one, the line that describes them.
     """
 
     def __init__(self, disabled: Sequence[str] = ()) -> None:
         self.groups: dict[str, str] = {}
         self._disabled = disabled
         self._tools: dict[str, Tool] = {}
-        self._loaded: dict[str, Json | None] = {}  # Each one's description, once it has been needed.
+        self._loaded: dict[str, Json | None] = {}  # Each tool's description, cached when it is first needed.
 
     def __iter__(self) -> Iterator[Tool]:
         return iter(self._tools.values())
@@ -42,7 +42,7 @@ class Registry:
             self.load(tool.name)
 
     def load(self, name: str) -> None:
-        """Describe a tool in full from the next request on. It can be called before that too."""
+        """Include a tool's full description from the next request on. It can be called before that too."""
         self._loaded.setdefault(self.get(name).name)
 
     def restore(self, stored: Sequence[Json]) -> None:
@@ -60,17 +60,17 @@ class Registry:
         self._loaded = loaded | {name: None for name in self._loaded if name in self._tools and name not in loaded}
 
     def find(self, name: str) -> Tool | None:
-        """The tool of this name, if there is one."""
+        """Return the tool with this name, if there is one."""
         return self._tools.get(name)
 
     def get(self, name: str) -> Tool:
-        """The tool of this name, or a `ToolError` that names the nearest."""
+        """Return the tool with this name, or raise a `ToolError` that suggests the closest name."""
         if tool := self.find(name):
             return tool
         raise ToolError(f'There is no tool "{name}".{did_you_mean(name, self._tools)}')
 
     def specs(self) -> list[Json]:
-        """The loaded tools as a request describes them."""
+        """Return the descriptions of the loaded tools, for a request."""
         specs = {name: spec or self._tools[name].spec for name, spec in self._loaded.items()}
         self._loaded.update(specs)
         return list(specs.values())

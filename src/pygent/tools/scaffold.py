@@ -1,4 +1,4 @@
-"""The tool that starts a new project."""
+"""The tool that creates a new project from a template."""
 
 import asyncio
 
@@ -23,7 +23,7 @@ def scaffold(template: str, name: str, context: ToolContext, path: str | None = 
     Args:
         template: python-library, python-cli, node-package, or the name or folder of one of the user's.
         name: The project's name.
-        context: The call's surroundings.
+        context: The call's context.
         path: The folder to fill; by default a new one called name.
     """
     workspace = context.workspace

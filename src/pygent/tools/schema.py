@@ -19,7 +19,7 @@ from pygent.tools.effects import Touches
 
 
 class Signature:
-    """What a function takes.
+    """A function's parameters, as a JSON schema and a validator.
 
     Attributes:
         summary: The docstring's text before its sections.
@@ -36,7 +36,7 @@ class Signature:
         self.summary = " ".join((docstring.description or "").split())
         self.returns = hints.get("return")
         self._contexts = [name for name in self._parameters if hints.get(name) in (ToolContext, ToolContext | None)]
-        # Under an alias, a parameter can be called `json`, `schema` or `copy`, which pydantic keeps for itself.
+        # An alias lets a parameter be called `json`, `schema` or `copy`, names that pydantic reserves.
         fields: dict[str, Any] = {
             f"p_{name}": _field(parameter, hints.get(name, Any), described.get(name))
             for name, parameter in self._parameters.items()
@@ -47,10 +47,10 @@ class Signature:
         del self.schema["additionalProperties"]
 
     def validate(self, arguments: Json) -> Json:
-        """The arguments as the function's own types, defaults filled in.
+        """Return the arguments converted to the function's types, with defaults filled in.
 
         Raises:
-            ToolError: They do not fit. The message says how.
+            ToolError: The arguments are invalid. The message says why.
         """
         # Models often write null for an optional argument that they mean to leave out.
         optional = self.schema["properties"].keys() - self.schema.get("required", [])
@@ -64,23 +64,23 @@ class Signature:
             raise ToolError(f"Invalid arguments: {problems}. This tool takes: {takes}.") from None
 
     def touched(self, arguments: Json) -> Iterator[tuple[Touches, str]]:
-        """Each checked value that is marked as the target of an effect, also inside a list, a model or a dataclass."""
+        """Yield each validated value that is marked as a path, including inside lists, models and dataclasses."""
         for name, value in arguments.items():
             yield from _touched(_marks(self._hints.get(name)), value)
 
     def bind(self, arguments: Json, context: ToolContext) -> tuple[list[Any], Json]:
-        """The positional and the named values with which to call the function."""
+        """Return the positional and keyword arguments with which to call the function."""
         named = arguments | dict.fromkeys(self._contexts, context)
         return [named.pop(name) for name, p in self._parameters.items() if p.kind is p.POSITIONAL_ONLY], named
 
     def _check(self, given: Json) -> BaseModel:
         try:
             return self._model.model_validate(given)
-        except ValidationError:  # A strict model takes a date or a tuple only from JSON text.
+        except ValidationError:  # A strict model accepts a date or a tuple only from JSON text.
             return self._model.model_validate_json(json.dumps(given))
 
     def _meant(self, name: str, value: Any) -> Any:
-        """Undo two slips of small models: echoing the schema around a value, and sending a list or object as text."""
+        """Fix two mistakes of small models: wrapping a value in its schema, and sending a list or object as text."""
         wanted = self.schema["properties"].get(name, {})
         wanted = self.schema.get("$defs", {}).get(wanted.get("$ref", "").rpartition("/")[2], wanted)
         kind = wanted.get("type")
@@ -122,14 +122,14 @@ def _touched(marks: list[Touches], value: Any) -> Iterator[tuple[Touches, str]]:
 
 
 def _documented(function: Callable[..., Any]) -> object:
-    """What holds the docstring: for a `__call__` that has none, its object."""
+    """Return the object that has the docstring: for a `__call__` without one, its instance."""
     if inspect.ismethod(function) and function.__name__ == "__call__" and not function.__doc__:
         return function.__self__
     return function
 
 
 def _slim(schema: Json) -> Json:
-    """Drop what costs tokens in every request and tells the model nothing: titles, empty defaults, "or null"."""
+    """Remove what costs tokens and tells the model nothing: titles, empty defaults and "or null"."""
     slim = {key: value for key, value in schema.items() if key != "title"}
     if "default" in slim and (slim["default"] is None or slim["default"] is False):
         del slim["default"]

@@ -24,7 +24,7 @@ def list_files(context: ToolContext, path: ReadPath = ".", pattern: str | None =
     names = listing.list_files(workspace, path, pattern)
     if len(names) <= MAX_FILES:
         return "\n".join(names) or f"No files. {IGNORED}"
-    # The shallowest files and the sizes of the folders say more of a large tree than its first few folders do.
+    # The top-level files and the folder sizes describe a large tree better than its first few folders do.
     shown = sorted(sorted(names, key=lambda name: name.count("/"))[:MAX_FILES])
     start = len(f"{workspace.name(workspace.resolve(path)).rstrip('/')}/".removeprefix("./"))
     folders = Counter(name[: name.find("/", start) + 1] for name in names)
@@ -36,26 +36,27 @@ def list_files(context: ToolContext, path: ReadPath = ".", pattern: str | None =
 @tool(risk=ToolRisk.LOW)
 async def search(pattern: str, context: ToolContext, path: ReadPath = ".", glob: str | None = None) -> ToolResult:
     """Find lines that match a regular expression, as path:line:text. glob picks the files."""
-    workspace, stop = context.workspace, threading.Event()
+    workspace = context.workspace
+    stop = threading.Event()
     names = await invoke(listing.list_files, workspace, path, glob, quick=True)
-    cleared = not workspace.resolve(path).is_dir()  # A file that the call names has passed the gate.
+    cleared = not workspace.resolve(path).is_dir()  # A file that the call names has already skipped the gate.
     try:
-        (lines, ok), passed = await asyncio.gather(
+        (lines, ok), skipped = await asyncio.gather(
             invoke(_found, workspace, names, pattern, stop, cleared),
             invoke(lambda: 0 if cleared else len(names) - sum(map(workspace.searchable, names))),
         )
     finally:
-        stop.set()  # An interrupt cannot end a thread.
+        stop.set()  # An interrupt cannot stop a thread.
     lines = lines or ["No matches." if names else f"No files to search. {IGNORED}"]
-    if passed:
-        lines.append(f"[Passed over {passed:,} secret or protected file{'s' * (passed > 1)}.]")
+    if skipped:
+        lines.append(f"[Skipped {skipped:,} secret or protected file{'s' if skipped > 1 else ''}.]")
     return ToolResult("\n".join(lines), ok)
 
 
 def _found(
     workspace: Workspace, names: list[str], pattern: str, stop: threading.Event, cleared: bool
 ) -> tuple[list[str], bool]:
-    """The lines to show, and whether the search ended in time."""
+    """Return the lines to show, and whether the search finished in time."""
     from pygent.workspace.search import TooSlowError, matching_lines  # Importing `regex` would slow start-up.
 
     lines: list[str] = []

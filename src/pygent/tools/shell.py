@@ -16,13 +16,13 @@ from pygent.workspace.process import Command, Finished, shell_argv
 MAX_TIMEOUT = 3600
 MAX_BACKGROUND = 16
 MAX_COMMAND_BYTES = 120_000  # Linux takes no argument over 128 KiB.
-START_SECONDS = 0.5  # Long enough for a command that cannot start to say so.
+START_SECONDS = 0.5  # Long enough for a command that fails to start to report it.
 
 
 async def _assess(arguments: Json, context: ToolContext) -> Assessment:
     command = arguments["command"]
     if "\0" in command:
-        raise ToolError("A command cannot hold a NUL character.")
+        raise ToolError("A command cannot contain a NUL character.")
     if len(command.encode(errors="replace")) > MAX_COMMAND_BYTES:
         raise ToolError(f"The command is over {MAX_COMMAND_BYTES:,} bytes. Write it to a file, and run that.")
     return Assessment(ToolRisk.HIGH, (Effect("shell", command),), sandboxable=not arguments["outside_sandbox"])
@@ -45,7 +45,7 @@ async def shell(
     if finished.status is None:
         notes.append(f"[Timed out after {timeout:g} s. Raise timeout, or set background.]")
     elif finished.left_children:
-        notes.append("[What it left running was ended. To keep a process, set background.]")
+        notes.append("[Processes that it left running were stopped. To keep one, set background.]")
     if finished.status:
         notes.append(f"[Exit status {finished.status}.]")
     return ToolResult(_with_notes(finished.output, *notes) or "[No output.]", ok=finished.status == 0)
@@ -57,7 +57,7 @@ async def background_output(id: int, context: ToolContext, wait: Annotated[float
     """Get a background command's new output, after waiting up to wait seconds for it to end."""
     command = _find(context, id)
     await command.wait(min(wait, MAX_TIMEOUT))
-    return _news(id, command)
+    return _status_report(id, command)
 
 
 @tool(risk=ToolRisk.LOW, reads_only=lambda arguments: False)
@@ -67,12 +67,12 @@ async def background_stop(id: int, context: ToolContext) -> ToolResult:
     had_ended = command.status is not None
     await command.stop()
     if had_ended:
-        return ToolResult(_news(id, command).text)
+        return ToolResult(_status_report(id, command).text)
     return ToolResult(_with_notes(command.take_output(), f"[Background command {id} was stopped.]"))
 
 
 async def run_shown(context: ToolContext, argv: Sequence[str], timeout: float) -> Finished:
-    """Run a program for a call: the user sees its output live, and an interrupt keeps the output so far."""
+    """Run a program for a call, showing its output live. An interrupt keeps the output so far."""
     command = Command(context.launch(argv), context.show)
     try:
         return await command.finish(timeout)
@@ -84,14 +84,16 @@ async def run_shown(context: ToolContext, argv: Sequence[str], timeout: float) -
 async def _start(context: ToolContext, line: str) -> ToolResult:
     commands = context.workspace.background
     if sum(command.status is None for command in commands.values()) >= MAX_BACKGROUND:
-        raise ToolError(f"{MAX_BACKGROUND} commands run in the background already. End one with background_stop.")
+        raise ToolError(
+            f"{MAX_BACKGROUND} commands are already running in the background. Stop one with background_stop."
+        )
     number = len(commands) + 1
-    # With `wait`, a line that ends in `&` lasts as long as what it started.
+    # With `wait`, a line that ends in `&` lasts as long as the process that it started.
     commands[number] = command = Command(context.launch(shell_argv(f"trap wait EXIT; {line}")))
     context.partial = usage = f"[Use background_output(id={number}, wait=SECONDS) and background_stop(id={number}).]"
     ended = await command.wait(START_SECONDS)
-    news = _news(number, command)
-    return news if ended else ToolResult(f"{news.text}\n{usage}")
+    report = _status_report(number, command)
+    return report if ended else ToolResult(f"{report.text}\n{usage}")
 
 
 def _find(context: ToolContext, number: int) -> Command:
@@ -102,7 +104,7 @@ def _find(context: ToolContext, number: int) -> Command:
     return commands[number]
 
 
-def _news(number: int, command: Command) -> ToolResult:
+def _status_report(number: int, command: Command) -> ToolResult:
     state = "is running" if command.status is None else f"ended with exit status {command.status}"
     return ToolResult(_with_notes(command.take_output(), f"[Background command {number} {state}.]"), not command.status)
 

@@ -1,4 +1,4 @@
-"""The tool that reaches the web."""
+"""The tool that fetches URLs."""
 
 import asyncio
 from importlib import import_module
@@ -18,7 +18,7 @@ Body = Annotated[Any, WithJsonSchema({"type": "string"})]  # Models send JSON as
 
 
 async def _assess(arguments: Json, _context: ToolContext) -> Assessment:
-    web = await asyncio.to_thread(import_module, "pygent.workspace.web")  # Too slow an import for the event loop.
+    web = await asyncio.to_thread(import_module, "pygent.workspace.web")  # This import would block the event loop.
     return Assessment(ToolRisk.HIGH, (Effect("web", web.address(arguments["url"]).raw_host.decode()),))
 
 

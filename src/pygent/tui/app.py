@@ -1,4 +1,7 @@
-"""The app: creates the agent, sends it what the user types, and shows what comes back."""
+"""The app: creates the agent, sends it what the user types, and shows its events.
+
+This module's imports delay the first paint, so keep them light.
+"""
 
 import asyncio
 import time
@@ -33,7 +36,7 @@ WARM_AFTER = 0.2  # Seconds. Drawing the session during litellm's import would d
 
 
 class PygentApp(BaseApp):
-    """Exits with "demo", an error to print, or nothing. This module's imports delay the first paint: keep them light.
+    """The terminal app. It exits with "demo", an error to print, or None.
 
     Args:
         make_agent: Creates an agent with a new session. It is called in a thread, and again when trust is granted.
@@ -64,12 +67,12 @@ class PygentApp(BaseApp):
         self.call_after_refresh(self._open)
 
     async def on_unmount(self) -> None:
-        """Stop all that the agent started."""
+        """Stop everything that the agent started."""
         if self.has_agent:
             await self.agent.close()
 
     def show(self, event: agent_events.Event) -> None:
-        """Draw an event, past or present."""
+        """Draw an event, whether live or from the history."""
         self.presenter.show(event)
 
     def show_session(self) -> None:
@@ -85,7 +88,8 @@ class PygentApp(BaseApp):
 
     def show_status(self) -> None:
         """Bring the status line up to date."""
-        status, presenter = self.agent.status, self.presenter
+        status = self.agent.status
+        presenter = self.presenter
         presenter.progress.show_queue(list(status.queued))
         branch = git_branch(self.agent.settings.root)
         info = StatusInfo(status.model, status.mode, branch, presenter.tokens, status.context_window, presenter.spent)
@@ -125,9 +129,8 @@ class PygentApp(BaseApp):
         except (PygentError, OSError) as error:
             self.exit(error if isinstance(error, PygentError) else PygentError(explain(error)))
             return
-        self._listen(
-            self.agent
-        )  # Only now: a worker may start at once, and drawing the session would wipe its notices.
+        # Not earlier: a worker may start at once, and drawing the session would wipe its notices.
+        self._listen(self.agent)
         if self._resume == "":
             await self._submit(Composer.Submitted.of("/resume"))
         await self._report_errors(self._ask_for_trust())
@@ -189,7 +192,8 @@ class PygentApp(BaseApp):
 
         if not await ask_for_trust(self.agent.settings, self._ui):
             return
-        previous, agent = self.agent, await asyncio.to_thread(self._make_agent)
+        previous = self.agent
+        agent = await asyncio.to_thread(self._make_agent)
         await previous.close()
         self._attach_agent(agent)
         self._listen(agent)
@@ -248,7 +252,7 @@ class PygentApp(BaseApp):
         return await never
 
     async def _report_errors(self, job: Awaitable[None]) -> None:
-        """Do something whose failure must not cost the user their session."""
+        """Run a job, and show its failure as a message so that the user keeps their session."""
         try:
             await job
         except Exception as error:

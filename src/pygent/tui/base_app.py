@@ -1,4 +1,4 @@
-"""The part of the app that needs no agent: its screen, its themes, and who gets each key."""
+"""The part of the app that needs no agent: its screen, its themes, and the routing of keys."""
 
 import time
 from typing import ClassVar
@@ -15,12 +15,12 @@ from pygent.tui.drawing.theme import DARK, LIGHT
 from pygent.tui.presenter import Presenter
 from pygent.tui.screens.main import MainScreen
 
-TWICE = 2.0  # Seconds within which a second Ctrl+C quits.
+DOUBLE_PRESS_SECONDS = 2.0  # Seconds within which a second Ctrl+C quits.
 USER_SHELL_WORKERS = "user shell"  # The worker group of commands typed after "!".
 
 
 class BaseApp(App[str | PygentError]):
-    """Takes keys from the first moment, and loses none."""
+    """The base of the app. It accepts keys from the first moment, and loses none."""
 
     TITLE = "pygent"
     CSS_PATH = "app.tcss"
@@ -32,19 +32,20 @@ class BaseApp(App[str | PygentError]):
         self.main = MainScreen(self.presenter)
         self.composer = self.main.composer
         self._typed_early: list[events.Event] | None = []
-        self._cancelled_at = time.monotonic() - TWICE
+        self._cancelled_at = time.monotonic() - DOUBLE_PRESS_SECONDS
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         self.theme = DARK.name
 
     def get_default_screen(self) -> MainScreen:
-        """The main screen."""
+        """Return the main screen."""
         return self.main
 
     async def on_ready(self) -> None:
-        """Hand over what was typed before the first paint."""
+        """Replay the keys that were typed before the first paint."""
         self.main.set_focus(self.composer)
-        early, self._typed_early = self._typed_early, None
+        early = self._typed_early
+        self._typed_early = None
         for event in early or ():
             await self.on_event(event)
 
@@ -72,12 +73,13 @@ class BaseApp(App[str | PygentError]):
         raise NotImplementedError
 
     def action_interrupt(self) -> bool:
-        """Stop what is running, and say whether anything was."""
+        """Stop what is running, and return whether anything was."""
         raise NotImplementedError
 
     def action_cancel(self) -> None:
         """Ctrl+C: copy a selection, close what is open, interrupt, clear the draft, or quit on a second press."""
-        main, now = self.main, time.monotonic()
+        main = self.main
+        now = time.monotonic()
         if selected := self.screen.get_selected_text():
             self.copy_to_clipboard(selected)
             self.screen.clear_selection()
@@ -92,11 +94,11 @@ class BaseApp(App[str | PygentError]):
             pass
         elif main.composer.text:
             main.composer.clear()
-        elif now - self._cancelled_at < TWICE:
+        elif now - self._cancelled_at < DOUBLE_PRESS_SECONDS:
             self.exit()
         else:
             self._cancelled_at = now
-            self.notify("Press Ctrl+C again to quit.", timeout=TWICE)
+            self.notify("Press Ctrl+C again to quit.", timeout=DOUBLE_PRESS_SECONDS)
 
     def copy_to_clipboard(self, text: str) -> None:
         """Copy through the terminal, and through the system's program where there is one."""
@@ -104,4 +106,4 @@ class BaseApp(App[str | PygentError]):
 
         super().copy_to_clipboard(text.encode(errors="replace").decode())
         self.run_worker(lambda: copy(text), thread=True)
-        self.notify("Copied.", timeout=TWICE)
+        self.notify("Copied.", timeout=DOUBLE_PRESS_SECONDS)

@@ -125,7 +125,8 @@ async def toggle_panel(_agent: Agent, ui: AppUI, _text: str) -> None:
 @command("theme", "[NAME]", during_turn=True)
 async def set_theme(_agent: Agent, ui: AppUI, text: str) -> None:
     """Change the theme for this run."""
-    app, name = ui.app, text.lower()
+    app = ui.app
+    name = text.lower()
     if not name:
         app.search_themes()
     elif name in app.available_themes:
@@ -137,7 +138,8 @@ async def set_theme(_agent: Agent, ui: AppUI, text: str) -> None:
 @command("editor", during_turn=True)
 async def open_editor(_agent: Agent, ui: AppUI, _text: str) -> None:
     """Write the message in $EDITOR."""
-    app, composer = ui.app, ui.app.composer
+    app = ui.app
+    composer = ui.app.composer
     with app.batch_update(), app.suspend():  # The turn continues meanwhile, but nothing may be drawn.
         try:
             text = await asyncio.to_thread(edit_in_editor, composer.whole_text)

@@ -1,4 +1,4 @@
-"""The demo: a scratch project with a failing test, and a scripted model that mends it."""
+"""The demo: a scratch project with a failing test, and a scripted model that fixes it."""
 
 import shlex
 import shutil

@@ -1,8 +1,10 @@
-"""Small dialogs that commands share. Each gives None if the user backs out."""
+"""Small dialogs that commands share. Each returns None if the user cancels."""
 
+import re
 from collections.abc import Sequence
 from typing import ClassVar, TypeVar
 
+from rich.style import Style
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
@@ -13,72 +15,91 @@ from textual.widgets import Input, OptionList, Static, TextArea
 from pygent.messages import printable
 
 Answer = TypeVar("Answer")
+_URL_LINE = re.compile(r"^https?://\S+$", re.MULTILINE)
 
 
 class Dialog(ModalScreen[Answer | None]):
-    """A titled box with some words above its one control."""
+    """A box with a title, some text, and one control."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss"), ("pageup", "page(-1)"), ("pagedown", "page(1)")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        ("escape", "dismiss"),
+        ("pageup", "page(-1)"),
+        ("pagedown", "page(1)"),
+        ("ctrl+y", "copy_url"),
+    ]
     AUTO_FOCUS = "OptionList, Input, TextArea"
     KEYS = "Enter confirms · Esc goes back"
 
-    def __init__(self, title: str, control: OptionList | Input | TextArea, words: str = "") -> None:
+    def __init__(self, title: str, control: OptionList | Input | TextArea, detail: str = "") -> None:
         super().__init__()
-        self._title, self._control, self._words = title, control, words
+        self._title = title
+        self._control = control
+        self._detail = Text(printable(detail))
+        self._url = ""
+        if found := _URL_LINE.search(self._detail.plain):
+            # A terminal cannot select or detect an address that is wrapped inside a box.
+            self._url = found[0]
+            self._detail.stylize(Style(link=self._url, underline=True), *found.span())
         if not isinstance(control, OptionList):
             control.cursor_blink = False  # Blinking would wake the app twice a second.
 
     def compose(self) -> ComposeResult:
-        """The box."""
+        """Build the box."""
         with Vertical() as box:
-            box.border_title, box.border_subtitle = Text(printable(self._title)), self.KEYS
-            if self._words:
-                yield VerticalScroll(Static(printable(self._words), markup=False))
+            box.border_title = Text(printable(self._title))
+            box.border_subtitle = f"Ctrl+Y copies the address · {self.KEYS}" if self._url else self.KEYS
+            if self._detail:
+                yield VerticalScroll(Static(self._detail))
             yield self._control
 
+    def action_copy_url(self) -> None:
+        """Copy the address that the text shows, if any."""
+        if self._url:
+            self.app.copy_to_clipboard(self._url)
+
     def action_page(self, pages: int) -> None:
-        """Scroll the words."""
-        for words in self.query(VerticalScroll):
-            words.scroll_relative(y=pages * words.size.height, animate=False)
+        """Scroll the text."""
+        for detail in self.query(VerticalScroll):
+            detail.scroll_relative(y=pages * detail.size.height, animate=False)
 
 
 class Choose(Dialog[int]):
-    """Picks one of some options, and gives its index."""
+    """Asks the user to choose an option, and returns its index."""
 
-    def __init__(self, title: str, options: Sequence[str], words: str = "") -> None:
-        super().__init__(title, OptionList(*(Text(printable(option)) for option in options)), words)
+    def __init__(self, title: str, options: Sequence[str], detail: str = "") -> None:
+        super().__init__(title, OptionList(*(Text(printable(option)) for option in options)), detail)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        """Give the choice."""
+        """Return the choice."""
         self.dismiss(event.option_index)
 
 
 class AskLine(Dialog[str]):
     """Asks for one line."""
 
-    def __init__(self, title: str, words: str = "", *, value: str = "", secret: bool = False) -> None:
-        super().__init__(title, Input(value, password=secret, select_on_focus=False), words)
+    def __init__(self, title: str, detail: str = "", *, value: str = "", secret: bool = False) -> None:
+        super().__init__(title, Input(value, password=secret, select_on_focus=False), detail)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        """Give the line."""
+        """Return the line."""
         self.dismiss(event.value.strip())
 
 
 class EditText(Dialog[str]):
-    """Lets the user change a longer text, beginning at a `line`."""
+    """Lets the user edit a longer text, with the cursor at `line`."""
 
     BINDINGS: ClassVar[list[BindingType]] = [("ctrl+s", "save", "Save")]
     KEYS = "Ctrl+S saves · Esc goes back"
 
-    def __init__(self, title: str, text: str, words: str = "", *, line: int = 0) -> None:
+    def __init__(self, title: str, text: str, detail: str = "", *, line: int = 0) -> None:
         editor = TextArea(text, show_line_numbers=True)
         editor.cursor_location = (line, 0)  # At once: a later move would misplace what has been typed by then.
-        super().__init__(title, editor, words)
+        super().__init__(title, editor, detail)
 
     def on_mount(self) -> None:
         """Scroll to the cursor, once the text has its size."""
         self.call_after_refresh(self.query_one(TextArea).scroll_cursor_visible, center=True)
 
     def action_save(self) -> None:
-        """Give the text."""
+        """Return the text."""
         self.dismiss(self.query_one(TextArea).text)

@@ -1,4 +1,4 @@
-"""Opens the app, and deals with how it ends."""
+"""Runs the app, and handles how it exits."""
 
 import asyncio
 import shlex
@@ -22,7 +22,7 @@ SWITCH_INTERVAL = 0.001  # Threads import while the user types; with Python's 5 
 
 
 def run_app(load_settings: Callable[[], "Settings"], prompt: str, resume: str | bool) -> None:
-    """Run the app until the user leaves. Settings are loaded anew after the first-run screen."""
+    """Run the app until the user quits. Settings are reloaded after the welcome screen."""
 
     def make_agent() -> "Agent":
         from pygent.runtime import Agent
@@ -32,7 +32,7 @@ def run_app(load_settings: Callable[[], "Settings"], prompt: str, resume: str | 
     app = _new_app(make_agent, prompt, resume)
     outcome = run_to_end(app)
     if app.has_agent and app.agent.session.messages:
-        print(f"To go on with this session: {resume_command(app.agent)}")
+        print(f"To continue this session: {resume_command(app.agent)}")
     if outcome == "demo":
         run_demo()
 
@@ -46,7 +46,7 @@ def run_demo() -> None:
 
 
 def run_to_end(app: "PygentApp") -> str | None:
-    """Run an app, and give what it exits with. After a crash or a signal, the process exits with a status to match."""
+    """Run an app and return its result. After a crash or a signal, the process exits with a matching status."""
 
     async def run() -> str | PygentError | None:
         for number in (signal.SIGTERM, signal.SIGHUP):
@@ -61,8 +61,9 @@ def run_to_end(app: "PygentApp") -> str | None:
 
 
 def resume_command(agent: "Agent") -> str:
-    """The command line that takes up an agent's session, with the flags without which it would not."""
-    settings, words = agent.settings, ["pygent"]
+    """Return the command line that resumes an agent's session, with any flags that it needs."""
+    settings = agent.settings
+    words = ["pygent"]
     if settings.root != find_root(Path.cwd()):
         words += ["-C", str(settings.root)]
     for flag, key, value in (
@@ -75,7 +76,7 @@ def resume_command(agent: "Agent") -> str:
 
 
 def _new_app(make_agent: Callable[[], "Agent"], prompt: str, resume: str | bool = False) -> "PygentApp":
-    """Tune the interpreter for a program that must answer each key, then import the app and make it."""
+    """Tune the interpreter for low key latency, then import and create the app."""
     sys.setswitchinterval(SWITCH_INTERVAL)
     from pygent.tui.app import PygentApp
 
@@ -83,7 +84,7 @@ def _new_app(make_agent: Callable[[], "Agent"], prompt: str, resume: str | bool 
 
 
 async def _end(app: "PygentApp", number: int) -> None:
-    """End the agent's processes first: with the terminal gone, closing the screen may fail."""
+    """Stop the agent's processes first: once the terminal is gone, closing the screen may fail."""
     app.workers.cancel_all()
     if app.has_agent:
         await app.agent.close()

@@ -17,12 +17,12 @@ class SlashCommands(Provider):
     """Offers every command, and finds one by its name or its summary."""
 
     async def discover(self) -> Hits:
-        """All commands."""
+        """Yield all commands."""
         for row, label, run in self._rows():
             yield DiscoveryHit(label, run, text=row.name)
 
     async def search(self, query: str) -> Hits:
-        """The commands that match, those that do by name first."""
+        """Yield the commands that match. Matches by name rank first."""
         matcher = self.matcher(query)
         for row, label, run in self._rows():
             if score := matcher.match(f"/{row.name}") or 0.01 * (query.lower() in row.summary.lower()):

@@ -1,4 +1,4 @@
-"""Takes each event, past or present, to the widget that shows it."""
+"""Routes each event, live or from the history, to the widget that shows it."""
 
 from dataclasses import replace
 
@@ -12,28 +12,32 @@ from pygent.tui.widgets.transcript import Transcript
 
 
 class Presenter:
-    """The widgets that events reach, and the session's totals.
+    """The widgets that show events, and the session's totals.
 
     Attributes:
-        plans: The plan in the panel, and the one-line plan that stands in when the panel is hidden.
+        plans: The plan in the panel, and the one-line plan that is shown when the panel is hidden.
         spent: What the session has consumed.
         tokens: The size of the conversation at the latest reply.
     """
 
     def __init__(self) -> None:
-        self.transcript, self.activity, self.progress = Transcript(), Activity(), Progress(self._tick)
+        self.transcript = Transcript()
+        self.activity = Activity()
+        self.progress = Progress(self._tick)
         self.plans = (PlanView(), PlanView().add_class("brief"))
         self.spent = self._spent_before_turn = Usage()
         self.tokens = 0
         self._unfinished: dict[str, CallView] = {}
 
     def clear(self) -> None:
-        """Forget all that was shown."""
+        """Clear everything that was shown."""
         self.transcript.end_reply()
         self.transcript.fill([])
         self.activity.fill([])
         self.progress.stop()
-        self.spent, self.tokens, self._unfinished = Usage(), 0, {}
+        self.spent = Usage()
+        self.tokens = 0
+        self._unfinished = {}
         self.show(events.PlanUpdated([]))
 
     def show(self, event: events.Event) -> None:
@@ -82,7 +86,7 @@ class Presenter:
         return call
 
     def amend_call(self, call_id: str, arguments: Json) -> None:
-        """Show a call with the arguments that the user gave it."""
+        """Show a call with the arguments as the user edited them."""
         if call := self._unfinished.get(call_id):
             call.event = replace(call.event, arguments=arguments)
 
@@ -107,7 +111,7 @@ class Presenter:
     def _end_turn(self, result: events.Result) -> None:
         self.transcript.end_reply()
         self.progress.stop()
-        self.spent = self._spent_before_turn + result.usage  # This has what summaries and sub-agents spent too.
+        self.spent = self._spent_before_turn + result.usage  # This includes what summaries and sub-agents used.
         if result.status == "interrupted":
             self.transcript.add(Block("record", f"Interrupted · {result.record}"))
             return

@@ -11,7 +11,7 @@ from pygent.slash.command import SlashCommand
 from pygent.tui.app_ui import AppUI
 from pygent.tui.base_app import USER_SHELL_WORKERS
 from pygent.tui.commands import APP_COMMANDS
-from pygent.tui.input.user_shell import run_own_command
+from pygent.tui.input.user_shell import run_user_shell
 from pygent.tui.widgets.composer import Composer
 
 
@@ -29,16 +29,17 @@ class Submissions:
 
     async def take(self, typed: Composer.Submitted) -> None:
         """Act on one submission. A message that cannot be sent goes back to the input."""
-        agent, app = self._agent, self._ui.app
+        agent = self._agent
+        app = self._ui.app
         if typed.text.startswith("!") and (line := typed.text[1:].strip()):
-            app.run_worker(run_own_command(line, agent.settings, app.presenter), group=USER_SHELL_WORKERS)
+            app.run_worker(run_user_shell(line, agent.settings, app.presenter), group=USER_SHELL_WORKERS)
             return
         name, _ = table.split_command(typed.text) or ("", "")
         row = self.commands().get(name)
         async with nullcontext() if row and row.during_turn else self._in_order:
             try:
                 await self._submit(typed, show_progress=bool(row and row.is_slow and not agent.busy))
-            except Exception as error:  # No failure here may cost the user their session.
+            except Exception as error:  # A failure here must not end the user's session.
                 self._ui.notify(explain(error), "error")
                 if not name:
                     app.composer.put(typed.draft)

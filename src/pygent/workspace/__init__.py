@@ -1,1 +1,1 @@
-"""The files and processes of the user."""
+"""Access to the user's files and processes."""

@@ -1,4 +1,4 @@
-"""Changes to files that are worked out first, shown, and only then written."""
+"""Proposed file changes, which are computed first, shown to the user, and only then written."""
 
 import os
 from contextlib import ExitStack
@@ -18,10 +18,10 @@ class FileChange:
     """New bytes for one file.
 
     Attributes:
-        path: The file, with links resolved.
+        path: The file, with symlinks resolved.
         name: The path as it is shown.
-        before: What the file held when the change was worked out; None for a new file.
-        after: What it will hold.
+        before: The file's content when the change was proposed; None for a new file.
+        after: Its new content.
         encoding: How to read both as text.
     """
 
@@ -52,7 +52,7 @@ class FileChange:
 
 @dataclass(frozen=True)
 class Proposal:
-    """What a writing tool returns in place of writing: its changes, and what to tell the model once they are made."""
+    """What a writing tool returns instead of writing: its changes, and the result to give the model afterwards."""
 
     changes: tuple[FileChange, ...]
     report: str
@@ -66,17 +66,17 @@ class Proposal:
         """Write all the changes, or none.
 
         Raises:
-            ToolError: A file is no longer as it was when the change was worked out, or cannot be written.
+            ToolError: A file has changed since the change was proposed, or cannot be written.
         """
         with ExitStack() as cleanup:
-            drafts = {}
+            writes = {}
             try:
                 for change in self.changes:
                     _check(change)
-                    drafts[change] = cleanup.enter_context(AtomicWrite(change.path, change.before, change.after))
-                for change, draft in drafts.items():
-                    _check(change)  # Again: the drafts may have taken a while.
-                    draft.commit()
+                    writes[change] = cleanup.enter_context(AtomicWrite(change.path, change.before, change.after))
+                for change, write in writes.items():
+                    _check(change)  # Check again, since writing the temporary files takes time.
+                    write.commit()
             except OSError as error:
                 raise ToolError(f"{change.name} could not be written: {error.strerror}. No file was changed.") from None
 
@@ -84,7 +84,7 @@ class Proposal:
 def _check(change: FileChange) -> None:
     path = change.path
     same = path.read_bytes() == change.before if path.is_file() else change.before is None and not path.exists()
-    # A link that has appeared on the way would lead to a file that nobody approved.
+    # A symlink that has appeared in the path would lead to a file that nobody approved.
     if not same or Path(os.path.realpath(path)) != path:
         raise ToolError(f"{change.name} changed in the meantime, so nothing was written. Read it again.")
     check_writable(path, change.name)

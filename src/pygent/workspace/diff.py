@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from difflib import Match, SequenceMatcher
 
-SMALL = 60  # difflib takes quadratic time or worse, so it gets no more lines than this at once.
+SMALL = 60  # difflib takes quadratic time or worse, so it gets at most this many lines at once.
 
 
 class LineMatcher(SequenceMatcher[str]):
-    """A `SequenceMatcher` that first splits long inputs at lines that both hold exactly once."""
+    """A `SequenceMatcher` that first splits long inputs at lines that occur exactly once in both."""
 
     def __init__(self, old: list[str], new: list[str]) -> None:
         super().__init__()
@@ -26,8 +26,9 @@ class LineMatcher(SequenceMatcher[str]):
 
 
 def unified(old: str, new: str, source: str, target: str) -> str:
-    """A unified diff that `git apply` takes. Only a line feed ends a line."""
-    before, after = _lines(old), _lines(new)
+    """A unified diff that `git apply` accepts. Only a line feed ends a line."""
+    before = _lines(old)
+    after = _lines(new)
     lines = [f"--- {source}\n", f"+++ {target}\n"]
     for hunk in LineMatcher(before, after).get_grouped_opcodes():
         lines.append(f"@@ -{_span(hunk[0][1], hunk[-1][2])} +{_span(hunk[0][3], hunk[-1][4])} @@\n")
@@ -50,7 +51,10 @@ def _runs(old: list[str], new: list[str], at: int, new_at: int) -> Iterator[Matc
     head = _common(old, new)
     tail = _common(old[head:][::-1], new[head:][::-1])
     yield Match(at, new_at, head)
-    old, new, at, new_at = old[head : len(old) - tail], new[head : len(new) - tail], at + head, new_at + head
+    old = old[head : len(old) - tail]
+    new = new[head : len(new) - tail]
+    at = at + head
+    new_at = new_at + head
     if len(old) + len(new) <= SMALL:
         blocks = SequenceMatcher(None, old, new).get_matching_blocks()
         yield from (Match(at + block.a, new_at + block.b, block.size) for block in blocks)
@@ -66,8 +70,10 @@ def _common(old: list[str], new: list[str]) -> int:
 
 
 def _anchor(old: list[str], new: list[str]) -> tuple[int, int]:
-    """Where to split both: at the line nearest the middle that each holds once, or else at the middle."""
-    counts, new_counts, middle = Counter(old), Counter(new), len(old) // 2
+    """Where to split both: at the line nearest the middle that is unique in each, or else at the middle."""
+    counts = Counter(old)
+    new_counts = Counter(new)
+    middle = len(old) // 2
     unique = (n for n, line in enumerate(old) if counts[line] == new_counts[line] == 1)
     cut = min(unique, key=lambda n: abs(n - middle), default=None)
     return (middle, len(new) // 2) if cut is None else (cut, new.index(old[cut]))

@@ -8,7 +8,7 @@ from pygent.litellm_import import INHERITED_VARIABLES, OFFLINE_VARIABLES
 
 
 def command_environment(settings: Settings) -> dict[str, str]:
-    """The user's environment, as a command of this project should have it: with no provider's key."""
+    """The environment for a command: the user's own, without the API keys of model providers."""
     # The offline variables are set for pygent's litellm. A project that uses litellm itself must not see them.
     withheld = {*OFFLINE_VARIABLES, *provider_keys(settings)}.difference(settings.permissions.pass_env)
     inherited = {name: value for name, value in os.environ.items() if name not in withheld}

@@ -37,7 +37,7 @@ class Edit:
 
 
 def regular_file(workspace: Workspace, path: str) -> Path:
-    """Where a path leads, or a `ToolError` that says what is there in place of a file."""
+    """Resolve a path to a regular file, or raise a `ToolError` that says what is there instead."""
     target = workspace.resolve(path)
     try:
         mode = target.stat().st_mode
@@ -49,7 +49,7 @@ def regular_file(workspace: Workspace, path: str) -> Path:
 
 
 def note_read(workspace: Workspace, target: Path) -> None:
-    """Remember a file as the model is about to see it, so that a later save by the user is noticed."""
+    """Record the content that the model is about to read, so that a later save by the user is noticed."""
     if target.stat().st_size <= MAX_WHOLE_BYTES:
         workspace.known[target] = {_digest(_contents(target))}
 
@@ -58,13 +58,13 @@ async def read(workspace: Workspace, path: str) -> bytes:
     """The bytes of a regular file that is small enough to edit."""
     target = await asyncio.to_thread(regular_file, workspace, path)
     if (size := await aiofiles.os.path.getsize(target)) > MAX_WHOLE_BYTES:
-        raise ToolError(f"{path} has {size:,} bytes; the most to edit is {MAX_WHOLE_BYTES:,}. Use a command.")
+        raise ToolError(f"{path} has {size:,} bytes; the limit for editing is {MAX_WHOLE_BYTES:,}. Use a command.")
     async with aiofiles.open(target, "rb") as file:
         return await file.read()
 
 
 async def plan_edits(workspace: Workspace, edits: Sequence[Edit]) -> list[tuple[FileChange, int]]:
-    """Work out edits, each on the result of those before it: every file's change, and its number of places."""
+    """Compute edits, each on the result of the previous ones. Returns each file's change and its replacement count."""
     planned: dict[Path, tuple[FileChange, int]] = {}
     for number, edit in enumerate(edits, 1):
         try:
@@ -81,12 +81,12 @@ async def plan_edits(workspace: Workspace, edits: Sequence[Edit]) -> list[tuple[
 
 
 async def plan_rewrite(workspace: Workspace, path: str, text: str) -> FileChange:
-    """Work out giving an existing file a whole new text, in its encoding and with its line endings."""
+    """Compute the change that replaces a file's whole text, keeping its encoding and line endings."""
     return _noted(workspace, await asyncio.to_thread((await _unchanged(workspace, path)).with_text, text))
 
 
 async def plan_create(workspace: Workspace, path: str, content: str, *, overwrite: bool) -> FileChange:
-    """Work out the writing of a whole file."""
+    """Compute the change that creates or overwrites a file."""
     target = workspace.resolve(path)
     if path.endswith("/") or await aiofiles.os.path.isdir(target):
         raise ToolError(f"{path} names a folder. Give the path of a file; its folders are made as needed.")
@@ -102,7 +102,7 @@ async def plan_create(workspace: Workspace, path: str, content: str, *, overwrit
 
 
 def delete(workspace: Workspace, path: str) -> None:
-    """Delete a file, or a link itself."""
+    """Delete a file. A symlink is deleted itself, and not followed."""
     target = _entry(workspace, path)
     if not target.is_symlink():
         if target.is_dir():
@@ -115,8 +115,9 @@ def delete(workspace: Workspace, path: str) -> None:
 
 
 def move(workspace: Workspace, source: str, destination: str) -> None:
-    """Move a file, or a link itself, to a place that is free."""
-    origin, target = _entry(workspace, source), workspace.resolve(destination, follow=False)
+    """Move a file to a path that does not exist yet. A symlink is moved itself, and not followed."""
+    origin = _entry(workspace, source)
+    target = workspace.resolve(destination, follow=False)
     if origin.is_dir() and not origin.is_symlink():  # Rules and undo would see the folder, and not the files in it.
         raise ToolError(f"{source} is a folder. Move its files one by one, or use a command.")
     if destination.endswith("/"):
@@ -131,7 +132,7 @@ def move(workspace: Workspace, source: str, destination: str) -> None:
 
 
 def _is_taken(target: Path, origin: Path) -> bool:
-    """Where the file system ignores case, a change of case alone finds the file itself, which is not in the way."""
+    """Whether the target exists. On a case-insensitive file system, the source under another case does not count."""
     if not os.path.lexists(target):
         return False
     return target.name in os.listdir(target.parent) or not os.path.samestat(origin.lstat(), target.lstat())
@@ -144,14 +145,16 @@ def _entry(workspace: Workspace, path: str) -> Path:
 
 
 async def _unchanged(workspace: Workspace, path: str) -> FileChange:
-    data, target = await read(workspace, path), workspace.resolve(path)
+    data = await read(workspace, path)
+    target = workspace.resolve(path)
     check_writable(target, path)
     return FileChange(target, workspace.name(target), data, data)
 
 
 def _edited(change: FileChange, edit: Edit, *, quote: bool) -> tuple[FileChange, int]:
-    """A change with one more edit in it. Without `quote`, a miss shows nothing of the file."""
-    old, new = edit.old_string, edit.new_string
+    """Apply one more edit to a change. Unless `quote` is set, a failed match shows none of the file's text."""
+    old = edit.old_string
+    new = edit.new_string
     if old == new:
         raise ToolError("old_string and new_string are the same, so there is nothing to change.")
     if not old and change.after:
@@ -159,8 +162,8 @@ def _edited(change: FileChange, edit: Edit, *, quote: bool) -> tuple[FileChange,
     try:
         decoded = decode(change.after)
         cells = notebooks.as_text(change.after) if change.path.suffix == ".ipynb" else None
-        atomic_write = substitute if cells is None else notebooks.substitute_in_cells
-        text, places = atomic_write(decoded.text, old, new, everywhere=edit.replace_all) if old else (new, 1)
+        replace_text = substitute if cells is None else notebooks.substitute_in_cells
+        text, places = replace_text(decoded.text, old, new, everywhere=edit.replace_all) if old else (new, 1)
         return replace(change, after=decoded.encode(text), encoding=decoded.encoding), places
     except NoMatchError:
         why = explain_miss(cells or decoded.text, old, new) if quote else ""
@@ -170,10 +173,11 @@ def _edited(change: FileChange, edit: Edit, *, quote: bool) -> tuple[FileChange,
 
 
 def _noted(workspace: Workspace, change: FileChange) -> FileChange:
-    """Count a change's result as known to the model, unless it builds on a save that the model has not seen."""
+    """Record a change's result as known to the model, unless the file has changes that the model has not seen."""
     before = _digest(change.before or b"")
     if change.before is None or before in workspace.known.get(change.path, {before}):
-        workspace.known[change.path] = {before, _digest(change.after)}  # Both, since it may yet be refused.
+        # Both digests, since the change may still be refused.
+        workspace.known[change.path] = {before, _digest(change.after)}
     return change
 
 

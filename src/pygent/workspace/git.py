@@ -1,4 +1,4 @@
-"""Runs git so that a read starts no other program, and tells when another command would."""
+"""Runs git so that a read starts no other program, and detects when a write would start one."""
 
 import os
 import re
@@ -25,7 +25,7 @@ _FOR_READS = (
     "log.showSignature=false",
     *(f"gpg.{kind}program=false" for kind in ("", "x509.", "ssh.")),
 )
-# With no protocol allowed, a partial clone cannot fetch what it lacks.
+# With no protocol allowed, a partial clone cannot fetch missing objects.
 _READ_VARIABLES = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
 _CONVERTING = ("diff", "log", "show", "blame", "reflog show", "stash show", "stash list")
 _FILTERS = r"filter\..*\.(clean|smudge|process)|lfs\.(extension|customtransfer)\..*"
@@ -50,7 +50,7 @@ _CHECKED_LINE = re.compile(rf"^({_GRAPH}(.+):\d+: [a-z ,]+\.)\n{_GRAPH}\+.*", re
 
 
 def command(base: Launch, args: Sequence[str], *, reading: bool) -> Launch:
-    """How to start git with these arguments, where and as `base` would start."""
+    """The launch for git with these arguments, in the folder and environment of `base`."""
     args = ["reflog", "show", *args[1:]] if reading and args[0] == "reflog" and "show" not in args[1:2] else list(args)
     for words in (text.split() for text in _CONVERTING):
         if reading and args[: len(words)] == words:
@@ -61,7 +61,7 @@ def command(base: Launch, args: Sequence[str], *, reading: bool) -> Launch:
 
 
 def runs_programs(base: Launch, subcommand: str, risk: ToolRisk) -> bool:
-    """Whether a hook, or a program in the config of the repository or a submodule, could run under a harmless form."""
+    """Whether a safe git command could run a hook, or a program from the repository's or a submodule's config."""
     keys = _FILTERS if risk is ToolRisk.LOW else _PROGRAMS
     config = _ask(base, "config", "-z", "--show-scope", "--get-regexp", f"^({keys})$").split("\0")
     own = (entry for scope, entry in zip(config[::2], config[1::2], strict=False) if scope in ("local", "worktree"))
@@ -76,7 +76,7 @@ def runs_programs(base: Launch, subcommand: str, risk: ToolRisk) -> bool:
 
 
 def named_paths(root: Path, subcommand: str, operands: Sequence[str]) -> Iterator[Path]:
-    """The operands that may be paths: after `--`, in `revision:path`, or there on disk."""
+    """The operands that may be paths: those after `--`, those in `revision:path`, and those that exist on disk."""
     for position, word in enumerate(operands):
         if subcommand == "blame" or "--" in operands[:position] or os.path.lexists(root / word):
             yield root / re.sub(r"^:(\([^)]*\)|[/!^]*)", "", word)
@@ -86,7 +86,7 @@ def named_paths(root: Path, subcommand: str, operands: Sequence[str]) -> Iterato
 
 
 def withhold(output: str, root: Path, subcommand: str, may_show: Callable[[Path], bool]) -> str:
-    """Output without the patches and quoted lines of the files that may not be shown."""
+    """Remove the patches and quoted lines of files that may not be shown from git's output."""
     if subcommand == "grep":  # A line is `path:text` or `revision:path:text`.
         lines = output.split("\n")
         return "\n".join(line for line in lines if all(may_show(root / name) for name in line.split(":")[:-1][:2]))
@@ -100,12 +100,12 @@ def withhold(output: str, root: Path, subcommand: str, may_show: Callable[[Path]
 
 
 def _top(root: Path) -> Path:
-    """The folder that git names files from, which may lie above the project."""
+    """The top of the git repository, which may be above the project."""
     return next((folder for folder in (root, *root.parents) if os.path.lexists(folder / ".git")), root)
 
 
 def _submodules(base: Launch) -> list[Path]:
-    """Those that are checked out. Git looks into each, whether or not `.gitmodules` names it."""
+    """The submodules that are checked out. Git enters each, whether or not `.gitmodules` lists it."""
     names = re.findall(r"\x00160000 [^\t]+\t([^\0]+)", "\0" + _ask(base, "ls-files", "-z", "--stage", ":/"))
     folders = {(base.cwd / name).resolve() for name in names}
     top = _top(base.cwd)
@@ -113,7 +113,7 @@ def _submodules(base: Launch) -> list[Path]:
 
 
 def _ask(base: Launch, *args: str) -> str:
-    """What a command prints, whole and unchanged."""
+    """Run git, and return its complete stdout."""
     launch = command(base, args, reading=False)
     try:
         done = subprocess.run(

@@ -1,6 +1,6 @@
-"""The forms of git commands that are known to be harmless. Any other is HIGH.
+"""The forms of git commands that are known to be safe. Any other form is HIGH risk.
 
-Options are listed by what is safe and not by what is dangerous, since git takes abbreviations and gains new ones.
+This is an allowlist, since git accepts abbreviated options and gains new ones.
 """
 
 import re
@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from pygent.messages import ToolRisk
 
-LOW, MEDIUM = ToolRisk.LOW, ToolRisk.MEDIUM
+LOW = ToolRisk.LOW
+MEDIUM = ToolRisk.MEDIUM
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,10 @@ class Form:
 
     Attributes:
         words: The subcommand, and the word that must follow it, if any.
-        risk: Its risk, where the repository adds no program of its own.
-        options: Those that it may have. A last `=` marks one that takes a value, and `?` one that may have it attached.
-        operands: Whether it may have words that are not options.
-        needs: Options of which it must have one.
+        risk: Its risk, unless the repository has hooks or programs that it would run.
+        options: The allowed options. A trailing `=` marks a required value, and `?` an optional attached one.
+        operands: Whether arguments other than options are allowed.
+        needs: At least one of these options is required.
     """
 
     words: str
@@ -81,7 +82,7 @@ FORMS = (
 
 
 def classify(args: Sequence[str]) -> tuple[ToolRisk, list[str]]:
-    """A command's risk and, where its form is known, its operands, `--` among them."""
+    """A git command's risk and, if its form is known, its operands, including `--`."""
     for form in FORMS:
         words = form.words.split()
         if list(args[: len(words)]) == words and (operands := _operands(form, args[len(words) :])) is not None:
@@ -92,7 +93,9 @@ def classify(args: Sequence[str]) -> tuple[ToolRisk, list[str]]:
 def _operands(form: Form, args: Sequence[str]) -> list[str] | None:
     """The words that are not options or their values, or None if the arguments do not fit the form."""
     known = {option.rstrip("=?"): option[-1] for option in form.options.split()}
-    operands, seen, rest = [], set(), iter(args)
+    operands = []
+    seen = set()
+    rest = iter(args)
     for word in rest:
         if word == "--":
             operands += [word, *rest]
@@ -105,7 +108,7 @@ def _operands(form: Form, args: Sequence[str]) -> list[str] | None:
             if not known.keys() >= set(options):
                 return None
             seen.update(options)
-            # Not every subcommand pairs a value with its option as expected, and would obey one that looks like one.
+            # Some subcommands would treat a value that looks like an option as an option.
             if known[options[-1]] == "=" and not attached and re.match(r"-\S", next(rest, "")):
                 return None
     if (operands and not form.operands) or (form.needs and seen.isdisjoint(form.needs.split())):

@@ -1,4 +1,4 @@
-"""Where git's HEAD is, and the command that would move it back."""
+"""Reads git's HEAD, and builds the command that would restore it."""
 
 import os
 import shlex
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 
 class Head(NamedTuple):
-    """`ref` is empty when HEAD is detached, and `commit` before the first commit."""
+    """The position of HEAD. `ref` is empty if HEAD is detached, and `commit` is empty before the first commit."""
 
     ref: str
     commit: str
@@ -27,15 +27,16 @@ def read_head(root: Path) -> Head | None:
 
 
 def git_branch(folder: Path) -> str:
-    """What is checked out in the repository at or above a folder; nothing if there is none."""
-    # Not by `read_head`: the app asks at every event, which is too often to start git.
+    """The branch or commit that is checked out in the repository around a folder. Empty if there is none."""
+    # This does not use `read_head`: the app calls it at every event, which is too often to start git.
     head = next(filter(None, (_text(f"{_git_folder(root)}/HEAD") for root in (folder, *folder.parents))), "")
     return head.removeprefix("ref: ").removeprefix("refs/heads/") if head.startswith("ref: ") else head[:7]
 
 
 def way_back(before: Head, now: Head) -> str:
     """Commands that put HEAD and the index back, and leave the files as they are."""
-    ref, commit = shlex.quote(before.ref), shlex.quote(before.commit)
+    ref = shlex.quote(before.ref)
+    commit = shlex.quote(before.commit)
     if not before.ref:
         return f"git update-ref --no-deref HEAD {commit} && git reset"
     switch = f"git symbolic-ref HEAD {ref} && " if before.ref != now.ref else ""

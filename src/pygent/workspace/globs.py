@@ -1,7 +1,7 @@
-"""Patterns as `.gitignore` has them, compiled into one expression so that large trees stay quick.
+"""Matches `.gitignore` patterns. They are compiled into one regular expression, so that large trees stay fast.
 
-pathspec translates the wildcards. The parts of a path are joined here, since its whole-line expressions also match all
-below a folder, and so `!folder/` would take back files that git still ignores.
+pathspec translates the wildcards. Path segments are joined here, because pathspec's expressions also match everything
+below a folder, so `!folder/` would re-include files that git still ignores.
 """
 
 import os
@@ -18,15 +18,15 @@ _NEVER = "(?!)"
 
 
 class Globs:
-    """A list of patterns in which the last that matches decides, and `!` takes a match back.
+    """A list of patterns in which the last match decides, and `!` negates a pattern.
 
-    Names are relative, with `/` between their parts. A folder's name ends in `/`.
+    Names are relative paths with `/` separators. A folder's name ends in `/`.
     """
 
     def __init__(self, lines: Iterable[str]) -> None:
         rules = [rule for line in lines if (rule := _rule(line))]
         self._verdicts = [verdict for verdict, _, _ in rules]
-        # Most patterns speak of a name's last part alone, and trying them on only that is much quicker.
+        # Most patterns apply only to the last path segment, and matching just that is much faster.
         self._by_part, self._by_path = (
             _either([(number, pattern) for number, (_, anchored, pattern) in enumerate(rules) if anchored is wanted])
             for wanted in (False, True)
@@ -34,8 +34,9 @@ class Globs:
         self._folders = {"": False}
 
     def verdict(self, name: str) -> bool | None:
-        """Whether the name itself is matched, taken back, or (None) not spoken of."""
-        part, path = self._by_part.fullmatch(name, name.rfind("/", 0, -1) + 1), self._by_path.fullmatch(name)
+        """True if the name itself matches, False if a `!` pattern matches it, and None if no pattern does."""
+        part = self._by_part.fullmatch(name, name.rfind("/", 0, -1) + 1)
+        path = self._by_path.fullmatch(name)
         if not part and not path:
             return None
         return self._verdicts[max(int(found.lastgroup[1:]) for found in (part, path) if found and found.lastgroup)]
@@ -62,7 +63,7 @@ def _either(patterns: list[tuple[int, str]]) -> re.Pattern[str]:
 
 
 def _rule(line: str) -> tuple[bool, bool, str] | None:
-    """Whether a line matches or takes back, whether it is tied to the top folder, and its regular expression."""
+    """Parse a line. Returns whether it is not negated, whether it is anchored, and its regular expression."""
     body = line.rstrip(" ")
     if _ends_in_escape(body):
         body = line[: len(body) + 1]
@@ -93,12 +94,12 @@ def _is_any_depth(part: str) -> bool:
 def _part(glob: str) -> str:
     glob = re.sub(r"\[:(\w+):\]", lambda found: _CLASSES.get(found[1], found[0]), glob)
     first, *rest = map(_run, _STAR.sub(lambda found: found[1] or "/", glob).split("/"))
-    # Each inner run takes its first place and never backtracks, so that `*a*a*a*a*b` stays quick.
+    # Atomic groups prevent backtracking, so that `*a*a*a*a*b` stays fast.
     return first + "".join(f"(?>[^/]*?{run})" for run in rest[:-1]) + "".join(f"[^/]*{run}" for run in rest[-1:])
 
 
 def _run(glob: str) -> str:
-    """The expression for what lies between stars. As in git, a faulty one matches nothing."""
+    """The regular expression for the text between stars. As in git, an invalid one matches nothing."""
     whole: str | None = GitIgnoreSpecPattern.pattern_to_regex(f"/@{glob}@")[0]
     if not whole or _ends_in_escape(glob):
         return _NEVER

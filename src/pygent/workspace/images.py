@@ -1,4 +1,4 @@
-"""Pictures of the kinds and the size that models take."""
+"""Detects images in the formats and sizes that models accept."""
 
 import base64
 import re
@@ -11,12 +11,12 @@ _KINDS = {rb"\x89PNG\r\n\x1a\n": "png", rb"\xff\xd8\xff": "jpeg", rb"GIF8[79]a":
 
 
 def image_kind(data: bytes) -> str | None:
-    """The format of the picture that begins with these bytes, if one does."""
+    """The image format of a file that starts with these bytes, if it is an image."""
     return next((kind for start, kind in _KINDS.items() if re.match(start, data)), None)
 
 
 def as_image(data: bytes, name: str) -> Image | None:
-    """The bytes as a picture, if that is what they are, or a `ToolError` if it is too large."""
+    """The bytes as an `Image`, or None if they are not one. Raises a `ToolError` if it is too large."""
     if not (kind := image_kind(data)):
         return None
     if len(data) > MAX_IMAGE_BYTES:

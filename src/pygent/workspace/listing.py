@@ -1,4 +1,4 @@
-"""Which files a project has, by git's rules for ignoring, with or without git."""
+"""Lists a project's files by git's ignore rules, with or without git."""
 
 import os
 import re
@@ -24,15 +24,15 @@ _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
 def list_files(workspace: Workspace, path: str = ".", pattern: str | None = None, *, quick: bool = False) -> list[str]:
-    """The visible files at or under a path, sorted, named as they are shown.
+    """The visible files at or under a path, sorted, by their display names.
 
-    As in git, a link is listed and never followed. A repository inside the project is listed by its own rules.
+    As in git, a symlink is listed and never followed. A repository inside the project is listed by its own rules.
 
     Args:
         workspace: The project.
         path: A folder or a file.
         pattern: Keep only files that match this `.gitignore`-style glob, from the root or from `path`.
-        quick: Spare the look at each tracked file, and so list deleted ones too. For a caller that opens them anyway.
+        quick: Do not stat each tracked file, so deleted ones are listed too. For a caller that opens them anyway.
     """
     start = workspace.resolve(path)
     if not start.exists():
@@ -42,13 +42,14 @@ def list_files(workspace: Workspace, path: str = ".", pattern: str | None = None
     base = workspace.root if start.is_relative_to(workspace.root) else start
     prefix = "" if start == base else f"{start.relative_to(base)}/"
     names = [name for name in _unignored(base, prefix, quick) if name.startswith(prefix)]
-    if prefix and not names:  # Whoever names an ignored folder, such as a library's, wants to see into it.
+    if prefix and not names:  # An ignored folder that is asked for by name, such as a library's, is listed in full.
         names = list(_walk(base, prefix, [], prefix))
     names = [name for name in names if not name.startswith(NEVER_LISTED)]
     if workspace.exclude:
         names = list(filterfalse(Globs(workspace.exclude).covers, names))
     if pattern:
-        globs, keep = _alternatives(pattern.removeprefix("!").removeprefix("./")), not pattern.startswith("!")
+        globs = _alternatives(pattern.removeprefix("!").removeprefix("./"))
+        keep = not pattern.startswith("!")
         globs += [glob.replace("[", r"\[") for glob in globs if "[" in glob]  # A folder may be called `[id]`.
         wanted = Globs([*globs, *(f"/{_escaped(prefix)}{glob.lstrip('/')}" for glob in globs if "/" in glob)])
         names = [name for name in names if wanted.covers(name) is keep]
@@ -56,7 +57,7 @@ def list_files(workspace: Workspace, path: str = ".", pattern: str | None = None
 
 
 def missing(workspace: Workspace, path: str) -> ToolError:
-    """The error for a path that does not exist. It names the closest that do."""
+    """The error for a path that does not exist. It suggests the closest existing paths."""
     wanted = path.replace("\\", "/").strip("/ ").lower()[-200:]
     files = list_files(workspace) if workspace.root.exists() else []
     by_name: dict[str, list[str]] = {}
@@ -71,14 +72,14 @@ def missing(workspace: Workspace, path: str) -> ToolError:
 
 
 def _closest(word: str, known: list[str], cutoff: float) -> list[str]:
-    """The best three by difflib, which is slow, of those that share the most letter pairs with the word."""
+    """The three closest names. difflib is slow, so it gets only those that share the most letter pairs."""
     pairs = re.compile("|".join({re.escape(word[n : n + 2]) for n in range(len(word))}))
     likely = sorted(known, key=lambda name: len(name) - 4 * len(pairs.findall(name)))[:300]
     return get_close_matches(word, likely, 3, cutoff)
 
 
 def _alternatives(glob: str) -> list[str]:
-    """A glob without its braces: `*.{c,h}` is `*.c` and `*.h`."""
+    """Expand a glob's braces: `*.{c,h}` gives `*.c` and `*.h`."""
     globs = [glob]
     for glob in globs:
         if found := _BRACES.search(glob):
@@ -103,7 +104,7 @@ def _unignored(base: Path, prefix: str, quick: bool) -> list[str]:
 
 
 def _git_entries(base: Path, quick: bool) -> str:
-    """What git lists, with a NUL before each entry. Its two slow looks at the disk run side by side."""
+    """The output of `git ls-files`, with a NUL before each entry. Its two slow scans run in parallel."""
     env = {name: value for name, value in os.environ.items() if not re.match("GIT_(?!CONFIG)", name)}
     with ExitStack() as stack:
         gits = [
@@ -122,22 +123,24 @@ def _ask_git(base: Path, quick: bool) -> list[str]:
     entries = _git_entries(base, quick)
 
     def tagged(tag: str, clue: str = "") -> list[str]:
-        """Most kinds of entry are rare, and looking for a plain clue to one is much quicker than matching."""
+        """The names with a tag. Most tags are rare, and a substring check for `clue` is faster than the pattern."""
         return re.findall(rf"\0{tag}([^\0]+)", entries) if clue in entries else []
 
     def folders(names: list[str]) -> set[str]:
         return {name.rpartition("/")[0] for name in names}
 
     # Each entry is "? NAME" if untracked, else "TAG MODE HASH STAGE\tNAME". R is deleted, and S is left out if sparse.
-    tracked, others = tagged(r"[HSM] 1[02][^\t]+\t"), tagged(r"\? ", "\0?")
+    tracked = tagged(r"[HSM] 1[02][^\t]+\t")
+    others = tagged(r"\? ", "\0?")
     gone = {name for name in tagged(r"S [^\t]+\t", "\0S") if not os.path.lexists(base / name)}
     gone |= set(tagged(r"R [^\t]+\t", "\0R"))
-    gone |= {str(above) for folder in folders(others) for above in Path(folder, "_").parents}  # Files no more.
+    # These paths were files, and are now folders.
+    gone |= {str(above) for folder in folders(others) for above in Path(folder, "_").parents}
     inner = {*tagged(r"[HSM] 160000[^\t]+\t", " 160000 "), *(name[:-1] for name in others if name.endswith("/"))}
 
     @cache
     def is_linked(folder: str) -> bool:
-        """The index still holds the files of a folder that has been replaced by a link, perhaps to outside."""
+        """Whether a folder is now a symlink, perhaps to outside the project. The index still lists its old files."""
         return bool(folder) and (is_linked(folder.rpartition("/")[0]) or os.path.islink(f"{base}/{folder}"))
 
     linked = tuple(f"{folder}/" for folder in folders(tracked) if is_linked(folder))
@@ -150,7 +153,7 @@ def _ask_git(base: Path, quick: bool) -> list[str]:
 
 
 def _walk(base: Path, folder: str, rules: Rules, prefix: str) -> Iterator[str]:
-    """The files under a folder, going only towards `prefix` and below it."""
+    """The files under a folder. Only folders on the way to `prefix`, or below it, are entered."""
     try:
         entries = {entry.name: entry for entry in os.scandir(f"{base}/{folder}")}
     except OSError:

@@ -1,4 +1,4 @@
-"""Replaces a piece of text that the model quoted, forgiving only what cannot change which piece is meant."""
+"""Replaces text that the model quoted. A match may differ only in ways that cannot change which text is meant."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ MAX_NAMED = 10
 _EOL = r"(?:\r\n|\n|\r(?!\n))"
 _ENDING = re.compile(f"({_EOL})")
 _UNREADABLE = re.compile("[\ufffd\udc80-\udcff]")
-# One character for one, so that a place in the plain text is the same place in the real one.
+# Each maps to one character, so that offsets in the normalised text and the real text are the same.
 _PLAIN = {
     ord(fancy): plain
     for plain, kinds in {
@@ -33,7 +33,7 @@ class NoMatchError(ToolError):
 
 @dataclass(frozen=True)
 class _Place:
-    """A match. Its lines have the indentation `added` more than the quoted ones, or `removed` less."""
+    """A match. Its lines are indented by `added` more than the quoted ones, or by `removed` less."""
 
     start: int
     end: int
@@ -42,26 +42,29 @@ class _Place:
 
 
 def substitute(text: str, old: str, new: str, *, everywhere: bool = False) -> tuple[str, int]:
-    """Put `new` in place of `old`, and return the text and the number of places.
+    """Replace `old` with `new`. Returns the text and the number of replacements.
 
     Raises:
         NoMatchError: `old` is not there.
         ToolError: It is there more than once, and `everywhere` is not set.
     """
-    if "\r" in old and old in text:  # The model spelled out the line endings, so it means those of `new` too.
-        places, literal = _chosen(text, _exact(text, old), everywhere), True
+    if "\r" in old and old in text:  # The model gave explicit line endings, so those in `new` are meant literally too.
+        places = _chosen(text, _exact(text, old), everywhere)
+        literal = True
     else:
-        # Line endings cannot be seen, so "everywhere" must not stop at those that happen to be the same.
+        # The model cannot see line endings, so `everywhere` must match lines with any ending.
         first = _any_endings if everywhere else _exact
         tries = (_chosen(text, find(text, old), everywhere) for find in (first, _loose, _shifted))
-        places, literal = next(filter(None, tries), []), False
+        places = next(filter(None, tries), [])
+        literal = False
     if not places and old.strip() and old.endswith("\n") and not text.endswith(("\n", "\r")):
         # Numbered lines do not show that the last one has no ending.
         ended, count = substitute(text + _ending_near(text, len(text)), old, new, everywhere=everywhere)
         return ended.removesuffix("\n").removesuffix("\r") if new.endswith("\n") else ended, count
     if not places:
         raise NoMatchError
-    pieces, done = [], 0
+    pieces = []
+    done = 0
     for place in places:
         spelled = _respelled(text[place.start : place.end], old, new)
         pieces += [text[done : place.start], new if literal else _fitted(text, place, *spelled)]
@@ -70,7 +73,7 @@ def substitute(text: str, old: str, new: str, *, everywhere: bool = False) -> tu
 
 
 def with_endings_of(text: str, new: str) -> str:
-    """A whole new text with the line endings of the one that it replaces, unless it spells out its own."""
+    """Give a file's new text the line endings of its old text, unless the new text has explicit ones."""
     return new if "\r" in new or "\r" not in text else _fitted(text, _Place(0, len(text)), text, new)
 
 
@@ -92,7 +95,8 @@ def _chosen(text: str, found: Iterator[_Place], everywhere: bool) -> list[_Place
 
 def _matches(pattern: str, text: str) -> Iterator[re.Match[str]]:
     """Every match, overlapping ones too, since those make an edit just as ambiguous."""
-    compiled, at = re.compile(pattern), 0
+    compiled = re.compile(pattern)
+    at = 0
     while at < len(text) and (found := compiled.search(text, at)):
         yield found
         at = found.start() + 1 + text.startswith("\r\n", found.start())
@@ -125,7 +129,8 @@ def _shifted(text: str, old: str) -> Iterator[_Place]:
     for found in _matches(_pattern(lines, any_indent=True), text.translate(_PLAIN)) if quoted else ():
         pairs = list(zip(quoted, found.groups(), strict=True))
         given, real = pairs[0]
-        added, removed = real[: max(len(real) - len(given), 0)], given[: max(len(given) - len(real), 0)]
+        added = real[: max(len(real) - len(given), 0)]
+        removed = given[: max(len(given) - len(real), 0)]
         if all(added + given == removed + real for given, real in pairs):
             yield _Place(*found.span(), added, removed)
 
@@ -152,11 +157,12 @@ def _split(text: str) -> tuple[list[str], list[str]]:
 
 
 def _respelled(real: str, old: str, new: str) -> tuple[str, str]:
-    """`old` and `new`, with the file's own characters in place of those that a loose match forgave."""
+    """Rewrite `old` and `new` with the file's own characters, where a loose match accepted different ones."""
     if old.isascii():
         return old, new
     forgiven = {ord(c): _PLAIN.get(ord(c), "...") for c in old if (ord(c) in _PLAIN or c == "\u2026") and c not in real}
-    old, new = old.translate(forgiven), new.translate(forgiven)
+    old = old.translate(forgiven)
+    new = new.translate(forgiven)
     if set(unreadable := _UNREADABLE.findall(real)) - {"\ufffd"} and "\ufffd" in new:
         if new.count("\ufffd") != len(unreadable):
             raise ToolError("Each \ufffd here stands for an invalid byte. Quote only the text between them.")
@@ -169,9 +175,10 @@ def _filled(text: str, unreadable: list[str]) -> str:
 
 
 def _fitted(text: str, place: _Place, old: str, new: str) -> str:
-    """`new` with the indentation and line endings of the place. A line that it only repeats stays as it is."""
+    """Give `new` the indentation and line endings of the match. Unchanged lines keep their exact bytes."""
     real, endings = _split(text[place.start : place.end])
-    quoted, wanted = _split(old)[0], _split(new)[0]
+    quoted = _split(old)[0]
+    wanted = _split(new)[0]
     if len(wanted) == 1 and not place.added and not place.removed:
         return new
     endings.append(_ending_near(text, place.end) if real[-1] or not endings else endings[-1])

@@ -1,4 +1,4 @@
-"""Tells the model why the text that it quoted is not in a file, so that its next try is right."""
+"""Explains to the model why its quoted text is not in a file, so that its next attempt succeeds."""
 
 import re
 from collections import Counter
@@ -10,9 +10,10 @@ MAX_WIDTH = 300
 
 
 def explain_miss(text: str, old: str, new: str) -> str:
-    """Sentences on the likely cause, and the closest lines of the file."""
+    """The likely cause of a failed match, and the closest lines of the file."""
     text = text.replace("\r\n" if "\n" in text else "\r", "\n")
-    lines, quoted = text.removesuffix("\n").split("\n"), old.strip("\r\n").split("\n")
+    lines = text.removesuffix("\n").split("\n")
+    quoted = old.strip("\r\n").split("\n")
     notes = []
     if all(re.match(r" *\d+\t", line) for line in quoted):
         notes.append("Leave out the line numbers: they are not part of the file.")
@@ -31,7 +32,7 @@ def explain_miss(text: str, old: str, new: str) -> str:
     wrong = differing[0] if differing else 0
     if differing and _visible("".join(window)) == _visible("".join(quoted)):
         spaces = "".join("".join(window).split()) == "".join("".join(quoted).split())
-        what = "white space differs" if spaces else "unseen characters differ"
+        what = "white space differs" if spaces else "invisible characters differ"
         notes.append(f"Only {what}: line {start + wrong + 1} is {window[wrong][:MAX_WIDTH]!a}.")
     elif window == quoted and not notes:
         notes.append("Leave out the line breaks at the ends of old_string.")

@@ -16,7 +16,7 @@ _SOURCE = re.compile(rf'(?<!\\)"source"\s*:\s*({_STRING}|\[(\s*+)(?:{_STRING}\s*
 
 
 def as_text(data: bytes) -> str | None:
-    """The cells and their outputs, or None if the bytes are no notebook."""
+    """The cells and their outputs as text, or None if the bytes are not a notebook."""
     try:
         return "".join(f"{line}\n" for n, cell in enumerate(json.loads(data)["cells"], 1) for line in _cell(n, cell))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
@@ -25,14 +25,17 @@ def as_text(data: bytes) -> str | None:
 
 def substitute_in_cells(text: str, old: str, new: str, *, everywhere: bool) -> tuple[str, int]:
     """Like `substitute`, for text that is quoted from a cell, or else from the notebook's JSON."""
-    pieces, done, total = [], 0, 0
+    pieces = []
+    done = 0
+    total = 0
     for found in _SOURCE.finditer(text):
         try:
             source, count = substitute("".join(json.loads(found[1])), old, new, everywhere=everywhere)
         except NoMatchError:
             continue
         pieces += [text[done : found.start(1)], _as_json(source, found)]
-        done, total = found.end(1), total + count
+        done = found.end(1)
+        total = total + count
     if total > 1 and not everywhere:
         raise ToolError(f"old_string matches in {total} cells. Add surrounding lines, or set replace_all.")
     result = ("".join([*pieces, text[done:]]), total) if total else substitute(text, old, new, everywhere=everywhere)
@@ -42,7 +45,7 @@ def substitute_in_cells(text: str, old: str, new: str, *, everywhere: bool) -> t
 
 
 def _as_json(source: str, found: re.Match[str]) -> str:
-    """A cell's new source, laid out as the old one was. Lines that stay keep their spelling."""
+    """Encode a cell's new source in the old one's JSON layout. Unchanged lines keep their escapes."""
     spelled = {json.loads(string): string for string in re.findall(_STRING, found[1])}
     if (space := found[2]) is None:
         return json.dumps(source, ensure_ascii=False)

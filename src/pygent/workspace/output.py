@@ -1,11 +1,11 @@
-"""What a program prints, kept in flat memory and given back as clean text."""
+"""Collects a program's output in bounded memory, and returns it as clean text."""
 
 import asyncio
 import codecs
 import re
 from collections.abc import Callable
 
-KEPT_BYTES = 500_000  # Of the head, and again of the tail.
+KEPT_BYTES = 500_000  # For the head, and the same again for the tail.
 LIVE_BYTES = 16_000
 LIVE_SECONDS = 0.05
 
@@ -26,11 +26,12 @@ class Output:
     """The head and the tail of a stream of any length."""
 
     def __init__(self) -> None:
-        self._head, self._tail = bytearray(), bytearray()
+        self._head = bytearray()
+        self._tail = bytearray()
         self._left_out = 0
 
     def add(self, data: bytes) -> None:
-        """Take the next bytes."""
+        """Add the next chunk."""
         room = KEPT_BYTES - len(self._head)
         self._head += data[:room]
         self._tail += data[room:]
@@ -39,10 +40,12 @@ class Output:
             self._left_out += excess
 
     def text(self) -> str:
-        """All that is kept, with a line in place of what is not."""
-        head, tail, gap = self._head, self._tail, b""
+        """The kept output, with a note where the middle was dropped."""
+        head = self._head
+        tail = self._tail
+        gap = b""
         if self._left_out:
-            # Whole lines where there are any: half a secret would slip past masking.
+            # Cut between lines where possible, since half of a secret would not be redacted.
             head = head[: head.rfind(b"\n", -LIVE_BYTES) + 1 or None]
             tail = tail[tail.find(b"\n", 0, LIVE_BYTES) + 1 :]
             left_out = self._left_out + 2 * KEPT_BYTES - len(head) - len(tail)
@@ -51,7 +54,7 @@ class Output:
 
 
 class LiveOutput:
-    """Passes a stream on as it comes, at a rate that a screen can bear. Of a flood, only the latest is shown."""
+    """Forwards output at a rate that a screen can draw. If it comes too fast, only the latest is shown."""
 
     def __init__(self, show: Callable[[str], None]) -> None:
         self._show = show
@@ -61,18 +64,19 @@ class LiveOutput:
         self._timer: asyncio.TimerHandle | None = None
 
     def add(self, data: bytes) -> None:
-        """Take the next bytes."""
+        """Add the next chunk."""
         self._waiting += data
         if len(self._waiting) > LIVE_BYTES:
             self._waiting[:-LIVE_BYTES] = b"\n[...]\n"
         self._timer = self._timer or asyncio.get_running_loop().call_later(LIVE_SECONDS, self.flush)
 
     def flush(self) -> None:
-        """Show what waits, except an escape sequence or a line ending that has only begun."""
+        """Show the buffered output, except for an incomplete escape sequence or line ending."""
         if self._timer:
             self._timer.cancel()
         text = self._unfinished + self._decoder.decode(self._waiting)
-        self._timer, self._waiting = None, bytearray()
+        self._timer = None
+        self._waiting = bytearray()
         cut = found.start() if (found := _UNFINISHED.search(text)) else len(text)
         text, self._unfinished = text[:cut], text[cut:]
         # What was shown cannot be redrawn, so a progress bar's next state starts a new line.

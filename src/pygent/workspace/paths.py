@@ -1,4 +1,4 @@
-"""The project's folder, and paths as the model names them."""
+"""The project's folder, and the resolving of paths that the model gives."""
 
 import os
 from collections.abc import Callable
@@ -15,9 +15,9 @@ class Workspace:
     """The folder that an agent works in.
 
     Attributes:
-        root: The project's folder, with links resolved.
+        root: The project's folder, with symlinks resolved.
         exclude: Patterns of files to hide from listing and search.
-        searchable: Whether a file, by its shown name, may be quoted to a call that did not ask to read it.
+        searchable: Whether a file, by its display name, may be quoted to a call that did not ask to read it.
         known: For each file that the model has read or written, digests of the contents that it knows.
         background: The commands that were started in the background, by their number.
     """
@@ -30,7 +30,7 @@ class Workspace:
         self.background: dict[int, Command] = {}
 
     def resolve(self, path: str, *, follow: bool = True) -> Path:
-        """Where a path really leads. Without `follow`, a link at its end is itself the answer."""
+        """Resolve a path against the project. Without `follow`, a symlink at the end of the path is not followed."""
         if "\0" in path:
             raise ToolError("A path cannot hold a NUL character.")
         joined = self.root / os.path.expanduser(path)
@@ -39,5 +39,5 @@ class Workspace:
         return Path(os.path.realpath(joined.parent), joined.name)
 
     def name(self, path: Path) -> str:
-        """A resolved path as it is shown: relative inside the project, absolute outside."""
+        """The display name of a resolved path: relative inside the project, absolute outside."""
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)

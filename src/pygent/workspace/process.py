@@ -1,4 +1,4 @@
-"""Runs programs away from the terminal, so that none can wait for a person or be left behind."""
+"""Runs programs detached from the terminal, so that none can wait for input or be left running."""
 
 import asyncio
 import itertools
@@ -22,7 +22,7 @@ GRACE_SECONDS = 1.0  # Between SIGTERM and SIGKILL, so that git and the like can
 UNATTENDED = {
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER", "GH_PAGER"), "cat"),
     **dict.fromkeys(("EDITOR", "VISUAL", "SUDO_ASKPASS"), "false"),
-    **dict.fromkeys(("GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),  # Git goes on with the text that it proposed.
+    **dict.fromkeys(("GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),  # Git continues with the text that it proposed.
     **dict.fromkeys(("SSH_ASKPASS_REQUIRE", "GCM_INTERACTIVE"), "never"),
     "GIT_ASKPASS": "",
     "GIT_TERMINAL_PROMPT": "0",
@@ -36,7 +36,7 @@ _serials = itertools.count(1)
 
 @dataclass(frozen=True)
 class Launch:
-    """A program to start, where, and with which variables."""
+    """A program to start, with its working directory and environment."""
 
     argv: Sequence[str]
     cwd: Path
@@ -48,8 +48,8 @@ class Finished:
     """How a program ended.
 
     Attributes:
-        status: Its exit status, or None if it ran out of time.
-        output: Standard output and error together, as clean text; of a flood, the head and the tail.
+        status: Its exit status, or None if it timed out.
+        output: stdout and stderr together, as clean text. Very long output loses its middle.
         left_children: Whether it left processes running, which were then ended.
     """
 
@@ -66,19 +66,22 @@ def shell_argv(command: str) -> list[str]:
 async def run(
     launch: Launch, timeout: float, on_output: Callable[[str], None] | None = None, *, stdin: bytes | None = None
 ) -> Finished:
-    """Run a program to its end, with `stdin` or nothing as its input. A timeout or a cancellation ends its tree."""
+    """Run a program to completion. A timeout or a cancellation kills it and its descendants."""
     return await Command(launch, on_output, stdin).finish(timeout)
 
 
 class Command:
-    """A program that starts at once, in a session of its own, which has no terminal to prompt on."""
+    """A running program. It starts at once, in its own session, so it has no terminal to prompt on."""
 
     def __init__(
         self, launch: Launch, on_output: Callable[[str], None] | None = None, stdin: bytes | None = None
     ) -> None:
         self._serial = f"{next(_serials)}."
-        self._output, self._live = Output(), LiveOutput(on_output) if on_output else None
-        self._exited, self._drained, self._over = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._output = Output()
+        self._hold_connection = LiveOutput(on_output) if on_output else None
+        self._exited = asyncio.Event()
+        self._drained = asyncio.Event()
+        self._over = asyncio.Event()
         self._left_children = False
         self._loop = asyncio.get_running_loop()
         self._process = _spawn(launch, {reaper.MARK: self._serial}, stdin)
@@ -98,16 +101,17 @@ class Command:
         return 128 - code if code and code < 0 else code
 
     def take_output(self) -> str:
-        """What it has printed since this was last asked."""
-        output, self._output = self._output, Output()
+        """The output since the previous call of this method."""
+        output = self._output
+        self._output = Output()
         return output.text()
 
     async def wait(self, seconds: float) -> bool:
-        """Wait for its end, for so long at most, and say whether it came."""
+        """Wait up to `seconds` for the program to end, and return whether it did."""
         return await _wait(self._over, seconds)
 
     async def finish(self, timeout: float) -> Finished:
-        """Wait for its end, and bring that about after the timeout or on a cancellation."""
+        """Wait for the program to end. Stop it at the timeout, or on cancellation."""
         try:
             in_time = await _wait(self._exited, timeout)
             if in_time:
@@ -118,9 +122,10 @@ class Command:
         return Finished(self.status if in_time else None, self.take_output(), self._left_children)
 
     async def stop(self) -> None:
-        """End it and all that it started, also the daemons of one that has exited: by asking, and then by force."""
-        groups = [] if self._over.is_set() else [self._process.pid]  # An ended group's number may be in new use.
-        mark, family = f"{reaper.MARK}={self._serial}", set[int]()
+        """Stop the program and everything that it started, including daemons: first with SIGTERM, then SIGKILL."""
+        groups = [] if self._over.is_set() else [self._process.pid]  # The id of an ended group may have been reused.
+        mark = f"{reaper.MARK}={self._serial}"
+        family = set[int]()
         try:
             family = await asyncio.to_thread(reaper.family, groups, mark)
             reaper.send(family, signal.SIGTERM)
@@ -142,14 +147,14 @@ class Command:
         with suppress(BlockingIOError):
             if data := os.read(self._pipe.fileno(), 1 << 16):
                 self._output.add(data)
-                if self._live:
-                    self._live.add(data)
+                if self._hold_connection:
+                    self._hold_connection.add(data)
             else:
                 self._loop.remove_reader(self._pipe)
                 self._drained.set()
 
     async def _supervise(self) -> None:
-        """Wait for the program, not for its pipe, which a child may hold open for ever."""
+        """Wait for the program to exit, and not for its pipe to close, since a child may keep that open."""
         group = self._process.pid
         try:
             await self._exited.wait()
@@ -161,8 +166,8 @@ class Command:
             self._read()
             self._loop.remove_reader(self._pipe)
             self._pipe.close()
-            if self._live:
-                self._live.flush()
+            if self._hold_connection:
+                self._hold_connection.flush()
             self._over.set()
 
 

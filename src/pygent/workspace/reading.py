@@ -1,4 +1,4 @@
-"""Shows the model a page of a file, however large the file is."""
+"""Reads one page of a file for the model, however large the file is."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -21,13 +21,14 @@ _KINDS = {
 
 
 def image(path: Path, name: str) -> Image | None:
-    """The picture that a file holds, if it is of a kind that models take."""
+    """The file as an image, if it is in a format that models accept."""
     return as_image(_head(path, MAX_IMAGE_BYTES + 1), name) if image_kind(_head(path)) else None
 
 
 def page(path: Path, name: str, offset: int, limit: int, column: int, room: int) -> str:
-    """Numbered lines of a regular file, in about `room` characters at most, and a word on what is left out."""
-    size, head = path.stat().st_size, _head(path)
+    """Numbered lines of a regular file, in at most about `room` characters, with a note on what is left out."""
+    size = path.stat().st_size
+    head = _head(path)
     cells = notebooks.as_text(path.read_bytes()) if path.suffix == ".ipynb" and size <= MAX_WHOLE_BYTES else None
     try:
         if head.startswith(b"%PDF-"):
@@ -42,7 +43,7 @@ def page(path: Path, name: str, offset: int, limit: int, column: int, room: int)
         return f"[The file has {total:,} lines, so none is at offset {offset}.]" if total else "[The file is empty.]"
     if not lines.at_end():
         extent = f"{lines.skip():,} lines" if size <= MAX_WHOLE_BYTES else f"{size:,} bytes"
-        shown.append(f"[The file has {extent}. Go on with offset={offset + len(shown)}.]")
+        shown.append(f"[The file has {extent}. Continue with offset={offset + len(shown)}.]")
     return "\n".join(shown)
 
 
@@ -59,34 +60,38 @@ def _numbered(lines: "_Lines", offset: int, limit: int, column: int, room: int) 
             return
         line, more = lines.take(column - 1, width)
         if more:
-            line += f" [The line goes on: offset={number}, limit=1, column={column + width}.]"
+            line += f" [The line continues: offset={number}, limit=1, column={column + width}.]"
         yield (line := f"{number}\t{line}")
         room -= len(line) + 1
 
 
 class _Lines:
-    """A cursor over text that comes in pieces. It never holds more than one piece."""
+    """A cursor over text that comes in chunks. It holds only one chunk at a time."""
 
     def __init__(self, pieces: Iterable[str]) -> None:
         self._pieces = iter(pieces)
-        self._piece, self._at = "", 0
+        self._piece = ""
+        self._at = 0
         self._passed = 0
         self._in_line = False
 
     def skip(self, count: float = float("inf")) -> int:
-        """Pass so many lines, or all, and return how many lines lie behind."""
+        """Skip `count` lines, or all of them. Returns the total number of lines consumed."""
         goal = self._passed + count
         while self._passed < goal and not self.at_end():
             if self._passed + (endings := self._piece.count("\n", self._at)) < goal:
-                self._passed, self._at = self._passed + endings, len(self._piece)
+                self._passed = self._passed + endings
+                self._at = len(self._piece)
             while self._passed < goal and self._at < len(self._piece):
-                self._passed, self._at = self._passed + 1, self._piece.index("\n", self._at) + 1
+                self._passed = self._passed + 1
+                self._at = self._piece.index("\n", self._at) + 1
             self._in_line = self._piece[self._at - 1] != "\n"
         return self._passed + self._in_line
 
     def take(self, start: int, width: int) -> tuple[str, bool]:
-        """Pass one line, and return `width` characters of it from `start`, and whether it goes on after them."""
-        kept, length = "", 0
+        """Consume one line. Returns `width` characters of it from `start`, and whether more follow."""
+        kept = ""
+        length = 0
         while not self.at_end():
             end = self._piece.find("\n", self._at)
             part = self._piece[self._at : end if end >= 0 else None]
@@ -103,5 +108,6 @@ class _Lines:
         while self._at == len(self._piece):
             if (piece := next(self._pieces, None)) is None:
                 return True
-            self._piece, self._at = piece, 0
+            self._piece = piece
+            self._at = 0
         return False

@@ -1,7 +1,7 @@
-"""Finds and ends all that commands started, also when pygent itself was killed.
+"""Finds and kills every process that commands started, even if pygent itself was killed.
 
-A process belongs to a command if it is in the command's group, carries its mark in the environment, or descends from
-one that does. This file also runs as a script, so it imports only the standard library.
+A process belongs to a command if it is in the command's process group, has the command's marker in its environment, or
+descends from such a process. This file also runs as a script, so it imports only the standard library.
 """
 
 import atexit
@@ -14,9 +14,9 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-# One name for each run of pygent, so that a pygent inside a command keeps the outer one's mark.
+# The name differs for each run, so that a pygent inside a command keeps the outer one's marker.
 MARK = f"_PYGENT_{os.urandom(6).hex().upper()}"
-# A shell costs next to nothing while it waits. Its input ends when pygent does, however that comes about.
+# A waiting shell uses almost no memory. Its stdin closes when pygent ends, for any reason.
 _WAIT = 'while read -r line; do groups=$line; done; exec "$@" $groups'
 
 _groups: set[int] = set()
@@ -31,13 +31,13 @@ class _Process(NamedTuple):
 
 
 def watch(group: int) -> None:
-    """See to it that a process group does not outlive pygent."""
+    """Make sure that a process group does not outlive pygent."""
     _groups.add(group)
     _tell_watcher()
 
 
 def release(group: int) -> None:
-    """Forget a group that has ended, since its number may be used again."""
+    """Stop watching a group that has ended, since its id may be reused."""
     _groups.discard(group)
     _tell_watcher()
 
@@ -52,12 +52,12 @@ def family(groups: Collection[int], mark: str) -> set[int]:
 
 
 def runs(group: int) -> bool:
-    """Whether any of a group still runs. A signal cannot tell, since it also reaches what has ended unreaped."""
+    """Whether any process of a group is still running. Signal 0 cannot tell, since it also reaches zombies."""
     return any(each.group == group and not each.state.startswith(b"Z") for each in _processes())
 
 
 def send(pids: Iterable[int], number: int) -> bool:
-    """Signal processes, or groups by their negative number, and say whether any was there."""
+    """Signal processes, or groups by their negated id. Returns whether any of them existed."""
     reached = False
     for pid in pids:
         with suppress(ProcessLookupError, PermissionError):

@@ -1,7 +1,7 @@
-"""Lets `rg` rule out the files that cannot match.
+"""Uses `rg` to rule out files that cannot match.
 
-Its regular expressions and its decoding differ from Python's, so it is asked only which files hold the plain text that
-every match needs. The results are then the same with it and without it.
+Its regular expressions and decoding differ from Python's, so it is asked only which files contain the literal text that
+every match needs. Search results are therefore the same with and without it.
 """
 
 import os
@@ -17,31 +17,33 @@ from re import _parser  # type: ignore[attr-defined]  # The standard library has
 from typing import Any
 
 FEW_FILES = 3
-BATCH_FOLDERS = 400  # At a time, so that a search with many matches can stop early.
+BATCH_FOLDERS = 400  # Per run of `rg`, so that a search with many matches can stop early.
 
-# Nested sets, POSIX classes and fuzzy matching, which `regex` reads in another way than the parser here.
+# Nested sets, POSIX classes and fuzzy matching, which `regex` parses differently from the parser used here.
 _UNSURE = re.compile(r"(?<!\\)\[(?:\[|[^\]]*(?:--|&&|~~|\|\|))|\[:|\{[^}]*[deis][^}]*\}")
 _OPTIONS = (
     *("--no-config", "--no-messages", "--null", "--files-without-match", "--text", "--encoding=none", "--no-mmap"),
-    *("--no-ignore", "--hidden", "--max-depth=1", "--max-filesize=10M"),  # A vast file there may be an ignored one.
+    # A huge file in the folder may be an ignored one.
+    *("--no-ignore", "--hidden", "--max-depth=1", "--max-filesize=10M"),
     r"--regexp=\x00",  # A file with a NUL may be UTF-16, in which the same text is other bytes.
 )
 
 
 def candidates(root: Path, names: list[str], pattern: str, time_left: Callable[[], float]) -> Iterator[str]:
-    """Those of the files that may match, in the order given. With no `rg`, that is all of them."""
-    program, needle = shutil.which("rg"), _needle(pattern)
+    """The files that may match, in the order given. Without `rg`, that is all of them."""
+    program = shutil.which("rg")
+    needle = _needle(pattern)
     if not program or not needle or len(names) < FEW_FILES:
         yield from names
         return
-    # It is given folders: that is quicker than naming each file, and it then opens no link or pipe.
+    # Pass folders to `rg`. That is faster than naming each file, and it then opens no symlink or pipe.
     folders = [name[: name.rfind("/") + 1] for name in names]
-    unasked = iter(dict.fromkeys(folders))
+    remaining = iter(dict.fromkeys(folders))
     asked: set[str] = set()
     ruled_out: set[str] = set()
     for name, folder in zip(names, folders, strict=True):
         if folder not in asked:
-            asked.update(batch := list(islice(unasked, BATCH_FOLDERS)))
+            asked.update(batch := list(islice(remaining, BATCH_FOLDERS)))
             ruled_out.update(_without([program, *_OPTIONS, "-e", needle], root, batch, time_left()))
         if name not in ruled_out:
             yield name
@@ -49,7 +51,7 @@ def candidates(root: Path, names: list[str], pattern: str, time_left: Callable[[
 
 def _without(argv: list[str], root: Path, folders: list[str], seconds: float) -> list[str]:
     """The files in these folders in which `rg` finds nothing. If it fails, none."""
-    # Into a file: it writes each name by itself, and a pipe would wake this thread for each.
+    # Write to a file: `rg` writes each name separately, and a pipe would wake this thread every time.
     with suppress(OSError, subprocess.SubprocessError), tempfile.TemporaryFile() as file:
         argv = [*argv, *(os.path.join(".", folder) for folder in folders)]
         subprocess.run(argv, cwd=root, stdin=subprocess.DEVNULL, stdout=file, stderr=subprocess.PIPE, timeout=seconds)
@@ -59,7 +61,7 @@ def _without(argv: list[str], root: Path, folders: list[str], seconds: float) ->
 
 
 def _needle(pattern: str) -> str:
-    """An expression for `rg` that every file with a match satisfies, or nothing if none is known."""
+    """A pattern for `rg` that matches every file with a real match. Empty if none is known."""
     if _UNSURE.search(pattern):
         return ""
     try:
@@ -73,8 +75,9 @@ def _needle(pattern: str) -> str:
 
 
 def _required(items: Iterable[tuple[Any, Any]]) -> list[str]:
-    """Pieces of ASCII, as long as can be found, of which every match of a parsed pattern holds at least one."""
-    runs, choices = [""], []
+    """The longest ASCII literals that can be found, such that every match contains at least one of them."""
+    runs = [""]
+    choices = []
     for operation, argument in items:
         if operation.name == "LITERAL" and 32 <= argument < 127:
             runs[-1] += chr(argument)

@@ -1,4 +1,4 @@
-"""Works out a new project from a template: a folder whose names and texts hold {{name}} and {{package}}."""
+"""Plans a new project from a template: a folder whose file names and contents use {{name}} and {{package}}."""
 
 import keyword
 import os
@@ -20,7 +20,7 @@ _SKIPPED = {".git", "__pycache__", "node_modules", ".venv"}
 
 
 def find_template(workspace: Workspace, template: str) -> tuple[Path, bool]:
-    """A template's folder, by name or path, and whether it is pygent's or the user's own and so free to read."""
+    """Find a template by name or path. Returns its folder, and whether it can be read without approval."""
     shelves = {BUILT_IN: True, config_folder() / "templates": True, workspace.root / ".pygent/templates": False}
     named = {path.name: (path.resolve(), own) for shelf, own in shelves.items() for path in shelf.glob("*/")}
     if template in named:
@@ -31,7 +31,7 @@ def find_template(workspace: Workspace, template: str) -> tuple[Path, bool]:
 
 
 def template_files(folder: Path) -> list[Path]:
-    """The regular files of a template. Links are left out, since they could lead anywhere."""
+    """The regular files of a template. Symlinks are skipped, since they could lead anywhere."""
     files = sorted(islice(_walk(folder), MAX_FILES + 1))
     if not 0 < len(files) <= MAX_FILES or sum(file.stat().st_size for file in files) > MAX_BYTES:
         raise ToolError(f"A template holds 1 to {MAX_FILES} files, of {MAX_BYTES:,} bytes at most. {folder} does not.")
@@ -39,13 +39,13 @@ def template_files(folder: Path) -> list[Path]:
 
 
 def plan_project(workspace: Workspace, folder: Path, name: str, destination: Path) -> list[FileChange]:
-    """The files to make, or a `ToolError` if any of them is there already."""
+    """The files to create. Raises a `ToolError` if any of them exists."""
     package = re.sub(r"[.-]", "_", name).lower()
     if not re.fullmatch(r"[A-Za-z]([\w.-]{0,62}[A-Za-z\d])?", name, re.ASCII):
         raise ToolError(f"{name!r} cannot name a project. Use letters, digits, - and _, starting with a letter.")
     is_python = folder.parent == BUILT_IN.resolve() and folder.name.startswith("python")
     if is_python and (keyword.iskeyword(package) or package in {*sys.stdlib_module_names, "pytest", "tests"}):
-        raise ToolError(f"Python has a use for the name {package} already. Choose another.")
+        raise ToolError(f"The name {package} is already used by Python. Choose another.")
 
     def filled(data: bytes) -> bytes:
         return (
@@ -54,7 +54,8 @@ def plan_project(workspace: Workspace, folder: Path, name: str, destination: Pat
             else data.replace(b"{{name}}", name.encode()).replace(b"{{package}}", package.encode())
         )
 
-    changes, taken = [], []
+    changes = []
+    taken = []
     for file in template_files(folder):
         entry = destination / os.fsdecode(filled(os.fsencode(file.relative_to(folder)))).removesuffix(".tmpl")
         target = workspace.resolve(str(entry))
@@ -69,4 +70,7 @@ def plan_project(workspace: Workspace, folder: Path, name: str, destination: Pat
 def _walk(folder: Path) -> Iterator[Path]:
     for entry in folder.iterdir():
         if entry.name not in _SKIPPED and not entry.is_symlink():
-            yield from _walk(entry) if entry.is_dir() else [entry] * entry.is_file()
+            if entry.is_dir():
+                yield from _walk(entry)
+            elif entry.is_file():
+                yield entry

@@ -21,7 +21,7 @@ MAX_REPEATS = 100_000
 MAX_SHOWN = 300
 MAX_LINE = 32 << 20
 
-# What may match one line by itself and yet not match that line amid others.
+# Syntax that can match a line on its own, yet fail to match the same line inside a block.
 _SEES_NEIGHBOURS = re.compile(r"\\[AZzGK]|\(\?(?!:|i\)|P<)|\(\*|[*+?}]\+")
 
 
@@ -32,19 +32,20 @@ class TooSlowError(ToolError):
 def matching_lines(
     workspace: Workspace, names: list[str], pattern: str, stop: threading.Event, *, cleared: bool = False
 ) -> Iterator[tuple[str, int, str]]:
-    """The name, line number and text of each match. Binary files and links are passed over.
+    """The name, line number and text of each match. Binary files and symlinks are skipped.
 
     Args:
         workspace: The project.
         names: The files to look in.
         pattern: A regular expression.
-        stop: Another thread sets it to make the time run out.
+        stop: Another thread sets it to cancel the search.
         cleared: Whether to look even in files that are not `searchable`.
 
     Raises:
         TooSlowError: The pattern takes too long on one line, or the search as a whole does.
     """
-    wanted, deadline = _compile(pattern), time.monotonic() + MAX_SECONDS
+    wanted = _compile(pattern)
+    deadline = time.monotonic() + MAX_SECONDS
 
     def time_left() -> float:
         if stop.is_set() or (left := deadline - time.monotonic()) <= 0:
@@ -77,7 +78,7 @@ def _in_file(path: str, wanted: regex.Pattern[str], time_left: Callable[[], floa
 def _compile(pattern: str) -> regex.Pattern[str]:
     if "\n" in pattern:
         raise ToolError("The pattern holds a line break, but each line is matched by itself. Search for one line.")
-    # `regex` unrolls counted repeats, so that nested ones can fill the memory before any timeout counts.
+    # `regex` unrolls counted repeats, so nested ones can exhaust memory before any timeout applies.
     repeats = 1
     for count in re.findall(r"\)\{(\d{1,9})", pattern):
         repeats *= max(int(count), 1)
@@ -91,7 +92,7 @@ def _compile(pattern: str) -> regex.Pattern[str]:
 
 
 def _may_match(wanted: regex.Pattern[str], block: str) -> bool:
-    """One quick look at many lines, which spares most files the look at each."""
+    """Whether a block of lines may match. This one fast check avoids matching most files line by line."""
     if not _SEES_NEIGHBOURS.search(wanted.pattern):
         with suppress(TimeoutError):
             return bool(wanted.search(block, timeout=0.1, concurrent=True))
@@ -99,7 +100,7 @@ def _may_match(wanted: regex.Pattern[str], block: str) -> bool:
 
 
 def _blocks(path: str) -> Iterator[str]:
-    """A file in runs of whole lines, each run without its last line feed. Nothing if it cannot be read as text."""
+    """A file in blocks of whole lines, each without its final line feed. A binary file gives none."""
     rest = ""
     with suppress(OSError, text.BinaryError):
         for piece in text.stream(path):
@@ -114,6 +115,6 @@ def _blocks(path: str) -> Iterator[str]:
 
 
 def _excerpt(line: str, at: int) -> str:
-    """A line, or of a long one the part around a place."""
+    """The line or, if it is long, the part around a position."""
     start = max(min(at - MAX_SHOWN // 3, len(line) - MAX_SHOWN), 0)
     return ("[...]" if start else "") + line[start : start + MAX_SHOWN] + ("[...]" if line[start + MAX_SHOWN :] else "")

@@ -1,4 +1,4 @@
-"""Shortens a long text, and keeps it in a file that the model can page through."""
+"""Truncates long output, and saves all of it in a file that the model can page through."""
 
 import hashlib
 import os
@@ -14,7 +14,7 @@ MAX_FILES = 100
 
 
 def shorten(text: str, limit: int, root: Path) -> str:
-    """The head and tail of a text that is longer than `limit` characters, and between them where the rest is."""
+    """The head and tail of a text longer than `limit` characters, with a note that says where the rest is."""
     try:
         where = f"read_file and search reach them in {_spill(text, root)}"
     except OSError as error:
@@ -26,9 +26,10 @@ def shorten(text: str, limit: int, root: Path) -> str:
 
 
 def _ends(text: str, room: int) -> tuple[str, str]:
-    """A text's two ends, cut between lines where that costs little."""
+    """The head and tail of a text, cut between lines where that loses little."""
     half = max(room // 2, 1)
-    head, tail = text[:half], text[-half:]
+    head = text[:half]
+    tail = text[-half:]
     return head[: head.rfind("\n", half // 2) + 1 or None], tail[tail.find("\n", 0, half // 2) + 1 :]
 
 
@@ -40,7 +41,7 @@ def _spill(text: str, root: Path) -> Path:
         head, tail = _ends(text, MAX_FILE_CHARACTERS)
         text = f"{head}\n[{len(text) - len(head) - len(tail):,} characters were not kept.]\n{tail}"
     data = text.encode(errors="backslashreplace").replace(b"\0", b"\\0")  # A NUL would make it binary.
-    # Named by its content, so that the same output gives the same result, and a stuck loop can be seen.
+    # The name is a hash of the content, so that equal output gives an equal result, and a stuck loop is detected.
     path = folder / f"{hashlib.sha256(data).hexdigest()[:12]}.txt"
     with open_private(path, "wb") as file:
         write_all(file, data)

@@ -1,4 +1,4 @@
-"""One HTTP request, within limits, and its answer as text. Slow to import."""
+"""Makes one HTTP request, within size and time limits, and returns the response as text. Slow to import."""
 
 import asyncio
 import json
@@ -28,25 +28,26 @@ _BINARY = re.compile(r"(image|audio|video|font)/(?!svg)|application/(pdf|zip|gzi
 
 @dataclass(frozen=True)
 class Page:
-    """What a server answered. `ok` is false for an error, and for a redirect that was not followed."""
+    """A server's response. `ok` is false for an error, and for a redirect that was not followed."""
 
     text: str
     ok: bool
 
 
 def address(url: str) -> httpx.URL:
-    """The URL as it would be requested, or a `ToolError` if it is not one for the web."""
+    """Parse a URL, raising `ToolError` unless it is a valid HTTP or HTTPS URL."""
     with suppress(httpx.InvalidURL, ValueError):
         parsed = httpx.URL(url.strip())
         if parsed.scheme in ("http", "https") and parsed.host and (parsed.port or 0) < 2**16:
             return parsed
-    raise ToolError(f"{url[:200]!r} is not a URL that can be fetched. Give a whole http:// or https:// one.")
+    raise ToolError(f"{url[:200]!r} is not a URL that can be fetched. Give a complete http:// or https:// one.")
 
 
 async def fetch(url: str, method: str, headers: Mapping[str, str], body: object) -> Page:
-    """Make a request, following redirects for as long as they stay on the server. A body that is not text is JSON."""
+    """Make a request, following redirects on the same server. A body that is not a string is sent as JSON."""
     start = address(url)
-    headers = {name: value for name, value in headers.items() if name.lower() != "content-length"}  # Models miscount.
+    # Models get it wrong.
+    headers = {name: value for name, value in headers.items() if name.lower() != "content-length"}
     own = {"User-Agent": f"pygent/{__version__}", "Accept-Encoding": "gzip"}
     content = body if body is None or isinstance(body, str) else json.dumps(body)
     with suppress(ValueError):

@@ -1,4 +1,4 @@
-"""A git worktree of a session's own, so that several can work on one repository."""
+"""Creates a git worktree for a session, so that several sessions can work on one repository."""
 
 import os
 import secrets
@@ -11,7 +11,7 @@ from pygent.errors import UsageError
 
 @dataclass(frozen=True)
 class Worktree:
-    """A new worktree, its branch, and the folder in it that stands for the project's."""
+    """A new worktree, its branch, and the folder in it that corresponds to the project's root."""
 
     path: Path
     branch: str
@@ -27,7 +27,8 @@ def add_worktree(root: Path) -> Worktree:
     top = Path(_git(root, "needs a git repository. Run `git init` and commit", "rev-parse", "--show-toplevel"))
     _git(root, "needs a commit to start from. Make one", "rev-parse", "--verify", "--quiet", "HEAD")
     name = secrets.token_hex(3)
-    path, branch = top.with_name(f"{top.name}.worktrees") / f"{top.name}-{name}", f"pygent/{name}"
+    path = top.with_name(f"{top.name}.worktrees") / f"{top.name}-{name}"
+    branch = f"pygent/{name}"
     _git(root, f"could not make {path}", "worktree", "add", "--quiet", "-b", branch, str(path))
     project = path / root.relative_to(top)
     return Worktree(path, branch, project if project.is_dir() else path)

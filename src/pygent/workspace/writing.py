@@ -1,4 +1,4 @@
-"""Writes one file so that a failure leaves the old one whole."""
+"""Writes one file atomically, so that a failure leaves the old content intact."""
 
 import os
 import shutil
@@ -16,65 +16,69 @@ def check_writable(path: Path, name: str) -> None:
 
 
 class AtomicWrite:
-    """New bytes that wait beside their file. If the `with` block fails, all is put back, even after `commit`."""
+    """New content staged in a temporary file. If the `with` block fails, it is rolled back, even after `commit`."""
 
     def __init__(self, path: Path, before: bytes | None, after: bytes) -> None:
-        self._path, self._before, self._after = path, before, after
-        self._draft: Path | None = None
+        self._path = path
+        self._before = before
+        self._after = after
+        self._temporary: Path | None = None
         self._new_folders = [folder for folder in path.parents if not folder.exists()]
         self._committed = False
 
     def __enter__(self) -> Self:
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            # A rename would part the file from its other hard links.
+            # A rename would separate the file from its other hard links.
             if self._before is None or self._path.stat().st_nlink == 1:
-                self._write_draft()
+                self._write_temporary()
         except BaseException:
-            self._take_back()
+            self._roll_back()
             raise
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_details: object) -> None:
         if kind:
-            self._take_back()
+            self._roll_back()
 
     def commit(self) -> None:
-        """Give the file its new bytes."""
-        if self._draft:
-            self._draft.replace(self._path)
+        """Replace the file's content."""
+        if self._temporary:
+            self._temporary.replace(self._path)
             self._committed = True
         else:
-            self._committed = True  # First, since this write can fail halfway.
+            self._committed = True  # Set first, since this write can fail halfway.
             _overwrite(self._path, self._after)
 
-    def _write_draft(self) -> None:
-        self._draft = draft = self._path.with_name(f".pygent-{os.urandom(6).hex()}.tmp")
+    def _write_temporary(self) -> None:
+        self._temporary = temporary = self._path.with_name(f".pygent-{os.urandom(6).hex()}.tmp")
         old = None if self._before is None else self._path.stat()
         try:
-            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if old else 0o666)) as file:
-                if old and (old.st_uid, old.st_gid) != ((new := draft.stat()).st_uid, new.st_gid):
-                    os.chown(draft, old.st_uid, old.st_gid)
+            with open(
+                temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if old else 0o666)
+            ) as file:
+                if old and (old.st_uid, old.st_gid) != ((new := temporary.stat()).st_uid, new.st_gid):
+                    os.chown(temporary, old.st_uid, old.st_gid)
                 file.write(self._after)
                 file.flush()
                 os.fsync(file.fileno())
             if old:
-                shutil.copystat(self._path, draft)  # The mode, and extended attributes such as access lists.
-                os.utime(draft)
+                shutil.copystat(self._path, temporary)  # The mode, and extended attributes such as access lists.
+                os.utime(temporary)
         except PermissionError:
             if not old:
                 raise
-            # The folder is closed to us, or the file is someone else's: only a write in place will do.
-            draft.unlink(missing_ok=True)
-            self._draft = None
+            # The folder is not writable, or another user owns the file, so it must be written in place.
+            temporary.unlink(missing_ok=True)
+            self._temporary = None
 
-    def _take_back(self) -> None:
+    def _roll_back(self) -> None:
         if self._committed and self._before is not None:
             try:
                 _overwrite(self._path, self._before)
             except OSError as error:
-                raise ToolError(f"A write failed, and {self._path} could not be put back: {error.strerror}.") from None
-        elif leftover := self._path if self._committed else self._draft:
+                raise ToolError(f"A write failed, and {self._path} could not be restored: {error.strerror}.") from None
+        elif leftover := self._path if self._committed else self._temporary:
             with suppress(OSError):
                 leftover.unlink()
         for folder in self._new_folders:
@@ -83,7 +87,7 @@ class AtomicWrite:
 
 
 def _overwrite(path: Path, data: bytes) -> None:
-    """Write in place. The file grows first, so that a full disk shows before any old byte is touched."""
+    """Write in place. The file is extended first, so that a full disk is detected before any old byte changes."""
     with path.open("r+b") as file:
         size = file.seek(0, os.SEEK_END)
         file.write(data[size:])

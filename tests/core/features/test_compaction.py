@@ -4,7 +4,7 @@ import pytest
 
 from pygent import Agent, Settings
 from pygent.context.compacted_history import PRUNED_OUTPUT, UNREADABLE
-from pygent.context.prompt import OWN_PROMPT
+from pygent.context.prompt import DEFAULT_PROMPT
 from pygent.core.parts import Turn
 from pygent.core.providers.wire import to_openai
 from pygent.errors import ContextOverflowError
@@ -62,7 +62,7 @@ async def test_old_results_are_masked_before_anything_is_summarised(project):
     assert (model.overflows, model.summaries) == (0, [])
     assert PRUNED_OUTPUT in seen(model)
     assert "page 9" in seen(model)
-    assert OWN_PROMPT not in seen(model)
+    assert DEFAULT_PROMPT not in seen(model)
 
 
 async def test_the_users_words_and_the_plan_survive_summaries_and_a_restart(project):

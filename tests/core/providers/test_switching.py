@@ -100,7 +100,7 @@ async def test_a_dotenv_gives_a_vendor_its_address_and_credentials(project, wire
         ("Fix the typo in README.md", ""),
         ("Refactor the parser", 'the request says "Refactor"'),
         ("word " * 61, "the request is long"),
-        ("Why?\n```\nboom\n```", "the request holds code"),
+        ("Why?\n```\nboom\n```", "the request contains code"),
         ("Merge one.py, two.py and src/three.py", "the request names several files"),
     ],
 )

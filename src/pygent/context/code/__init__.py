@@ -1,1 +1,1 @@
-"""What pygent knows of the code: symbols, imports, syntax errors and a map."""
+"""Code intelligence: symbols, imports, syntax errors and a repository map."""

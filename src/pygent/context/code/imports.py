@@ -1,4 +1,4 @@
-"""Works out which of the project's files an import means, from the files' names alone."""
+"""Resolves imports to the project's files, using only file names."""
 
 import posixpath
 import re
@@ -31,8 +31,9 @@ class ImportGraph:
                 self._go_packages[posixpath.dirname(name)].append(name)
 
     def resolve(self, importer: str, module: str) -> list[str]:
-        """The files that one import means: none for a library, and several for a Go package."""
-        folder, ending = importer.rpartition("/")[0], importer.rpartition(".")[2]
+        """Return the files that an import refers to: none for a library, and several for a Go package."""
+        folder = importer.rpartition("/")[0]
+        ending = importer.rpartition(".")[2]
         if ending == "go":
             inside = self._go_module and f"{module}/".startswith(f"{self._go_module}/")
             return self._go_packages.get(module[len(self._go_module or "") + 1 :], []) if inside else []
@@ -42,7 +43,7 @@ class ImportGraph:
         return []
 
     def edges(self) -> dict[str, set[str]]:
-        """For each file, the project's files that it imports."""
+        """Return, for each file, the project's files that it imports."""
         return {
             name: {target for module in modules for target in self.resolve(name, module)}
             for name, modules in self.written.items()
@@ -53,9 +54,12 @@ class ImportGraph:
         return sorted(found, key=lambda name: -len(posixpath.commonprefix([name, importer]))) if found[1:] else found
 
     def _python(self, importer: str, folder: str, module: str) -> Iterator[str]:
-        dots, parts = len(module) - len(module.lstrip(".")), module.lstrip(".").split(".")
+        dots = len(module) - len(module.lstrip("."))
+        parts = module.lstrip(".").split(".")
         if not dots and parts[0] == self._root_name and "__init__.py" in self.written:  # The root is the package.
-            dots, folder, parts = 1, "", parts[1:]
+            dots = 1
+            folder = ""
+            parts = parts[1:]
         if not dots and parts[0] not in self._stems:  # A library, as most imports are.
             return
         for path in ("/".join(parts), "/".join(parts[:-1])):  # The last part may be a name inside a module.
@@ -78,7 +82,8 @@ class ImportGraph:
 
     def _rust(self, importer: str, folder: str, module: str) -> Iterator[str]:
         is_root = posixpath.basename(importer) in ("mod.rs", "lib.rs", "main.rs")
-        base, parts = folder if is_root else importer.removesuffix(".rs"), module.split("::")
+        base = folder if is_root else importer.removesuffix(".rs")
+        parts = module.split("::")
         if parts[0] == "crate":
             base = "".join(importer.rpartition("src/")[:2])
         steps = [{"crate": ".", "self": ".", "super": ".."}.get(part, part) for part in parts]

@@ -20,7 +20,7 @@ from pygent.workspace.listing import list_files
 from pygent.workspace.paths import Workspace
 
 T = TypeVar("T")
-THREAD_BYTES = 300_000  # More is parsed in processes, which leave the app its interpreter and can be stopped.
+THREAD_BYTES = 300_000  # Larger amounts are parsed in subprocesses, which do not block the app and can be stopped.
 MAX_WORKERS = 4
 TIMEOUT = 900
 _VENDORED = {"node_modules", ".venv", "venv", "site-packages", "__pycache__"}
@@ -28,7 +28,7 @@ _refreshing: WeakKeyDictionary[Workspace, asyncio.Lock] = WeakKeyDictionary()
 
 
 async def consult(workspace: Workspace, question: Callable[[Store], T]) -> T:
-    """Bring the index up to date with the files, and put a question to it in a thread."""
+    """Update the index, then run a query on it in a thread."""
     file = project_state(workspace.root) / FILE_NAME
     for _ in range(2):
         try:
@@ -44,8 +44,9 @@ async def consult(workspace: Workspace, question: Callable[[Store], T]) -> T:
 
 
 def source_files(workspace: Workspace, wanted: Callable[[str], object] = language_of) -> dict[str, os.stat_result]:
-    """The project's own regular files of a wanted kind, each with its status."""
-    files, root = {}, str(workspace.root)
+    """Return the project's regular files whose names pass `wanted`, each with its `stat` result."""
+    files = {}
+    root = str(workspace.root)
     for name in filter(wanted, list_files(workspace)):
         with suppress(OSError):
             if _VENDORED.isdisjoint(name.split("/")) and stat.S_ISREG((status := os.lstat(f"{root}/{name}")).st_mode):
@@ -57,7 +58,7 @@ async def _refresh(workspace: Workspace, file: Path) -> None:
     waiting = await _in_thread(file, workspace, lambda store: store.note(source_files(workspace)))
     if waiting > THREAD_BYTES:
         shares = min(os.cpu_count() or 1, MAX_WORKERS)
-        # With -P and another folder, nothing of the project's can be imported in place of a module of ours.
+        # With -P and another working folder, a project's file cannot shadow one of pygent's modules.
         worker = [sys.executable, "-P", "-m", Store.__module__, str(file), str(workspace.root)]
         launches = (process.Launch([*worker, str(n), str(shares)], file.parent, os.environ) for n in range(shares))
         for finished in await asyncio.gather(*(process.run(launch, TIMEOUT) for launch in launches)):

@@ -120,6 +120,6 @@ NAMES = ", ".join(dict.fromkeys(language.name for language in _ENDINGS.values())
 
 
 def language_of(name: str) -> Language | None:
-    """The language of a file, by its ending."""
+    """Return the language of a file, from its extension."""
     _, dot, ending = name.rpartition(".")
     return _BY_ENDING.get(ending) if dot else None

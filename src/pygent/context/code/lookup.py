@@ -1,4 +1,4 @@
-"""The answers that the index gives the model. None of them tells of a file that a search would not."""
+"""Formats answers from the code index for the model. Files that search would hide are hidden here too."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -15,18 +15,20 @@ MAX_PLACES = 60
 
 
 def capped(lines: Iterable[str]) -> str:
-    """The first of a list of places, and word of it if there are more."""
+    """Join the first `MAX_PLACES` results, with a note if there are more."""
     first = list(islice(lines, MAX_PLACES + 1))
-    return "\n".join(first[:MAX_PLACES] + ["[There are more. Narrow it, or use search.]"] * (len(first) > MAX_PLACES))
+    if len(first) > MAX_PLACES:
+        first[-1] = "[There are more results. Narrow the query, or use search.]"
+    return "\n".join(first)
 
 
 def definitions(store: Store, workspace: Workspace, dotted: str) -> str:
-    """Where a name, or `Owner.name`, is defined; failing that, where names like it are."""
+    """List the definitions of a name or `Owner.name`, or else those of similar names."""
     owner, name = _split(dotted)
 
     def shown(found: list[tuple[str, parsing.Symbol]]) -> str:
         return capped(
-            f"{path}:{symbol.line}: {symbol.heading}" + f"  (in {symbol.owner})" * bool(symbol.owner)
+            f"{path}:{symbol.line}: {symbol.heading}" + (f"  (in {symbol.owner})" if symbol.owner else "")
             for path, symbol in found
             if workspace.searchable(path)
         )
@@ -42,7 +44,7 @@ def definitions(store: Store, workspace: Workspace, dotted: str) -> str:
 
 
 def references(store: Store, workspace: Workspace, dotted: str) -> str:
-    """The lines of code that use a name, whichever thing of that name they mean."""
+    """List the lines of code that use a name, without telling apart different symbols with that name."""
     name = _split(dotted)[1]
 
     def places() -> Iterator[str]:
@@ -55,7 +57,7 @@ def references(store: Store, workspace: Workspace, dotted: str) -> str:
 
 
 def file_outline(workspace: Workspace, path: str) -> str:
-    """A file's definitions, indented by what they are inside."""
+    """List a file's definitions, indented by nesting."""
     outline = parsing.outline(*_source(workspace, path))
     lines = [f"{s.line}\t{'  ' * (s.owner.count('.') + bool(s.owner))}{s.heading}" for s in outline.symbols]
     if outline.broken_at:
@@ -64,9 +66,10 @@ def file_outline(workspace: Workspace, path: str) -> str:
 
 
 def module_links(store: Store, workspace: Workspace, path: str) -> str:
-    """What a file imports, and which files import it."""
+    """List what a file imports, and which files import it."""
     modules = parsing.outline(*_source(workspace, path)).imports
-    name, graph = workspace.name(workspace.resolve(path)), ImportGraph(workspace.root, store.imports())
+    name = workspace.name(workspace.resolve(path))
+    graph = ImportGraph(workspace.root, store.imports())
     resolved = {module: graph.resolve(name, module) for module in modules}
     own = sorted({target for targets in resolved.values() for target in targets})
     importers = (file for file, targets in graph.edges().items() if name in targets)
@@ -79,7 +82,7 @@ def module_links(store: Store, workspace: Workspace, path: str) -> str:
 
 
 def _split(dotted: str) -> tuple[str, str]:
-    """The owner and the name in what the model wrote, be it `Shape::area`, `area()` or `class Shape`."""
+    """Return the owner and the name in text such as `Shape::area`, `area()` or `class Shape`."""
     if not (words := re.findall(r"[\w$]+", dotted.partition("(")[0])):
         raise ToolError("Give the name of a function, class or variable, such as parse or Parser.feed.")
     return words[-2] if len(words) > 1 else "", words[-1]

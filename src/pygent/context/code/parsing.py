@@ -17,7 +17,7 @@ _PIECE = 8192
 
 
 class Symbol(NamedTuple):
-    """A definition. `owner` is the dotted name of what it is inside, and `heading` is the line that names it."""
+    """A definition. `owner` is the dotted name of its enclosing scope, and `heading` is the line that declares it."""
 
     name: str
     owner: str
@@ -36,31 +36,36 @@ class Outline:
 
 
 def outline(language: Language, source: bytes) -> Outline:
-    """The outline of UTF-8 source. Around a syntax error, it holds what could be read."""
+    """Return the outline of UTF-8 source. If there is a syntax error, it holds whatever could be parsed."""
     from tree_sitter import QueryCursor
 
     def text(node: "Node") -> str:
         return source[node.start_byte : node.end_byte].decode(errors="replace")
 
-    root, imports = parse(language, source), []
+    root = parse(language, source)
+    imports = []
     found: dict[int, tuple[str, Node, Node, str]] = {}
     for _, captures in QueryCursor(_query(language)).matches(root):
         nodes = {label: captured[0] for label, captured in captures.items()}
         if "import" in nodes:
-            module, dot = text(nodes["import"]).strip('"`'), "::" if language.name == "Rust" else "."
+            module = text(nodes["import"]).strip('"`')
+            dot = "::" if language.name == "Rust" else "."
             imports.append(module.removesuffix(".") + dot + text(nodes["member"]) if "member" in nodes else module)
         else:
-            name, receiver = nodes.pop("name"), nodes.pop("owner", None)
+            name = nodes.pop("name")
+            receiver = nodes.pop("owner", None)
             kind, whole = nodes.popitem()
             if kind != "variable" or name.start_byte not in found:  # `const f = () => ...` matches twice.
                 found[name.start_byte] = kind, name, whole, text(receiver).lstrip("*").split("[")[0] if receiver else ""
 
-    symbols, lines = [], source.split(b"\n")
+    symbols = []
+    lines = source.split(b"\n")
     around: list[tuple[int, str]] = []  # Where each open definition ends, and its dotted name.
     for start, (kind, name, whole, owner) in sorted(found.items()):
         while around and around[-1][0] <= start:
             around.pop()
-        owner, row = owner or (around[-1][1] if around else ""), name.start_point[0]
+        owner = owner or (around[-1][1] if around else "")
+        row = name.start_point[0]
         heading = lines[row][:200].decode(errors="replace").strip().rstrip(":{ ")
         symbols.append(Symbol(text(name), owner, kind, row + 1, heading))
         around.append((whole.end_byte, f"{owner}.{text(name)}".lstrip(".")))
@@ -69,8 +74,10 @@ def outline(language: Language, source: bytes) -> Outline:
 
 
 def uses(language: Language, source: bytes, name: str) -> list[tuple[int, str]]:
-    """The number and text of each line on which a name is code, and not part of a comment or a string."""
-    root, lines, rows = parse(language, source), source.split(b"\n"), set()
+    """Return the number and text of each line that uses a name in code, outside comments and strings."""
+    root = parse(language, source)
+    lines = source.split(b"\n")
+    rows = set()
     for hit in re.finditer(re.escape(name.encode()), source):
         node = root.descendant_for_byte_range(*hit.span())
         if node and node.byte_range == hit.span() and node.type.endswith(("identifier", "identifier_pattern")):
@@ -79,16 +86,17 @@ def uses(language: Language, source: bytes, name: str) -> list[tuple[int, str]]:
 
 
 def parse(language: Language, source: bytes) -> "Node":
-    """The syntax tree of UTF-8 source."""
+    """Return the syntax tree of UTF-8 source."""
     from tree_sitter import Parser
 
-    # Fed in pieces: the parser holds the interpreter's lock, and only a callback lets other threads have a turn.
+    # Feed the source in pieces: the parser holds the GIL, and only a callback lets other threads run.
     return Parser(_grammar(language)).parse(lambda offset, _: source[offset : offset + _PIECE]).root_node
 
 
 def error_nodes(root: "Node") -> list["Node"]:
-    """The innermost places at which the parser found something wrong or missing, in order."""
-    errors, waiting = [], [root] if root.has_error else []
+    """Return the innermost nodes at which the parser found an error, in order."""
+    errors = []
+    waiting = [root] if root.has_error else []
     while waiting:
         node = waiting.pop()
         if inner := [child for child in node.children if child.has_error]:

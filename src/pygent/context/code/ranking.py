@@ -1,4 +1,4 @@
-"""A map of the repository: the definitions that the rest of the code leans on most, within a budget."""
+"""Builds the repository map: the most used definitions, within a token budget."""
 
 import math
 import re
@@ -18,7 +18,7 @@ _CLOSING = "[The most used of {} definitions. Narrow the path, or raise tokens, 
 
 
 def repository_map(store: Store, workspace: Workspace, include: Sequence[str], under: str, tokens: int) -> str:
-    """The highest ranked definitions at or under a path, by file, in at most so many tokens."""
+    """List the highest ranked definitions at or under a path, by file, within a token budget."""
     ranked = [
         (path, s)
         for path, s in _ranked(store, workspace, include)
@@ -41,8 +41,9 @@ def repository_map(store: Store, workspace: Workspace, include: Sequence[str], u
 
 
 def _ranked(store: Store, workspace: Workspace, include: Sequence[str]) -> list[tuple[str, Symbol]]:
-    """A definition counts by the files that mention its name and by those that import its file."""
-    symbols, mentions = store.top_level(), Counter[str]()
+    """Rank definitions by how many files mention their name and how many import their file."""
+    symbols = store.top_level()
+    mentions = Counter[str]()
     for words in store.words():
         mentions.update(words)
     edges = ImportGraph(workspace.root, store.imports()).edges()
@@ -53,9 +54,9 @@ def _ranked(store: Store, workspace: Workspace, include: Sequence[str]) -> list[
 
     by_file: dict[str, list[tuple[float, Symbol]]] = defaultdict(list)
     for path, symbol in symbols:
-        # A common word is mentioned everywhere, but no more files can mean this one than can reach it.
+        # A common word is mentioned everywhere, so limit the count by the number of importers.
         uses = min(mentions[symbol.name] / definers[symbol.name], 2 * importers[path] + 3)
-        if symbol.name.isalpha() and symbol.name.islower():  # Also a word of comments, and a name of locals.
+        if symbol.name.isalpha() and symbol.name.islower():  # Such a name also appears in comments and local variables.
             uses /= 4
         minor = symbol.name.startswith("_") or symbol.kind in ("variable", "macro")
         by_file[path].append((weights[path] * math.sqrt(uses + 1) * (0.3 if minor else 1), symbol))

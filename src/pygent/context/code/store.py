@@ -1,4 +1,4 @@
-"""The index on disk. Run as a module, it parses a share of the files that wait."""
+"""The code index on disk. When run as a module, it parses its share of the queued files."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from pygent.context.code import parsing
 from pygent.context.code.languages import language_of
 from pygent.context.code.parsing import Symbol
 
-FILE_NAME = "index-1.sqlite"  # The number is the format's; raise it when the tables or the queries change.
+FILE_NAME = "index-1.sqlite"  # The number is the format version. Raise it when the tables or the queries change.
 BATCH = 50
 _TABLES = """
 PRAGMA journal_mode = WAL;
@@ -28,7 +28,7 @@ CREATE INDEX IF NOT EXISTS symbols_by_path ON symbols (path);
 
 
 def read_source(path: Path) -> bytes:
-    """A file's text as UTF-8; nothing for one that is gone, binary or too large."""
+    """Return a file's text as UTF-8, or no bytes if the file is missing, binary or too large."""
     with suppress(OSError, BinaryError):
         if path.stat().st_size <= parsing.MAX_BYTES:
             return decode(path.read_bytes()).text.encode(errors="replace")
@@ -48,11 +48,11 @@ class Store:
             raise
 
     def close(self) -> None:
-        """End the connection."""
+        """Close the connection."""
         self._db.close()
 
     def note(self, files: Mapping[str, os.stat_result]) -> int:
-        """Forget the files that are gone, queue those that are new or changed, and say how many bytes wait."""
+        """Remove deleted files, queue new and changed ones, and return the number of queued bytes."""
         now = {
             os.fsencode(name): (f"{s.st_mtime_ns} {s.st_ctime_ns} {s.st_size}", s.st_size) for name, s in files.items()
         }
@@ -74,7 +74,8 @@ class Store:
             with self._db:
                 for path, stamp, lines, outline, words in parsed:
                     claim = "UPDATE files SET lines = ? WHERE path = ? AND stamp = ? AND lines IS NULL"
-                    if self._db.execute(claim, (lines, path, stamp)).rowcount:  # Another pygent may have been first.
+                    # Another process may have parsed it first.
+                    if self._db.execute(claim, (lines, path, stamp)).rowcount:
                         self._db.execute(
                             "INSERT INTO contents VALUES (?, ?, ?)", (path, json.dumps(outline.imports), words)
                         )
@@ -82,28 +83,28 @@ class Store:
                         self._db.executemany("INSERT INTO symbols VALUES (?, ?, ?, ?, ?, ?)", rows)
 
     def named(self, name: str) -> list[tuple[str, Symbol]]:
-        """The definitions of a name, in any case, each with its file."""
+        """Return the definitions of a name, ignoring case, each with its file."""
         return self._symbols("name = ? COLLATE NOCASE", name)
 
     def containing(self, part: str) -> list[tuple[str, Symbol]]:
-        """The definitions whose name has this part, in any case."""
+        """Return the definitions whose name contains this text, ignoring case."""
         return self._symbols("instr(lower(name), lower(?))", part)
 
     def top_level(self) -> list[tuple[str, Symbol]]:
-        """The definitions that are inside no other."""
+        """Return the top-level definitions."""
         return self._symbols("owner = ? AND kind != 'impl'", "")
 
     def mentioning(self, word: str) -> list[str]:
-        """The files whose text has a word."""
+        """Return the files that contain a word."""
         rows = self._db.execute("SELECT path FROM contents WHERE instr(words, ?) ORDER BY path", (f" {word} ",))
         return [os.fsdecode(path) for (path,) in rows]
 
     def words(self) -> Iterator[list[str]]:
-        """For each file, the distinct words in it."""
+        """Yield the distinct words of each file."""
         return (words.split() for (words,) in self._db.execute("SELECT words FROM contents"))
 
     def imports(self) -> dict[str, list[str]]:
-        """What each file imports, as it is written there."""
+        """Return each file's imports, as they are written in it."""
         rows = self._db.execute("SELECT path, imports FROM contents ORDER BY path")
         return {os.fsdecode(path): json.loads(imports) for path, imports in rows}
 
@@ -112,7 +113,8 @@ class Store:
         return [(os.fsdecode(path), Symbol(*rest)) for path, *rest in rows]
 
     def _parse(self, name: str) -> tuple[int, parsing.Outline, str]:
-        language, source = language_of(name), read_source(self.root / name)
+        language = language_of(name)
+        source = read_source(self.root / name)
         assert language
         if (lines := source.count(b"\n")) < len(source) // 2000:  # Minified: slow to parse, and of no use.
             source = b""

@@ -1,4 +1,4 @@
-"""Finds the syntax error that a change brought into a file."""
+"""Finds syntax errors that a change introduced into a file."""
 
 import json
 import re
@@ -15,19 +15,19 @@ _JSON_WITH_COMMENTS = re.compile(r"(^|/)(\.vscode/.*|[tj]sconfig.*|\.?devcontain
 
 
 def new_error(name: str, before: bytes | None, after: bytes) -> str | None:
-    """The first syntax error that a file did not have before, in words."""
+    """Describe the first syntax error that the file did not have before, if any."""
     if len(after) > parsing.MAX_BYTES or not (problems := _problems(name, after)):
         return None
-    known = [_gist(message) for _, message in _problems(name, before or b"")]
+    known = [_without_numbers(message) for _, message in _problems(name, before or b"")]
     for line, message in problems:
-        if _gist(message) not in known:
+        if _without_numbers(message) not in known:
             return f"Syntax error at {name}:{line}: {message}"
-        known.remove(_gist(message))
+        known.remove(_without_numbers(message))
     return None
 
 
-def _gist(message: str) -> str:
-    """A message without the line numbers, which move with any edit."""
+def _without_numbers(message: str) -> str:
+    """Remove line numbers from a message, since any edit shifts them."""
     return re.sub(r"\d+", "", message)
 
 
@@ -44,27 +44,30 @@ def _problems(name: str, data: bytes) -> list[Problem]:
         line = re.search(r"line (\d+)", str(error))
         return [(int(line[1]) if line else text.count("\n") + 1, str(error))]
     except (RecursionError, MemoryError, ValueError):
-        return []  # Too deep or too odd to judge.
+        return []  # Nested too deeply, or too unusual to check.
     return [] if name.endswith(".h") else _by_grammar(name, text)  # A header may be C++.
 
 
 def _python(name: str, text: str) -> list[Problem]:
-    """Python's own parser sees faults of indentation that the grammar lets pass, and words them better."""
+    """Use Python's own parser, which finds indentation errors that the grammar accepts and has better messages."""
     try:
         with warnings.catch_warnings(action="ignore"):
             compile(text, name, "exec", dont_inherit=True)  # Unlike `ast.parse`, it sees a stray `return`.
     except SyntaxError as error:
-        is_timeless = isinstance(error, IndentationError) or re.search("outside|not properly|duplicate", error.msg)
-        may_be_newer = not is_timeless and not _by_grammar(name, text)
+        fails_in_every_version = isinstance(error, IndentationError) or re.search(
+            "outside|not properly|duplicate", error.msg
+        )
+        may_be_newer = not fails_in_every_version and not _by_grammar(name, text)
         note = " (by Python {}.{}, which may be older than the project's)".format(*sys.version_info)
-        return [(error.lineno or 1, error.msg + note * may_be_newer)]
+        return [(error.lineno or 1, error.msg + note if may_be_newer else error.msg)]
     return []
 
 
 def _by_grammar(name: str, text: str) -> list[Problem]:
     if not (language := language_of(name)):
         return []
-    source, problems = text.encode(), []
+    source = text.encode()
+    problems = []
     for node in parsing.error_nodes(parsing.parse(language, source)):
         start = source[node.start_byte : node.end_byte].partition(b"\n")[0][:40].decode(errors="replace")
         problems.append((node.start_point[0] + 1, f"missing {node.type}" if node.is_missing else f"near `{start}`"))

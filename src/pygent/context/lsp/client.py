@@ -1,4 +1,4 @@
-"""One language server's view of the project. A file is open only while a question about it is."""
+"""The client of one language server. A file is open on the server only for the length of a request."""
 
 import asyncio
 import itertools
@@ -17,7 +17,9 @@ from pygent.messages import Json
 from pygent.workspace.paths import Workspace
 from pygent.workspace.process import Launch
 
-CREATED, CHANGED, DELETED = 1, 2, 3
+CREATED = 1
+CHANGED = 2
+DELETED = 3
 ERROR = 1
 SETTLE = 0.2  # Some servers publish twice: for syntax at once, and for types a moment later.
 _LANGUAGE_IDS = {
@@ -32,41 +34,42 @@ _CAPABILITIES = {
 
 
 class Client:
-    """Starts a server in the background, and puts one question to it at a time."""
+    """Starts a server in the background, and sends it one request at a time."""
 
     def __init__(self, server: Server, workspace: Workspace, env: dict[str, str]) -> None:
-        self._server, self._workspace = server, workspace
+        self._server = server
+        self._workspace = workspace
         self._connection: Connection | None = None
         self._capabilities: Json = {}
         self._stamps: dict[str, tuple[int, int]] = {}
         self._published: dict[Path | None, list[Json]] = {}
-        self._news = asyncio.Event()
+        self._diagnostics_arrived = asyncio.Event()
         self._versions = itertools.count(1)
-        self._one_question = asyncio.Lock()
+        self._request_lock = asyncio.Lock()
         self._starting = asyncio.create_task(self._start(Launch(server.command, workspace.root, env)))
 
     async def close(self) -> None:
-        """End the server."""
+        """Stop the server."""
         self._starting.cancel()
         await asyncio.gather(self._starting, return_exceptions=True)
         if self._connection:
             await self._connection.close()
 
     async def errors(self, path: Path, text: str) -> list[Json]:
-        """The errors that a file would have with this text."""
+        """Return the errors that a file would have with this text."""
         async with self._opened(path, text) as (connection, document):
             if self._capabilities.get("diagnosticProvider") is not None:
                 found = (await connection.request("textDocument/diagnostic", document) or {}).get("items", [])
             else:
                 while path not in self._published:
-                    self._news.clear()
-                    await self._news.wait()
+                    self._diagnostics_arrived.clear()
+                    await self._diagnostics_arrived.wait()
                 await asyncio.sleep(SETTLE)
                 found = self._published[path]
         return [item for item in found if item.get("severity", ERROR) == ERROR]
 
     async def ask(self, question: str, path: Path, text: str, params: Json) -> Any:
-        """Put a question about a file: `definition`, `references` or `rename`."""
+        """Send a request about a file: `definition`, `references` or `rename`."""
         async with self._opened(path, text) as (connection, document):
             if self._capabilities.get(f"{question}Provider") in (None, False):
                 raise ToolError(f"{self._server.name} does not offer {question}. Use find_symbol or find_references.")
@@ -74,7 +77,7 @@ class Client:
 
     async def _start(self, launch: Launch) -> Connection:
         self._stamps = await asyncio.to_thread(self._scan)
-        self._connection = connection = await Connection.start(launch, self._hear)
+        self._connection = connection = await Connection.start(launch, self._on_notification)
         root = self._workspace.root
         folders = [{"uri": root.as_uri(), "name": root.name}]
         opening = {"processId": os.getpid(), "rootUri": root.as_uri(), "workspaceFolders": folders}
@@ -86,11 +89,12 @@ class Client:
     @asynccontextmanager
     async def _opened(self, path: Path, text: str) -> AsyncIterator[tuple[Connection, Json]]:
         connection = await asyncio.shield(self._starting)
-        async with self._one_question:
+        async with self._request_lock:
             await self._report_changes(connection)
-            document, ending = {"uri": path.as_uri()}, path.suffix[1:]
+            document = {"uri": path.as_uri()}
+            ending = path.suffix[1:]
             details = {"languageId": _LANGUAGE_IDS.get(ending, ending), "version": next(self._versions), "text": text}
-            if path in self._published:  # Closing a file makes a server publish too; let that pass.
+            if path in self._published:  # Closing a file also makes a server publish, so wait for that first.
                 await asyncio.sleep(SETTLE)
             self._published.clear()
             connection.notify("textDocument/didOpen", {"textDocument": document | details})
@@ -100,8 +104,9 @@ class Client:
                 connection.notify("textDocument/didClose", {"textDocument": document})
 
     async def _report_changes(self, connection: Connection) -> None:
-        """Tell the server what changed on disk, whoever changed it, so that a rename never works from old text."""
-        old, new = self._stamps, await asyncio.to_thread(self._scan)
+        """Tell the server what changed on disk, whoever changed it, so that a rename never uses stale text."""
+        old = self._stamps
+        new = await asyncio.to_thread(self._scan)
         kinds = dict.fromkeys(old.keys() - new.keys(), DELETED)
         kinds |= {name: CHANGED if name in old else CREATED for name, stamp in new.items() if old.get(name) != stamp}
         self._stamps = new
@@ -112,7 +117,7 @@ class Client:
         files = source_files(self._workspace, lambda name: name.endswith(self._server.extensions))
         return {name: (status.st_ctime_ns, status.st_size) for name, status in files.items()}
 
-    def _hear(self, method: str, params: Json) -> None:
+    def _on_notification(self, method: str, params: Json) -> None:
         if method == "textDocument/publishDiagnostics":
             self._published[path_of(params["uri"])] = params["diagnostics"]
-            self._news.set()
+            self._diagnostics_arrived.set()

@@ -18,22 +18,24 @@ MAX_MESSAGE = 64_000_000
 
 
 class ServerGoneError(ToolError):
-    """The server did not start, has ended, or does not speak the protocol."""
+    """The server failed to start, has exited, or does not speak the protocol."""
 
 
 class Connection:
-    """One running server. `on_notification` gets the method and parameters of what it says unasked."""
+    """A running server. `on_notification` receives the method and parameters of each notification."""
 
     def __init__(self, process: asyncio.subprocess.Process, on_notification: Callable[[str, Json], None]) -> None:
-        self._process, self._on_notification = process, on_notification
+        self._process = process
+        self._on_notification = on_notification
         self._ids = itertools.count(1)
         self._waiting: dict[int, asyncio.Future[Json]] = {}
         self._reader = asyncio.create_task(self._read())
 
     @classmethod
     async def start(cls, launch: Launch, on_notification: Callable[[str, Json], None]) -> Self:
-        """Start a server in a process group of its own."""
-        pipe, nowhere = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
+        """Start a server in its own process group."""
+        pipe = asyncio.subprocess.PIPE
+        nowhere = asyncio.subprocess.DEVNULL
         try:
             process = await asyncio.create_subprocess_exec(
                 *launch.argv,
@@ -50,11 +52,11 @@ class Connection:
         return cls(process, on_notification)
 
     def notify(self, method: str, params: Json) -> None:
-        """Tell the server something."""
+        """Send a notification."""
         self._send({"method": method, "params": params})
 
     async def request(self, method: str, params: Json) -> Any:
-        """Ask the server something, and wait for as long as it takes."""
+        """Send a request and wait for its result, with no timeout."""
         number = next(self._ids)
         answer = self._waiting[number] = asyncio.get_running_loop().create_future()
         try:
@@ -69,7 +71,7 @@ class Connection:
         return answer.result().get("result")
 
     async def close(self) -> None:
-        """End the server and all that it started. It holds nothing that needs saving."""
+        """Kill the server and its child processes. It has no state that needs saving."""
         reaper.send([-self._process.pid], signal.SIGKILL)
         reaper.release(self._process.pid)
         self._reader.cancel()
@@ -84,7 +86,7 @@ class Connection:
             self._process.stdin.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
 
     async def _read(self) -> None:
-        """Take messages until the server ends or says something that is not one."""
+        """Read messages until the server exits or sends something invalid."""
         stream = self._process.stdout
         assert stream
         with suppress(EOFError, asyncio.LimitOverrunError, OSError, ValueError, LookupError, TypeError, AttributeError):
@@ -92,9 +94,9 @@ class Connection:
                 length = re.search(rb"content-length: *(\d+)", await stream.readuntil(b"\r\n\r\n"), re.IGNORECASE)
                 if not length or int(length[1]) > MAX_MESSAGE:
                     return
-                self._take(json.loads(await stream.readexactly(int(length[1]))))
+                self._handle_message(json.loads(await stream.readexactly(int(length[1]))))
 
-    def _take(self, message: Json) -> None:
+    def _handle_message(self, message: Json) -> None:
         if "method" not in message:
             if (answer := self._waiting.get(message["id"])) and not answer.done():
                 answer.set_result(message)
@@ -102,6 +104,6 @@ class Connection:
             self._on_notification(message["method"], message.get("params") or {})
         elif message["method"] == "workspace/configuration":
             self._send({"id": message["id"], "result": [None] * len(message["params"]["items"])})
-        else:  # Also to `workspace/applyEdit`: a server never writes by itself.
+        else:  # This includes `workspace/applyEdit`: a server may never write files by itself.
             result = {"applied": False} if message["method"] == "workspace/applyEdit" else None
             self._send({"id": message["id"], "result": result})

@@ -1,4 +1,4 @@
-"""Turns the protocol's positions, locations and edits into pygent's terms, and back."""
+"""Converts between the protocol's positions, locations and edits and pygent's own types."""
 
 import os
 import re
@@ -21,21 +21,22 @@ _UNITS = ("utf-16-le", "surrogatepass")  # The protocol counts columns in UTF-16
 
 
 def path_of(uri: str) -> Path | None:
-    """The file that a URI names, with links resolved."""
+    """Return the file that a URI names, with symlinks resolved."""
     parts = urlsplit(uri)
     return Path(os.path.realpath(os.fsdecode(unquote_to_bytes(parts.path)))) if parts.scheme == "file" else None
 
 
 def text_of(path: Path) -> str:
-    """A source file's text."""
+    """Read a source file's text."""
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
         raise ToolError(f"{path.name} is not a source file of at most {MAX_BYTES:,} bytes. Check the path.")
     return decode(path.read_bytes()).text
 
 
 def position(text: str, line: int, symbol: str) -> Json:
-    """The position of a name on a line that is counted from 1. Of `a.b`, it is that of `b`."""
-    pattern, lines = re.compile(rf"(?<![\w$]){re.escape(symbol)}(?![\w$])"), _lines(text)
+    """Return the position of a name on a line, counted from 1. For `a.b`, it is the position of `b`."""
+    pattern = re.compile(rf"(?<![\w$]){re.escape(symbol)}(?![\w$])")
+    lines = _lines(text)
     if symbol and line <= len(lines) and (found := pattern.search(lines[line - 1])):
         start = found.end() - len(symbol.rpartition(".")[2])
         return {"line": line - 1, "character": len(lines[line - 1][:start].encode(*_UNITS)) // 2}
@@ -45,7 +46,7 @@ def position(text: str, line: int, symbol: str) -> Json:
 
 
 def described(workspace: Workspace, locations: Any) -> Iterator[str]:
-    """Locations as `path:line`, with the line's text where a search would show it."""
+    """Format locations as `path:line`, with the line's text if a search would show it."""
     places = {
         (path_of(item.get("uri") or item["targetUri"]), (item.get("range") or item["targetRange"])["start"]["line"])
         for item in ([locations] if isinstance(locations, dict) else locations or [])
@@ -59,8 +60,9 @@ def described(workspace: Workspace, locations: Any) -> Iterator[str]:
 
 
 def new_errors(name: str, before: list[Json], after: list[Json]) -> list[str]:
-    """The diagnostics that an edit added, in words. Lines move, so they are told apart by their messages."""
-    known, lines = Counter(str(item["message"]) for item in before), []
+    """Describe the diagnostics that an edit added. They are compared by message, since line numbers shift."""
+    known = Counter(str(item["message"]) for item in before)
+    lines = []
     for item in after:
         known[message := str(item["message"])] -= 1
         if known[message] < 0:
@@ -70,7 +72,7 @@ def new_errors(name: str, before: list[Json], after: list[Json]) -> list[str]:
 
 
 def changes_of(workspace: Workspace, edit: Json) -> list[FileChange]:
-    """A workspace edit as changes to files, each in its own encoding."""
+    """Convert a workspace edit to file changes, each in its file's encoding."""
     by_uri: dict[str, list[Json]] = dict(edit.get("changes") or {})
     for item in edit.get("documentChanges") or []:
         if "kind" in item:
@@ -81,7 +83,8 @@ def changes_of(workspace: Workspace, edit: Json) -> list[FileChange]:
         if not (path := path_of(uri)):
             raise ToolError(f"This rename would change {uri}, which is not a file of the project.")
         decoded = decode(before := path.read_bytes())
-        text, lines = decoded.text, _lines(decoded.text)
+        text = decoded.text
+        lines = _lines(decoded.text)
         spans = {(_offset(lines, e["range"]["start"]), _offset(lines, e["range"]["end"]), e["newText"]) for e in edits}
         for start, end, new in sorted(spans, reverse=True):
             text = text[:start] + new + text[end:]
@@ -90,7 +93,7 @@ def changes_of(workspace: Workspace, edit: Json) -> list[FileChange]:
 
 
 def _lines(text: str) -> list[str]:
-    """The lines with their endings, of which the protocol knows three."""
+    """Split text into lines with their endings. The protocol recognises LF, CRLF and CR."""
     return re.split(r"(?<=\n)|(?<=\r)(?!\n)", text)
 
 

@@ -1,4 +1,4 @@
-"""Which language servers there are: those in the config, and the well-known ones that are installed."""
+"""Finds language servers: those in the config, and well-known ones that are installed."""
 
 import os
 import shutil
@@ -23,7 +23,7 @@ _KNOWN = {
 
 @dataclass(frozen=True)
 class Server:
-    """A language server: its name, how to start it, and the endings of the files that it serves."""
+    """A language server: its name, its command, and the file extensions that it handles."""
 
     name: str
     command: tuple[str, ...]
@@ -31,7 +31,7 @@ class Server:
 
 
 def find_servers(settings: Settings) -> list[Server]:
-    """The servers that would be used if the project is trusted, at most one for each ending. None is started."""
+    """Return the servers to use if the project is trusted, at most one for each extension. None is started."""
     candidates = [
         Server(name, tuple(server.command), tuple(f".{ending.lstrip('.')}" for ending in server.extensions))
         for name, server in settings.lsp.items()
@@ -42,10 +42,11 @@ def find_servers(settings: Settings) -> list[Server]:
         name, *arguments = line.split()
         if program := shutil.which(name, path=places):
             candidates.append(Server(name, (program, *arguments), tuple(endings.split())))
-    servers, taken = [], set[str]()
+    servers = []
+    taken = set[str]()
     for server in candidates:
         free = tuple(ending for ending in server.extensions if ending not in taken)
         taken.update(free)
-        if free and server.command:  # An empty command in the config turns those endings off.
+        if free and server.command:  # An empty command in the config disables those extensions.
             servers.append(Server(server.name, server.command, free))
     return servers

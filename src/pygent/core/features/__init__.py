@@ -1,1 +1,1 @@
-"""Behaviour that attaches to the loop and to dispatch at their named points."""
+"""Features: behaviour that is added to the loop and to dispatch through hooks."""

@@ -1,4 +1,4 @@
-"""Looks after the commands that run in the background."""
+"""Manages the commands that run in the background."""
 
 import asyncio
 
@@ -9,5 +9,5 @@ class BackgroundCommands(Feature):
     """Stops the background commands when the agent closes."""
 
     async def close(self) -> None:
-        """End whatever still runs."""
+        """Stop the commands that are still running."""
         await asyncio.gather(*(command.stop() for command in self.parts.workspace.background.values()))

@@ -1,4 +1,4 @@
-"""Backs "done" with the record: runs the tests, notes what they showed, and reminds the model of them."""
+"""Runs the tests, records their verdict, and reminds the model to run them."""
 
 from contextlib import suppress
 
@@ -20,7 +20,7 @@ from pygent.workspace.process import shell_argv
 TIMEOUT = 900
 NOT_FOUND = 127  # The shell's status for a program that is missing.
 REMINDER = (
-    "Files have changed since the whole test suite last ran. Call run_tests and mend what fails, "
+    "Files have changed since the whole test suite last ran. Call run_tests and fix what fails, "
     "or say why it does not apply. Then give your report."
 )
 
@@ -31,7 +31,7 @@ async def _assess(arguments: Json, context: ToolContext) -> Assessment:
 
 
 class TestTracking(Feature):
-    """Keeps `turn.checks` true to the files as they are now."""
+    """Keeps `turn.checks` accurate for the current state of the files."""
 
     def __init__(self, parts: AgentContext) -> None:
         super().__init__(parts)
@@ -45,7 +45,7 @@ class TestTracking(Feature):
         runner = Runner.of(context.settings)
         line = runner.line(target)
         offline = bool(context.confine) and not context.settings.sandbox.network
-        # Set by `env`, inside any sandbox: the project's PATH must not choose the program that confines it.
+        # Set them with `env`, inside the sandbox: the project's PATH must not choose the sandbox program.
         variables = map("=".join, runner.variables(command_environment(context.settings), offline=offline).items())
         finished = await run_shown(context, ["env", *variables, *shell_argv(line)], TIMEOUT)
         passed = finished.status == 0
@@ -59,11 +59,12 @@ class TestTracking(Feature):
         return ToolResult(f"`{line}` {'passed' if passed else failure}.\n{report}".rstrip(), ok=passed)
 
     async def before_turn(self, turn: Turn) -> None:
-        """Start afresh."""
-        self._revision, self._may_remind = turn.revision, True
+        """Reset the state for a new turn."""
+        self._revision = turn.revision
+        self._may_remind = True
 
     async def around_call(self, turn: Turn, action: Action, call_next: CallNext) -> ToolResult:
-        """Count a run of the test command through the shell."""
+        """Record the verdict when the test command is run through the shell."""
         result = await call_next()
         in_foreground = action.tool.name == "shell" and not action.arguments.get("background")
         if in_foreground and self._runs_all_tests(action.arguments["command"]):
@@ -71,32 +72,33 @@ class TestTracking(Feature):
         return result
 
     async def after_call(self, turn: Turn, call: ToolCall, result: ToolResult) -> ToolResult:
-        """Take a run's verdict now that its own writes are counted, or drop one that a change has outdated."""
+        """Set a run's verdict, now that its own writes are counted, or clear a verdict that a change has outdated."""
         if verdict := self._verdicts.pop(call.id, None):
             turn.checks = verdict
         elif turn.revision != self._revision:
             turn.checks = "not_run"
         self._revision = turn.revision
         if call.name == "run_tests" and not (verdict or result.ok or call.arguments.get("target")):
-            self._may_remind = False  # They were refused, or cannot run.
+            self._may_remind = False  # The tests were denied, or cannot run.
         return result
 
     async def after_step(self, turn: Turn) -> None:
-        """Remind a model that stops with its changes untested, once."""
+        """Remind the model, once, if it stops with untested changes."""
         stops = not (turn.reply.tool_calls or self.parts.inbox)
         if stops and turn.files_changed and turn.checks == "not_run" and self._may_remind and await self._could_run():
             self._may_remind = False
             self.parts.inbox.append(UserMessage(REMINDER, automatic=True))
 
     def _runs_all_tests(self, line: str) -> bool:
-        # Every command that can be detected has the word, so most lines cost no look at the manifests.
+        # Every detected test command contains "test", so most lines need no reading of manifests.
         if "test" in line or self.parts.settings.project.test_command:
             with suppress(ToolError):
                 return Runner.of(self.parts.settings).is_full_run(line)
         return False
 
     async def _could_run(self) -> bool:
-        parts, arguments = self.parts, {"target": None}
+        parts = self.parts
+        arguments = {"target": None}
         context = ToolContext(parts.workspace, parts.settings, "", parts.emit)
         try:
             run_tests = parts.tools.get("run_tests")

@@ -1,4 +1,4 @@
-"""Keeps requests inside the model's window: first by masking old results, then by a summary."""
+"""Keeps requests inside the context window: first by pruning old tool output, then with a summary."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from pygent.context import tokens
 from pygent.context.compacted_history import UNREADABLE, CompactedHistory, CompactionState
-from pygent.context.compaction import last_step, tail_start, words_to_keep
-from pygent.context.prompt import for_window
+from pygent.context.compaction import last_step, tail_start, user_messages_to_keep
+from pygent.context.prompt import for_context_window
 from pygent.core.loop import build_request
 from pygent.core.parts import AgentContext, Feature, Turn
 from pygent.core.providers.base import Request
@@ -16,37 +16,37 @@ from pygent.errors import ContextOverflowError, ProviderError, UsageError
 from pygent.events import Notice
 from pygent.messages import Message, SystemMessage, UserMessage
 
-# Shares of the room that the conversation has: the window, less the reply, the system prompt and the tools.
+# Shares of the conversation's token budget: the context window minus the reply, system prompt and tools.
 FULL = 0.85
-ENOUGH = 0.6  # Masking that frees less than this would be due again at once, and each time costs the cache.
+ENOUGH = 0.6  # If pruning leaves more than this, it would soon be needed again, and each time loses the cache.
 TAIL = 0.25
-KEPT_WORDS = 0.15
-SMALLEST_ROOM = 400
-MOST_OVERFLOWS = 6
-AFTER_OVERFLOW = 0.8  # The share of a request to try, when all that is known is that it was too much.
-UNKNOWN_WINDOW = 32_000  # Sizes a summary that the user asks for when the window is not known.
+KEPT_USER_MESSAGES = 0.15
+MIN_TOKEN_BUDGET = 400
+MAX_OVERFLOWS = 6
+AFTER_OVERFLOW = 0.8  # The share of a request to retry with, when the limit that it exceeded is unknown.
+DEFAULT_TOKEN_BUDGET = 32_000  # For a summary that the user requests while the context window is unknown.
 _LABELS = {"system": "System prompt", "user": "Messages", "assistant": "Replies", "tool": "Tool results"}
 
 
 class Compaction(Feature):
-    """Shortens what is sent. Each change is a record in the session, so it survives a restart and can be undone."""
+    """Shortens what is sent. Each change is recorded in the session, so it survives a restart and can be undone."""
 
     def __init__(self, parts: AgentContext) -> None:
         super().__init__(parts)
         self._latest_view: CompactedHistory | None = None
         self._sent = 0  # The estimated size of the latest request.
-        self._scale = 1.0  # The provider's count of a request over that estimate.
+        self._scale = 1.0  # The provider's token count for a request, divided by that estimate.
         self._overflows = 0
-        self._ceiling: int | None = None  # Set by an overflow, and for one turn only, since it may be a guess.
+        self._ceiling: int | None = None  # Set by an overflow. It lasts one turn, since it may be a guess.
 
     @property
     def state(self) -> CompactionState:
-        """How the conversation is shortened now."""
+        """The current compaction state."""
         return self._view.state
 
     @property
-    def window(self) -> int | None:
-        """The tokens that a request and its reply may take, if that is known."""
+    def context_window(self) -> int | None:
+        """The number of tokens that a request and its reply may take, if that is known."""
         return min(filter(None, (self.parts.provider.context_window, self._ceiling)), default=None)
 
     async def learn_context_window(self) -> None:
@@ -54,7 +54,7 @@ class Compaction(Feature):
         await self.parts.provider.prepare()
 
     def context_usage(self) -> Counter[str]:
-        """The estimated tokens of the next request, by the kind of content."""
+        """Return the estimated tokens of the next request, by kind of content."""
         request = self.next_request()
         sizes = Counter({f"{len(request.tools)} tools": tokens.count(list(request.tools))})
         for message in request.messages:
@@ -62,46 +62,47 @@ class Compaction(Feature):
         return sizes
 
     def next_request(self) -> Request:
-        """The next request as it stands."""
+        """Return the request that would be sent now."""
         return self._shortened(build_request(self.parts))
 
     async def compact(self, turn: Turn, focus: str = "") -> None:
-        """Summarise all of the conversation now. What that consumes is added to `turn`, also if it fails."""
+        """Summarise the whole conversation now. The usage is added to `turn`, even if the summary fails."""
         end = len(self.parts.session.messages)
         if end <= self.state.summarised:
             raise UsageError("There is nothing new to summarise.")
         await self.learn_context_window()
-        await self._summarise(turn, end, self._token_budget(self.next_request()) or UNKNOWN_WINDOW, focus)
+        await self._summarise(turn, end, self._token_budget(self.next_request()) or DEFAULT_TOKEN_BUDGET, focus)
 
     def edit_summary(self, summary: str) -> None:
-        """Put the user's words in the summary's place."""
+        """Replace the summary with the user's text."""
         self._view.store(replace(self.state, summary=summary))
 
     def undo_summary(self) -> None:
-        """Give the model back the messages that the latest summary replaced."""
+        """Restore the messages that the latest summary replaced."""
         if not self.state.summarised:
             raise UsageError("There is no summary to undo.")
         self._view.store(self._view.before_summary())
 
     async def before_message(self, turn: Turn, message: UserMessage) -> UserMessage:
-        """Refuse a message that can never fit, before it joins the conversation."""
-        if self.window and (error := self._too_large(message)):
+        """Reject a message that can never fit, before it is added to the conversation."""
+        if self.context_window and (error := self._too_large(message)):
             raise error
         return message
 
     async def before_request(self, turn: Turn, request: Request) -> Request:
-        """Shorten the request, making new cuts if it is near the window."""
-        messages, short = request.messages[1:], self._shortened(request)
+        """Shorten the request, compacting further if it is close to the context window."""
+        messages = request.messages[1:]
+        short = self._shortened(request)
         if (token_budget := self._token_budget(short)) and self._view.size(messages) > FULL * token_budget:
-            await self._make_token_budget(turn, messages, token_budget)
+            await self._shorten_history(turn, messages, token_budget)
             short = self._shortened(request)
         self._sent = _fixed(short) + self._view.size(messages)
         return short
 
     async def on_provider_error(self, turn: Turn, error: ProviderError) -> bool:
-        """After an overflow, see that the next try is smaller. Leave out a new message that can never fit."""
+        """After an overflow, make the next attempt smaller. Leave out a new message that can never fit."""
         self._overflows += 1
-        if not isinstance(error, ContextOverflowError) or self._overflows > MOST_OVERFLOWS:
+        if not isinstance(error, ContextOverflowError) or self._overflows > MAX_OVERFLOWS:
             return False
         sent = self._sent * self._scale
         self._ceiling = error.window if error.window and error.window < sent else int(AFTER_OVERFLOW * sent)
@@ -114,13 +115,14 @@ class Compaction(Feature):
         return True
 
     async def after_step(self, turn: Turn) -> None:
-        """Correct the estimates by the provider's own count."""
+        """Calibrate the estimates against the provider's own count."""
         self._overflows = 0
         self._scale = min(max(turn.reply.usage.input_tokens / max(self._sent, 1), 1), 2)
 
     async def after_turn(self, turn: Turn) -> None:
-        """Give the next turn its own tries."""
-        self._overflows, self._ceiling = 0, None
+        """Reset the overflow state for the next turn."""
+        self._overflows = 0
+        self._ceiling = None
 
     @property
     def _view(self) -> CompactedHistory:
@@ -130,39 +132,43 @@ class Compaction(Feature):
                 self.parts.emit(Notice(UNREADABLE, "warning"))
         return self._latest_view
 
-    async def _make_token_budget(self, turn: Turn, messages: Sequence[Message], token_budget: int) -> None:
-        state, unanswered = self.state, last_step(messages)
+    async def _shorten_history(self, turn: Turn, messages: Sequence[Message], token_budget: int) -> None:
+        state = self.state
+        unanswered = last_step(messages)
         start = min(tail_start(messages, int(TAIL * token_budget)), unanswered)
         pruned = replace(state, pruned=max(start, state.pruned))
         if sum(map(tokens.size, pruned.shorten(messages))) <= ENOUGH * token_budget:
             self._view.store(pruned)
-            self.parts.emit(Notice("The window is nearly full, so old tool output was removed from it."))
+            self.parts.emit(Notice("The context window is nearly full, so old tool output was removed from it."))
             return
         pending = sum(map(tokens.size, messages[unanswered:]))
         if pending > ENOUGH * token_budget and not isinstance(messages[unanswered], UserMessage):
-            start = len(messages)  # Even the latest results do not fit; the summary must stand for them.
+            start = len(messages)  # Even the latest results do not fit, so summarise them too.
         if start > state.summarised:
-            self.parts.emit(Notice("The window is nearly full; summarising. /summary shows the result."))
-        if end := max(start, state.summarised):  # With nothing new, this fits an old summary to a smaller window.
+            self.parts.emit(Notice("The context window is nearly full; summarising. /summary shows the result."))
+        # With nothing new, this shortens an old summary for a smaller context window.
+        if end := max(start, state.summarised):
             await self._summarise(turn, end, token_budget)
 
     async def _summarise(self, turn: Turn, end: int, token_budget: int, focus: str = "") -> None:
-        state, session = self.state, self.parts.session
+        state = self.state
+        session = self.parts.session
         messages = state.sendable(session.messages[:end])
         summary = await summarise(self.parts, turn, state.summary, messages[state.summarised :], token_budget, focus)
         plan = "\n".join(f"- [{step['status']}] {step['step']}" for step in session.plan)
-        kept = tuple(words_to_keep(messages, int(KEPT_WORDS * token_budget)))
+        kept = tuple(user_messages_to_keep(messages, int(KEPT_USER_MESSAGES * token_budget)))
         self._view.store(replace(state, summarised=end, summary=summary, plan=plan, kept=kept))
 
     def _token_budget(self, request: Request) -> int | None:
-        """How many estimated tokens the conversation may take."""
-        if not (window := self.window):
+        """Return how many estimated tokens the conversation may take."""
+        if not (context_window := self.context_window):
             return None
-        reply = min(self.parts.settings.llm.max_tokens or min(window // 8, 32_000), window // 2)
-        if (token_budget := int((window - reply) / self._scale) - _fixed(request)) < SMALLEST_ROOM:
+        reply = min(self.parts.settings.llm.max_tokens or min(context_window // 8, 32_000), context_window // 2)
+        if (token_budget := int((context_window - reply) / self._scale) - _fixed(request)) < MIN_TOKEN_BUDGET:
             raise ProviderError(
-                f"The system prompt and tools ({_fixed(request):,} tokens) leave no room in a window of {window:,}. "
-                "Shorten AGENTS.md and the prompts, lower llm.max_tokens, or use a model with a larger window."
+                f"The system prompt and tools ({_fixed(request):,} tokens) leave no room in a context window of "
+                f"{context_window:,}. "
+                "Shorten AGENTS.md and the prompts, lower llm.max_tokens, or use a model with a larger context window."
             )
         return token_budget
 
@@ -176,7 +182,7 @@ class Compaction(Feature):
         )
 
     def _shortened(self, request: Request) -> Request:
-        system = SystemMessage(for_window(request.messages[0].text, self.window))
+        system = SystemMessage(for_context_window(request.messages[0].text, self.context_window))
         return replace(request, messages=[system, *self._view.shorten(request.messages[1:])])
 
 

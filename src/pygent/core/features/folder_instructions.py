@@ -1,4 +1,4 @@
-"""Gives the model a subfolder's `AGENTS.md` with the first file that it reads there."""
+"""Sends a subfolder's `AGENTS.md` to the model with the first file that it reads there."""
 
 import asyncio
 from itertools import chain
@@ -16,7 +16,7 @@ from pygent.tools.filesystem import read_file
 
 
 class FolderInstructions(Feature):
-    """Asks the conversation what the model has had, so that a resume or a rewind needs no more care."""
+    """Sends each folder's instructions once. It looks in the conversation, so resume and rewind just work."""
 
     async def around_call(self, turn: Turn, action: Action, call_next: CallNext) -> ToolResult:
         """Send the instructions of each folder between the root and the file, the nearest last."""
@@ -32,7 +32,7 @@ class FolderInstructions(Feature):
         # The instructions of the folder that the user started in, and of those above it, are in the system prompt.
         folders = (folder for folder in reversed(target.parents) if not start.is_relative_to(folder))
         found = (agents_file(folder) for folder in folders if workspace.root in folder.parents)
-        # A link could otherwise send any file of the user's to the model.
+        # A symlink could otherwise send any of the user's files to the model.
         return [
             path
             for path in found
@@ -42,7 +42,8 @@ class FolderInstructions(Feature):
         ]
 
     async def _send(self, path: Path) -> None:
-        name, limit = self.parts.workspace.name(path), self.parts.output_limit
+        name = self.parts.workspace.name(path)
+        limit = self.parts.output_limit
         heading = f"# Instructions from {name}, for the files in its folder\n\n"
         if self._was_sent(heading):
             return
@@ -53,7 +54,7 @@ class FolderInstructions(Feature):
             return
         if len(text) > limit:
             text = f"{text[:limit]}\n[Read {name} for the rest.]"
-        if text and not self._was_sent(heading):  # Again, since reads run together.
+        if text and not self._was_sent(heading):  # Check again, since reads run concurrently.
             self.parts.inbox.append(UserMessage(heading + text, automatic=True, lasting=True))
 
     def _was_sent(self, heading: str) -> bool:

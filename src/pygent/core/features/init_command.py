@@ -1,4 +1,4 @@
-"""`/init`: has the model draft the project's standing instructions."""
+"""`/init`: has the model write the project's instructions."""
 
 import asyncio
 
@@ -12,7 +12,7 @@ conventions that a newcomer would get wrong. State only what you saw, and do not
 
 
 class InitCommand(Feature):
-    """Adds the command."""
+    """Adds the `/init` command."""
 
     def __init__(self, parts: AgentContext) -> None:
         super().__init__(parts)

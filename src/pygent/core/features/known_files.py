@@ -1,4 +1,4 @@
-"""Keeps in the session what the model knows of each file, so that a save by the user is noticed after a resume too."""
+"""Records which version of each file the model has seen, so that a user's edit is noticed after a resume too."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ RECORD = "known"
 
 
 class KnownFiles(Feature):
-    """Each record holds what changed in `Workspace.known` since the one before, so a rewind takes it back as well."""
+    """Stores the changes to `Workspace.known` as session records, so that a rewind restores it too."""
 
     def __init__(self, parts: AgentContext) -> None:
         super().__init__(parts)
@@ -17,8 +17,9 @@ class KnownFiles(Feature):
         self._stored: dict[Path, set[str]] = {}
 
     async def before_turn(self, turn: Turn) -> None:
-        """Read the records, if this is another session or it was rewound."""
-        workspace, branch = self.parts.workspace, self.parts.session.branch
+        """Load the records, if this is another session or it was rewound."""
+        workspace = self.parts.workspace
+        branch = self.parts.session.branch
         if branch is not self._branch:
             latest = {name: known for entry in branch if entry.type == RECORD for name, known in entry.data.items()}
             self._branch = branch
@@ -30,7 +31,7 @@ class KnownFiles(Feature):
             workspace.known = dict(self._stored)
 
     async def after_step(self, turn: Turn) -> None:
-        """Record what is new."""
+        """Record what changed in this step."""
         workspace = self.parts.workspace
         if workspace.known != self._stored:
             known = dict(workspace.known)
@@ -39,5 +40,5 @@ class KnownFiles(Feature):
             self._stored = known
 
     async def after_turn(self, turn: Turn) -> None:
-        """Record a step that was cut short."""
+        """Record a step that was interrupted."""
         await self.after_step(turn)

@@ -1,4 +1,4 @@
-"""Language servers: new errors after an edit, and definition, references and rename by meaning and not by name."""
+"""Language servers: new errors after an edit, and semantic definition, references and rename."""
 
 import asyncio
 import logging
@@ -26,13 +26,13 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 DIAGNOSTICS_SECONDS = 3.0
-QUESTION_SECONDS = 30.0
+REQUEST_SECONDS = 30.0
 MAX_CHECKED_FILES = 10
 _INSTEAD = "Use find_symbol, find_references and edit_file."
 
 
 class LanguageServers(Feature):
-    """Starts each server when a file of its kind is first edited or asked about, in a trusted project only."""
+    """Starts each server when a file of its language is first edited or queried, in a trusted project only."""
 
     def __init__(self, parts: AgentContext) -> None:
         super().__init__(parts)
@@ -42,14 +42,14 @@ class LanguageServers(Feature):
         self._overdue: dict[Server, asyncio.Task[list[str]]] = {}
 
     async def close(self) -> None:
-        """End the servers."""
+        """Stop the servers."""
         for task in self._overdue.values():
             task.cancel()
         for client in list(self._clients.values()):
             await client.close()
 
     async def around_call(self, turn: Turn, action: Action, call_next: CallNext) -> ToolResult:
-        """Add the errors that an edit brought in. A server that is behind is not waited for again until it answers."""
+        """Add the errors that an edit introduced. A slow server is skipped until it has answered."""
         result = await call_next()
         if not (result.ok and action.proposal and self.parts.settings.provenance.trusted):
             return result
@@ -57,7 +57,7 @@ class LanguageServers(Feature):
         work: dict[Server, list[FileChange]] = {}
         for change in action.proposal.changes[:MAX_CHECKED_FILES]:
             if change.name in result.files_with_syntax_errors:
-                continue  # All that a server could add would follow from that.
+                continue  # Any other error would only follow from the syntax error.
             if (server := self._server_for(change.path)) and server not in self._failed | self._overdue.keys():
                 work.setdefault(server, []).append(change)
         if not work:
@@ -110,10 +110,10 @@ class LanguageServers(Feature):
         text = await asyncio.to_thread(places.text_of, file)
         params["position"] = places.position(text, line, symbol)
         try:
-            async with asyncio.timeout(QUESTION_SECONDS):
+            async with asyncio.timeout(REQUEST_SECONDS):
                 answer = await self._client(server).ask(question, file, text, params)
         except TimeoutError:
-            raise ToolError(f"{server.name} gave no answer in {QUESTION_SECONDS:g} s. {_INSTEAD}") from None
+            raise ToolError(f"{server.name} gave no answer in {REQUEST_SECONDS:g} s. {_INSTEAD}") from None
         except ServerGoneError as error:
             await self._drop(server, error)
             raise ToolError(f"The language server {server.name} {error}. {_INSTEAD}") from None
@@ -124,7 +124,8 @@ class LanguageServers(Feature):
         from pygent.context.lsp import places
         from pygent.context.lsp.connection import ServerGoneError
 
-        client, lines = self._client(server), []
+        client = self._client(server)
+        lines = []
         try:
             for change in changes:
                 old, new = (
@@ -135,7 +136,7 @@ class LanguageServers(Feature):
                     lines += places.new_errors(change.name, await client.errors(change.path, old) if old else [], after)
         except ServerGoneError as error:
             await self._drop(server, error)
-        except Exception:  # The edit is made, and nothing that a server says may turn it into a failure.
+        except Exception:  # The edit succeeded, and a server's response must not turn it into a failure.
             log.info("%s gave no usable diagnostics.", server.name, exc_info=True)
         return [f"New errors, from {server.name}:", *lines] if lines else []
 
@@ -152,9 +153,9 @@ class LanguageServers(Feature):
         return self._clients[server]
 
     async def _drop(self, server: Server, error: ToolError) -> None:
-        """Stop checking edits with a server that failed. A question by a tool starts it afresh."""
+        """Stop checking edits with a server that failed. A call to an LSP tool restarts it."""
         if server not in self._failed:
             self._failed.add(server)
-            self.parts.emit(Notice(f"The language server {server.name} {error}. Edits go on without it.", "warning"))
+            self.parts.emit(Notice(f"The language server {server.name} {error}. Edits continue without it.", "warning"))
         if client := self._clients.pop(server, None):
             await client.close()

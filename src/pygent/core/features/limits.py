@@ -1,4 +1,4 @@
-"""Stops a task that has used up its steps or its money, or that goes round in a circle."""
+"""Stops a task that reaches its step or cost limit, or that is stuck in a loop."""
 
 import re
 from dataclasses import replace
@@ -10,18 +10,20 @@ from pygent.events import Notice
 from pygent.messages import ToolCall, UserMessage
 from pygent.tools.context import ToolResult
 
-WARN_AT, STOP_AT = 3, 8
+WARN_AT = 3
+STOP_AT = 8
 _DURATION = re.compile(r"\b\d+\.\d+ ?(?:ms|s|seconds)\b")
 
 
 class Limits(Feature):
-    """Holds a task to `[limits]`. They are checked before a request, so a task that ends on its limit has finished."""
+    """Enforces `[limits]`. They are checked before a request, so a task that ends at its limit has finished."""
 
     _warned = False
 
     async def before_request(self, turn: Turn, request: Request) -> Request:
-        """Refuse a request that is past a limit."""
-        limits, cost = self.parts.settings.limits, turn.usage.cost
+        """Stop the turn if a limit has been reached."""
+        limits = self.parts.settings.limits
+        cost = turn.usage.cost
         if limits.max_steps and turn.steps >= limits.max_steps:
             raise LimitError(f"Stopped at the limit of {limits.max_steps} steps. Continue, or raise --max-steps.")
         if limits.max_cost and cost is not None and cost >= limits.max_cost:
@@ -31,27 +33,29 @@ class Limits(Feature):
         return request
 
     async def after_step(self, turn: Turn) -> None:
-        """Say, once, that a cost limit is of no use without a price."""
+        """Warn, once, that a cost limit cannot be enforced without a price."""
         if self.parts.settings.limits.max_cost and turn.usage.cost is None and not self._warned:
             self._warned = True
-            words = f"--max-cost cannot hold: the cost of {self.parts.provider.model} is unknown. Use --max-steps."
-            self.parts.emit(Notice(words, "warning"))
+            model = self.parts.provider.model
+            text = f"--max-cost cannot be enforced, because the price of {model} is unknown. Use --max-steps."
+            self.parts.emit(Notice(text, "warning"))
 
 
 class StuckLoop(Feature):
-    """Notices the same call giving the same result, in a row, with no file changed between."""
+    """Detects the same call giving the same result several times in a row, with no file changed in between."""
 
     _last: object = None
     _count = 0
 
     async def before_message(self, turn: Turn, message: UserMessage) -> UserMessage:
-        """Words from the user start the count afresh."""
+        """Reset the count when the user sends a message."""
         if not message.automatic:
-            self._last, self._count = None, 0
+            self._last = None
+            self._count = 0
         return message
 
     async def after_call(self, turn: Turn, call: ToolCall, result: ToolResult) -> ToolResult:
-        """Count, and tell the model. How long a test run took does not make its result a new one."""
+        """Count repeats, and tell the model. Durations are ignored when results are compared."""
         seen = (call.name, call.arguments, _DURATION.sub("", result.text), turn.revision)
         self._count = self._count + 1 if seen == self._last and not call.name.startswith("background_") else 1
         self._last = seen
@@ -61,9 +65,10 @@ class StuckLoop(Feature):
         return replace(result, text=f"{result.text}\n{note}")
 
     async def after_step(self, turn: Turn) -> None:
-        """Stop, now that every call has its result."""
+        """Stop a stuck turn, now that every call has its result."""
         if (count := self._count) >= STOP_AT:
-            self._last, self._count = None, 0
+            self._last = None
+            self._count = 0
             raise LimitError(
                 f"Stopped a stuck loop: the same call gave the same result {count} times. "
                 "Give the model a hint, or switch models."

@@ -19,11 +19,11 @@ class Memory(Feature):
 
     @cached_property
     def store(self) -> MemoryStore:
-        """The notes."""
+        """The store of notes."""
         return MemoryStore(self.parts.settings.root)
 
     async def before_turn(self, turn: Turn) -> None:
-        """Read the digest once a session, so that the prompt holds still. Memory that cannot be read stops nothing."""
+        """Read the digest once per session, so that the prompt is stable. Unreadable memory is only a warning."""
         if self._read_for == self.parts.session.id:
             return
         self._read_for = self.parts.session.id
@@ -33,7 +33,7 @@ class Memory(Feature):
             self.parts.emit(Notice(explain(error), "warning"))
 
     def prompt(self) -> str:
-        """The digest."""
+        """Return the digest."""
         return self._digest
 
     @tool(risk=ToolRisk.MEDIUM, deferred=True)

@@ -1,4 +1,4 @@
-"""Stores how each turn ended, which a replay could not tell from the messages."""
+"""Records how each turn ended, which a replay could not tell from the messages."""
 
 from dataclasses import asdict
 
@@ -10,7 +10,7 @@ class Outcome(Feature):
     """Records each turn's status, test verdict, usage and changed files in the session."""
 
     async def after_turn(self, turn: Turn) -> None:
-        """Record the turn's end, unless that alone would bring a session into being."""
+        """Record the turn's outcome, unless the session is otherwise empty."""
         if self.parts.session.entries:
             ending = {"status": turn.status, "error": turn.error, "checks": turn.checks, "usage": asdict(turn.usage)}
             self.parts.session.record(OUTCOME_RECORD, ending | {"files_changed": sorted(turn.files_changed)})

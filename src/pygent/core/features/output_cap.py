@@ -8,14 +8,14 @@ from pygent.messages import ToolCall
 from pygent.tools.context import ToolResult
 from pygent.workspace.spill import shorten
 
-MAX_DIFF = 1_000_000  # Of the copy that the session keeps. An approval shows the whole diff.
+MAX_DIFF = 1_000_000  # For the copy in the session. An approval shows the whole diff.
 
 
 class OutputCap(Feature):
-    """Keeps the head and tail of a long result, and the whole in a file. It must come after any masking."""
+    """Keeps the start and end of a long result, and saves all of it to a file. It must run after redaction."""
 
     async def after_call(self, turn: Turn, call: ToolCall, result: ToolResult) -> ToolResult:
-        """Cut out the middle, and say where it is."""
+        """Cut out the middle of a long result, and say where the full text is."""
         if (excess := len(result.diff) - MAX_DIFF) > 0:
             result = replace(result, diff=f"{result.diff[:MAX_DIFF]}\n[{excess:,} more characters.]\n")
         if len(result.text) <= self.parts.output_limit:

@@ -1,4 +1,4 @@
-"""Holds a turn's answer to a JSON Schema."""
+"""Validates a turn's answer against a JSON Schema."""
 
 import json
 import re
@@ -55,7 +55,7 @@ class OutputSchema(Feature):
             )
 
     async def after_turn(self, turn: Turn) -> None:
-        """Give a script no text that it could mistake for the answer."""
+        """Clear the text of a turn that did not finish, so that a script cannot mistake it for the answer."""
         if self._validator and turn.status != "finished":
             turn.reply = replace(turn.reply, text="")
 
@@ -85,7 +85,7 @@ def _validator_for(schema: Json) -> Any:
         raise UsageError(f"The output schema is not valid at {error.json_path}: {error.message[:300]}.") from None
     except Unresolvable:
         raise UsageError(
-            f'The output schema refers to "{reference}", which it does not hold. Put it in "$defs".'
+            f'The output schema refers to "{reference}", which it does not contain. Put it in "$defs".'
         ) from None
     except (TypeError, AttributeError, RecursionError):
         raise UsageError('The output schema is not valid JSON Schema. Check its "$schema" and its nesting.') from None

@@ -1,4 +1,4 @@
-"""The model's list of steps, and telling it when it may only plan."""
+"""The model's plan, and the messages that tell it when plan mode is on."""
 
 from typing import Annotated, Any, Literal
 
@@ -37,7 +37,7 @@ Steps = Annotated[list[Annotated[Step, BeforeValidator(_as_step)]], Field(max_le
 
 
 class Planning(Feature):
-    """Stores the plan in the session. A change of mode is told in a message, so that the prompt holds still."""
+    """Stores the plan in the session. A change of mode is sent as a message, so that the prompt stays stable."""
 
     _told_planning = False
 
@@ -50,14 +50,14 @@ class Planning(Feature):
         return f"Plan updated: {sum(step.status == 'done' for step in steps)} of {len(steps)} done."
 
     async def before_turn(self, turn: Turn) -> None:
-        """Read what the model was last told from the session, which may have been resumed or rewound."""
+        """Find the mode that the model was last told, since the session may have been resumed or rewound."""
         messages = (entry.message for entry in reversed(self.parts.session.branch))
         notes = (message.text for message in messages if isinstance(message, UserMessage) and message.automatic)
         self._told_planning = next((note for note in notes if note in (PLAN_MODE, WORK_MODE)), None) == PLAN_MODE
         self._tell_mode()
 
     async def after_step(self, turn: Turn) -> None:
-        """Tell of a change in mid-turn, unless the turn is over anyway."""
+        """Report a change of mode during a turn, unless the turn is ending."""
         if turn.reply.tool_calls or self.parts.inbox:
             self._tell_mode()
 

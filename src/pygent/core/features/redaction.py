@@ -1,4 +1,4 @@
-"""Keeps secrets out of what the model, the session and the log get from tools."""
+"""Redacts secrets from the tool results that the model, the session and the log receive."""
 
 import json
 from dataclasses import replace
@@ -14,7 +14,7 @@ class Redaction(Feature):
     """Redacts secrets in results, and refuses calls that would write a placeholder back."""
 
     async def before_call(self, turn: Turn, call: ToolCall) -> ToolCall:
-        """Refuse a call that could put a mask where the real value was."""
+        """Reject a call that could replace a real value with its placeholder."""
         tool = self.parts.tools.find(call.name)
         if tool and (found := MASK.search(json.dumps(call.arguments))) and not tool.only_reads(call.arguments):
             raise ToolError(
@@ -24,6 +24,6 @@ class Redaction(Feature):
         return call
 
     async def after_call(self, turn: Turn, call: ToolCall, result: ToolResult) -> ToolResult:
-        """Mask the text and the diff."""
+        """Redact the text and the diff."""
         settings = self.parts.settings
         return replace(result, text=redact(result.text, settings), diff=result.diff and redact(result.diff, settings))

@@ -1,4 +1,4 @@
-"""Tells the user when `auto` mode has no sandbox, and the model when the sandbox may have stopped a command."""
+"""Tells the user when `auto` mode has no sandbox, and the model when the sandbox may have blocked a command."""
 
 import asyncio
 import re
@@ -21,29 +21,29 @@ _SIGNS = re.compile(
     r"|getaddrinfo|enotfound|econnrefused|erofs|eacces|bwrap:|/\.(ssh|aws|gnupg|kube|docker|config)|\.sock\b"
     r"|/tmp/\S+ no such file|no such file or directory: ./tmp/|network (connectivity is|was) disabled"
 )
-_QUIET = 200  # A failure with less output than this, such as `curl -s`, shows no sign either way.
+_QUIET = 200  # A failure with less output than this, as from `curl -s`, does not show its cause.
 
 
 class Sandboxing(Feature):
-    """Speaks for the gate's sandbox, and ends it."""
+    """Reports the sandbox's status, and stops it when the agent closes."""
 
     def __init__(self, parts: AgentContext) -> None:
         super().__init__(parts)
         self._checked = False
 
     async def close(self) -> None:
-        """End the sandbox."""
+        """Stop the sandbox."""
         await asyncio.to_thread(self.parts.gate.close)
 
     async def before_turn(self, turn: Turn) -> None:
-        """Say once if `auto` mode will have to ask."""
+        """Warn, once, if `auto` mode has no sandbox and will have to ask."""
         if self.parts.gate.mode == "auto" and not self._checked:
             self._checked = True
             if obstacle := await asyncio.to_thread(self.parts.gate.sandbox.start):
-                self.parts.emit(Notice(f"In auto mode commands will ask, since {obstacle}.", "warning"))
+                self.parts.emit(Notice(f"In auto mode commands will need approval, because {obstacle}.", "warning"))
 
     async def around_call(self, turn: Turn, action: Action, call_next: CallNext) -> ToolResult:
-        """Add the way out to a result that looks like the sandbox's doing."""
+        """Add a hint to a result that looks as if the sandbox caused the failure."""
         result = await call_next()
         if not action.context.confine:
             return result

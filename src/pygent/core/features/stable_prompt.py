@@ -41,7 +41,8 @@ class StablePrompt(Feature):
 
     async def before_request(self, turn: Turn, request: Request) -> Request:
         """Send the session's own system prompt, and record what is new."""
-        parts, stored = self.parts, self._stored
+        parts = self.parts
+        stored = self._stored
         new: dict[str, object] = {}
         if stored.system is None:
             new["text"] = stored.system = stored.instructions = request.messages[0].text

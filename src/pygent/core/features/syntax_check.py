@@ -1,4 +1,4 @@
-"""Tells the model of a syntax error in the result of the edit that made it."""
+"""Reports a syntax error to the model in the result of the edit that caused it."""
 
 import asyncio
 from dataclasses import replace
@@ -9,10 +9,10 @@ from pygent.tools.context import ToolResult
 
 
 class SyntaxCheck(Feature):
-    """The edit stands, since it may be the first of several that belong together."""
+    """Checks the syntax of edited files. The edit is kept, since it may be the first of several related ones."""
 
     async def around_call(self, turn: Turn, action: Action, call_next: CallNext) -> ToolResult:
-        """Parse what a call wrote."""
+        """Parse the files that a call wrote."""
         result = await call_next()
         if not (result.ok and action.proposal):
             return result

@@ -12,10 +12,10 @@ _FILLER = {"a", "an", "and", "for", "in", "of", "on", "or", "the", "to", "tool",
 
 
 class ToolFinder(Feature):
-    """Names the deferred tools in the prompt, and loads those that match a query."""
+    """Lists the deferred tools in the prompt, and loads those that match a query."""
 
     def prompt(self) -> str:
-        """A name for each deferred tool, and a line for each group of them, loaded or not."""
+        """List each deferred tool by name, and each group of them in a line, whether or not they are loaded."""
         tools = self.parts.tools
         names = [tool.name for tool in tools if tool.deferred and tool.source not in tools.groups]
         if not tools.find("find_tools") or not (names or tools.groups):
@@ -32,7 +32,7 @@ class ToolFinder(Feature):
         floor = max(1, max(scores.values(), default=0) / 2)
         exact = [tool for tool in deferred if tool.name.lower() in named]
         near = sorted((tool for tool in deferred if scores[tool.name] >= floor), key=lambda tool: -scores[tool.name])
-        # A query of names alone means those tools, and not all that share a word with them.
+        # A query that holds only tool names means those tools, not all that share a word with them.
         found = exact if len(exact) == len(named) else exact + [tool for tool in near if tool not in exact]
         if not found:
             raise ToolError(f"No tool matches. There are: {', '.join(scores) or 'no more'}.")
@@ -50,11 +50,13 @@ def _description(tool: Tool) -> str:
 
 
 def _score(tool: Tool, words: set[str]) -> int:
-    name, source, description = _words(tool.name), _words(tool.source), _words(_description(tool))
+    name = _words(tool.name)
+    source = _words(tool.source)
+    description = _words(_description(tool))
     return 3 * len(words & name) + 2 * len(words & source) + len(words & description)
 
 
 def _words(text: str) -> set[str]:
-    """The words of prose, snake_case or camelCase, with a plural counted as its singular."""
+    """Split prose, snake_case or camelCase into words, with plurals made singular."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()
     return {word.removesuffix("s") or word for word in re.findall(r"[^\W_]+", spaced)}

@@ -1,4 +1,4 @@
-"""Records what each call does to files, so that it can be taken back, and tells the model when it was."""
+"""Records the file changes of each call so that they can be undone, and tells the model about undo and redo."""
 
 import asyncio
 import threading
@@ -19,16 +19,16 @@ from pygent.workspace.undo.recorder import Recorder
 from pygent.workspace.undo.states import Change, State, kind_of
 from pygent.workspace.undo.store import UndoStore
 
-BASELINE_DELAY = 0.5  # Seconds that the first request has to itself.
+BASELINE_DELAY = 0.5  # Seconds to wait, so that the baseline does not slow the first request.
 BASELINE_NOTICE_DELAY = 2.0  # Seconds that a call waits for the baseline before the user is told why.
 NAMES_SHOWN = 20
 
 
 class Undo(Feature):
-    """Brackets every call that could change a file, and keeps `files_changed` and `revision` right.
+    """Records every call that could change a file, and updates `files_changed` and `revision`.
 
     Args:
-        parts: The agent's parts.
+        parts: The agent's components.
         hooks_may_write: Whether hooks run with a tool's calls, and so may change files that the calls do not name.
     """
 
@@ -40,16 +40,17 @@ class Undo(Feature):
         self._opening = threading.Lock()
         self._timer: asyncio.TimerHandle | None = None
         self._baseline: asyncio.Future[None] | None = None
-        self._turn_id, self._title = new_id(), ""
+        self._turn_id = new_id()
+        self._title = ""
         self._at_turn_start: dict[str, State | None] = {}
         self._said: set[str] = set()
 
     async def start(self) -> None:
-        """Have the baseline made in the background."""
+        """Schedule the baseline scan in the background."""
         self._timer = asyncio.get_running_loop().call_later(BASELINE_DELAY, self._start_baseline)
 
     async def close(self) -> None:
-        """Stop the baseline, and leave the store in good order."""
+        """Stop the baseline scan, and close the store."""
         if self._timer:
             self._timer.cancel()
         if self._baseline or self._recorder:
@@ -59,10 +60,11 @@ class Undo(Feature):
             await self._baseline
 
     async def before_turn(self, turn: Turn) -> None:
-        """Begin a new step of the history, and tell the model what was taken back since its last."""
+        """Start a new entry in the undo history, and tell the model what was undone or redone since its last turn."""
         titles = (opening_words(message, 60) for message in self.parts.inbox)
         self._title = next(filter(None, titles), self._title)
-        self._turn_id, self._at_turn_start = new_id(), {}
+        self._turn_id = new_id()
+        self._at_turn_start = {}
         if self.parts.session.branch:
             with suppress(OSError, PygentError):
                 self._tell_model(await asyncio.to_thread(lambda: UndoStore(self.parts.settings).journal.restorations()))
@@ -78,7 +80,8 @@ class Undo(Feature):
 
         session = self.parts.session
         call = CallRecord(self._turn_id, self._title, session.id, session.branch[-1].id if session.branch else "")
-        bracket, recorded = ExitStack(), list[CallRecord]()
+        bracket = ExitStack()
+        recorded = list[CallRecord]()
         try:
             await self._record(lambda: self._begin(bracket, recorded, call, paths, scan=scan))
             if scan and self._recorder and self._recorder.blind:
@@ -91,8 +94,9 @@ class Undo(Feature):
                 self._account(turn, [change for one in recorded for change in one.changes])
 
     def _needs_scan(self, action: Action, paths: list[Path]) -> bool:
-        """Whether a call may change more than the files that it names. Only built-in tools are believed."""
-        tool, assessment = action.tool, action.assessment
+        """Return whether a call may change more than the files that it names. Only built-in tools are trusted."""
+        tool = action.tool
+        assessment = action.assessment
         if tool.source != "built-in" or self._hooks_may_write(tool.name):
             return True
         runs_programs = assessment.sandboxable or bool(action.targets("shell"))
@@ -118,8 +122,9 @@ class Undo(Feature):
             return self._recorder
 
     async def _record(self, work: Callable[[], object]) -> None:
-        """Do some of the recording to its end, interrupt or not. If it fails the call goes on: it may be the mend."""
-        future, interrupt = asyncio.get_running_loop().run_in_executor(None, work), None
+        """Run a recording step to completion, even if interrupted. If it fails, the call still runs: it may fix it."""
+        future = asyncio.get_running_loop().run_in_executor(None, work)
+        interrupt = None
         while not future.done():
             try:
                 await asyncio.wait([future])
@@ -134,7 +139,7 @@ class Undo(Feature):
 
     def _start_baseline(self) -> asyncio.Future[None]:
         def make() -> None:
-            with suppress(OSError, PygentError):  # The first call meets the same fault, and reports it.
+            with suppress(OSError, PygentError):  # The first call hits the same error, and reports it.
                 self._open().make_baseline()
 
         self._baseline = self._baseline or asyncio.get_running_loop().run_in_executor(None, make)
@@ -143,7 +148,7 @@ class Undo(Feature):
     async def _await_baseline(self) -> None:
         baseline = self._start_baseline()
         if not baseline.done() and (await asyncio.wait([baseline], timeout=BASELINE_NOTICE_DELAY))[1]:
-            self.parts.emit(Notice("Keeping a copy of the project first, so that this can be undone."))
+            self.parts.emit(Notice("Saving a snapshot of the project first, so that this can be undone."))
             await asyncio.wait([baseline])
 
     def _account(self, turn: Turn, changes: list[Change]) -> None:
@@ -170,7 +175,7 @@ class Undo(Feature):
         known = {entry.id for entry in session.branch}
         news = [one for one in restorations if one.id not in told and not known.isdisjoint(one.entries)]
         lines = [
-            f"The user {'put back' if one.redoes else 'took back'} your changes to {_some(names)}."
+            f"The user {'redid' if one.redoes else 'undid'} your changes to {_some(names)}."
             for one in news
             if (names := [change.name for change in one.changes if not change.of_folder])
         ]

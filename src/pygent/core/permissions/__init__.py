@@ -1,1 +1,1 @@
-"""Decides whether a call runs, asks or is refused."""
+"""Decides whether a call is allowed, needs approval or is denied."""

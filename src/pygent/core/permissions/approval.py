@@ -1,4 +1,4 @@
-"""The question that the gate puts to the user, and the answer."""
+"""An approval request for the user, and the user's decision."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
@@ -10,18 +10,18 @@ from pygent.workspace.changes import FileChange
 
 @dataclass(frozen=True)
 class ApprovalRequest:
-    """A call that waits for a yes or a no.
+    """A call that waits for the user's approval.
 
     Attributes:
         id: The call's id.
         name: The tool.
-        arguments: As the model gave them.
+        arguments: The arguments as the model gave them.
         risk: The call's risk.
-        reason: Why it is asking.
+        reason: Why approval is needed.
         command: The command line that would run, if any.
         changes: What would be written, if that is known.
         offers_edits: Whether `Decision.allow_edits` would be honoured.
-        rules: Short rules that would let such a call run unasked, to offer for keeping.
+        rules: Suggested `allow` rules that would let such calls run without approval.
     """
 
     id: str
@@ -46,12 +46,12 @@ class Decision:
 
     Attributes:
         approved: Whether the call may run.
-        reason: With a refusal, words that the model gets.
+        reason: The reason for a denial, which is sent to the model.
         allow_edits: Approve edits for the rest of the session too.
         arguments: Run with these in place of the model's.
         contents: Bytes to write in place of the proposed ones, by the name of the change.
-        rules: `allow` rules to keep.
-        scope: Whether the rules hold for this session, or for this project from now on.
+        rules: `allow` rules to save.
+        scope: Whether the rules apply to this session, or for this project from now on.
     """
 
     approved: bool

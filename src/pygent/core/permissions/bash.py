@@ -1,7 +1,7 @@
 """Finds the commands and redirections in a shell line.
 
-tree-sitter-bash is made for editors, and in corners it reads a line differently from bash. So its tree is believed
-only where the source bears it out: what lies between two nodes must be blank, and a leaf must hide no expansion.
+tree-sitter-bash is made for editors, and in edge cases it parses a line differently from bash. So its tree is trusted
+only where the source confirms it: the text between two nodes must be blank, and a leaf must contain no expansion.
 """
 
 import re
@@ -43,12 +43,12 @@ _IN_HEREDOC = re.compile(r"\\[^\n]|\$\{\w+\}|\$\(([^()#]*)\)|`([^`\\]*)`|(\$[({[
 
 @dataclass
 class Line:
-    """What a line holds.
+    """The contents of a shell line.
 
     Attributes:
         commands: Each simple command, with its `NAME=value` words first.
-        files: What it redirects from and to.
-        unsafe_reason: Why there may be more to it than that, if there may.
+        files: The targets of its redirections.
+        unsafe_reason: Why the line may do more than these fields show, or an empty string.
         loops: Whether a part can run more than once.
     """
 
@@ -59,11 +59,11 @@ class Line:
 
 
 class _Misread(Exception):
-    """The tree may not be what bash would make of the source."""
+    """The tree may differ from how bash would parse the source."""
 
 
 def parse(source: str) -> Line:
-    """Take a line apart. One that cannot be read for sure yields a guess at its commands, and an unknown one."""
+    """Parse a line. If it cannot be parsed reliably, the result has a guess at its commands, plus an unknown one."""
     line = Line()
     try:
         _Reader(source, line).read()
@@ -101,8 +101,9 @@ class _Reader:
         _expect(len(source) <= MAX_CHARACTERS and not re.search("[\0-\x08\x0b-\x1f\ud800-\udfff]", source))
         # In a here-document, tree-sitter goes back to the start of the row for each `$`.
         _expect("<<" not in source or sum(len(row) * row.count("$") for row in source.split("\n")) < 1_000_000)
-        # It cannot read `<<EOF 2>&1 | tail`, where `2>&1` changes nothing that is judged.
-        self.source, self.line = re.sub(r"""(<<-? ?(['"]?)\w+\2) 2>&1(?= *[|&;])""", r"\1", source).encode(), line
+        # It cannot parse `<<EOF 2>&1 | tail`, and the `2>&1` does not affect permissions.
+        self.source = re.sub(r"""(<<-? ?(['"]?)\w+\2) 2>&1(?= *[|&;])""", r"\1", source).encode()
+        self.line = line
 
     def read(self) -> None:
         from tree_sitter import Parser
@@ -120,7 +121,7 @@ class _Reader:
         return self.source[node.end_byte : node.end_byte + 1]
 
     def children(self, node: "Node", blank: bytes = b" \t\n") -> list["Node"]:
-        """A node's children, once it is sure that only blanks lie between them."""
+        """Return a node's children, after checking that only blanks lie between them."""
         position = node.start_byte
         for start, end in [*(child.byte_range for child in node.children), (node.end_byte, 0)]:
             if gap := self.source[position:start]:
@@ -131,7 +132,8 @@ class _Reader:
 
     def statement(self, node: "Node", trailing: Sequence["Node"] = ()) -> None:
         """Read a statement. `trailing` are redirections, and the words after them, that belong to its last command."""
-        kind, text = node.type, self.text(node).lstrip(" ")
+        kind = node.type
+        text = self.text(node).lstrip(" ")
         if kind == "command":
             self.command([*self.children(node, b" \t"), *trailing])
         elif kind == "redirected_statement":
@@ -166,11 +168,11 @@ class _Reader:
         elif kind in _WORDS:
             self.word(node)
         elif node.is_named and not (kind == "test_command" and _PLAIN_TEST.fullmatch(text)):
-            self.unjudged(node)
+            self.mark_unsafe(node)
 
-    def unjudged(self, node: "Node") -> None:
-        """Arithmetic, a function and the like can run what a variable holds, so no rule vouches for them."""
-        self.line.unsafe_reason = self.line.unsafe_reason or f"no rule can vouch for `{self.text(node)[:40]}`"
+    def mark_unsafe(self, node: "Node") -> None:
+        """Mark the line as unsafe: arithmetic, functions and the like can run the contents of a variable."""
+        self.line.unsafe_reason = self.line.unsafe_reason or f"no rule can allow `{self.text(node)[:40]}`"
         self.line.loops = True
         if node.type in ("declaration_command", "unset_command"):
             self.line.commands.append(tuple(Word(self.text(child)) for child in node.children))
@@ -205,7 +207,8 @@ class _Reader:
         return Word(text, "unknown")
 
     def expansions(self, node: "Node") -> None:
-        kind, text = node.type, self.text(node)
+        kind = node.type
+        text = self.text(node)
         if kind in ("command_substitution", "process_substitution"):
             _expect(not text.lstrip().startswith("$(("))
             self.statement(node)
@@ -218,7 +221,7 @@ class _Reader:
         elif kind in _INERT:
             _expect(_INERT[kind].fullmatch(text))
         elif not _PLAIN_EXPANSION.fullmatch(text.strip(" ")):
-            self.unjudged(node)
+            self.mark_unsafe(node)
 
     def redirect(self, node: "Node") -> list[Word]:
         """Read a redirection, and return the arguments that tree-sitter put inside it."""

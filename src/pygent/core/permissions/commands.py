@@ -1,4 +1,4 @@
-"""What a simple command really runs: behind variables, a path, options, or a program that starts another."""
+"""Finds what a simple command really runs, behind environment variables, a path, options or a wrapper program."""
 
 import os
 import re
@@ -21,7 +21,7 @@ _RUNNERS = re.compile(
     r"(uv|poetry|pdm|pipenv|hatch|conda) run |(npm|pnpm|yarn|bundle) exec |(npx|uvx|bunx) |python[\d.]* -m "
 )
 _ASSIGNMENT = re.compile(r"(\w+)\+?=")
-# Variables that change neither which program runs nor what it loads.
+# Environment variables that change neither which program runs nor what it loads.
 _HARMLESS = re.compile(
     r"CI|DEBUG|LANG|LC_[A-Z]+|TZ|TERM|COLUMNS|(NO|FORCE)_COLOR|NODE_ENV|RUST_(BACKTRACE|LOG)|CGO_ENABLED"
     r"|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|HASHSEED)|[A-Z]|[a-z][a-z0-9]*"
@@ -36,7 +36,7 @@ class Command:
         words: The program and its arguments; none if only variables are set.
         variables: The `NAME=value` words before it that could change what it does.
         inner: What it starts in turn, as with `timeout 5 make`.
-        aliases: Other readings, for the rules that restrict: `git push` for `/usr/bin/git -C x push`.
+        aliases: Other spellings, for `ask` and `deny` rules: `git push` for `/usr/bin/git -C x push`.
     """
 
     words: Words
@@ -56,18 +56,18 @@ class Command:
 
     @cached_property
     def is_known(self) -> bool:
-        """Whether it is sure which program this is."""
+        """Whether it is certain which program this is."""
         return all(word.kind == "fixed" and " " not in word.text for word in self.words[:1])
 
     def walk(self) -> Iterator["Command"]:
-        """This command and all that it starts."""
+        """Yield this command and every command that it starts."""
         yield self
         for command in self.inner:
             yield from command.walk()
 
 
 def commands_in(line: Line, depth: int = 0) -> tuple[Command, ...]:
-    """The commands of a line. The redirections and doubts of a line within it, as in `sh -c`, are added to it."""
+    """Return a line's commands. The redirections and `unsafe_reason` of a nested line (`sh -c`) are added to it."""
     commands = (_command(words, line, depth) for words in dict.fromkeys(line.commands))
     return tuple(command for command in commands if command.words or command.variables)
 
@@ -79,11 +79,12 @@ def _command(words: Words, line: Line, depth: int) -> Command:
     variables = tuple(word for word in words[:start] if not _HARMLESS.fullmatch(word.text.partition("=")[0]))
     if not (words := words[start:]):
         return Command((), variables)
-    program, arguments = os.path.basename(words[0].text), words[1:]
+    program = os.path.basename(words[0].text)
+    arguments = words[1:]
     if program in ("printf", "test") and any(word.text.startswith("-v") for word in arguments):
-        line.unsafe_reason = f"no rule can vouch for `{program} -v`"
+        line.unsafe_reason = f"no rule can allow `{program} -v`"
     if program in ("read", "let") and any("[" in word.text or word.kind != "fixed" for word in arguments):
-        line.unsafe_reason = f"no rule can vouch for `{program}` with these arguments"  # A name can be `a[$(...)]`.
+        line.unsafe_reason = f"no rule can allow `{program}` with these arguments"  # A name can be `a[$(...)]`.
     inner = tuple(_started_by(program, arguments, line, depth + 1))
     return Command(words, variables, inner, tuple(_aliases((Word(program, words[0].kind), *arguments), depth)))
 
@@ -98,7 +99,7 @@ def _started_by(program: str, arguments: Words, line: Line, depth: int) -> Itera
         if flag is not None:
             yield from _script(tuple(operands[:1]), line, depth)
         if not operands or operands[0].kind != "fixed" or (flag is not None and "o" in texts[flag]):
-            yield Command((UNKNOWN,))  # The script comes from standard input, or who knows where.
+            yield Command((UNKNOWN,))  # The script comes from stdin, or from an unknown source.
     elif program == "find":
         for start in (n + 1 for n, text in enumerate(texts) if text in ("-exec", "-execdir", "-ok", "-okdir")):
             end = next((n for n in range(start, len(texts)) if texts[n] in (";", "+")), len(texts))
@@ -107,9 +108,9 @@ def _started_by(program: str, arguments: Words, line: Line, depth: int) -> Itera
     elif program in _WRAPPERS and not (program == "command" and texts[:1] in (["-v"], ["-V"])):
         start = next((n for n, text in enumerate(texts) if not re.match(r"-|[\d.]+[smhd]?$", text)), len(texts))
         if any(re.match("-(?![0r]$|n?[0-9]*$)", text) for text in texts[:start]) or program in ("flock", "watch"):
-            line.unsafe_reason = f"it is not sure what `{program}` runs with these options"
+            line.unsafe_reason = f"it is unclear what `{program}` runs with these options"
         if start < len(texts) and _ASSIGNMENT.match(texts[start]) and program not in ("env", "sudo", "time"):
-            line.unsafe_reason = f"it is not sure what `{program}` runs"
+            line.unsafe_reason = f"it is unclear what `{program}` runs"
         if start < len(texts):
             yield _command((*arguments[start:], *([UNKNOWN] if program == "xargs" else [])), line, depth)
 
@@ -120,13 +121,14 @@ def _script(words: Words, line: Line, depth: int) -> tuple[Command, ...]:
         inner.commands.append((UNKNOWN,))
     commands = commands_in(inner, depth)
     line.files += inner.files
-    line.unsafe_reason, line.loops = line.unsafe_reason or inner.unsafe_reason, line.loops or inner.loops
+    line.unsafe_reason = line.unsafe_reason or inner.unsafe_reason
+    line.loops = line.loops or inner.loops
     return commands
 
 
 def _aliases(words: Words, depth: int) -> Iterator[Words]:
     yield words
-    # Nobody knows which options take a value, so any word among the leading options may be the first real one.
+    # It is unknown which options take a value, so any word among the leading options may be the subcommand.
     for start in _after_options(words, 1):
         yield (words[0], *words[start:])
     runner = _RUNNERS.match(" ".join(word.text for word in words[:3]) + " ")

@@ -1,4 +1,4 @@
-"""All that the decision needs to know about a call. The disk is consulted here, so that the decision need not."""
+"""Gathers the facts about a call. All disk access happens here, so that the decision is a pure function."""
 
 import glob
 import os
@@ -26,23 +26,23 @@ _NO_FILES = {"echo", "printf", "basename", "dirname", "tr", "sleep"}
 
 @dataclass(frozen=True)
 class EscalatedAssessment(Assessment):
-    """An assessment that is HIGH for its paths. `own_risk` is what the tool itself said."""
+    """An assessment that was raised to HIGH because of its paths. `own_risk` is what the tool itself declared."""
 
     own_risk: ToolRisk = ToolRisk.HIGH
 
 
 @dataclass(frozen=True)
 class Script:
-    """A command line, taken apart.
+    """A parsed command line.
 
     Attributes:
         text: The line.
         commands: What it starts.
         redirects: The files that the shell itself opens.
-        named: The files that its arguments name, which the programs may well open.
-        unknown_paths: What it does to files whose names are not known until it runs.
-        unsafe_reason: Why no rule for its parts can allow it, if so.
-        complete: Whether `named` holds every file that its arguments could come to name.
+        named: The files that its arguments name, which the programs may open.
+        unknown_paths: The kinds of access to files whose names are not known until it runs.
+        unsafe_reason: Why rules for its parts cannot allow it, or an empty string.
+        complete: Whether `named` holds every file that its arguments could expand to.
     """
 
     text: str
@@ -55,14 +55,14 @@ class Script:
 
     @cached_property
     def match_candidates(self) -> set[str]:
-        """Every text that a rule which restricts is held against."""
+        """Every text that an `ask` or `deny` rule is matched against."""
         commands = [command for outer in self.commands for command in outer.walk()]
         aliases = [" ".join(word.text for word in words) for command in commands for words in command.aliases]
         return {self.text.strip(), *(command.text for command in commands), *aliases}
 
     @cached_property
     def open_ended(self) -> list[str]:
-        """For each reading that has an unknown word, the text before that word."""
+        """For each spelling that has an unknown word, the text before that word."""
         commands = (command for outer in self.commands for command in outer.walk())
         starts = []
         for words in (words for command in commands for words in (command.words, *command.aliases)):
@@ -84,8 +84,10 @@ class CallFacts:
 
 
 def examine(name: str, assessment: Assessment, places: PathClassifier, *, lines: bool = True) -> CallFacts:
-    """Gather the facts. Without `lines`, command lines are left unparsed and so in doubt, which saves the parser."""
-    path_accesses, scripts, hosts = [], [], []
+    """Gather the facts. With `lines` false, command lines count as unsafe, which avoids loading the parser."""
+    path_accesses = []
+    scripts = []
+    hosts = []
     for effect in assessment.effects:
         if effect.kind == "shell":
             scripts.append(
@@ -105,11 +107,13 @@ def _script(text: str, places: PathClassifier) -> Script:
     commands = [command for outer in outermost for command in outer.walk()]
     folders, sure = _folders(commands, str(places.root), loops=line.loops)
 
-    redirects, unknown_paths, unsafe_reason = [], [], line.unsafe_reason
+    redirects = []
+    unknown_paths = []
+    unsafe_reason = line.unsafe_reason
     for access, word in line.files:
         if word.text not in _STREAMS:
             if word.kind != "fixed" or not (sure or word.text.startswith("/")):
-                unsafe_reason = unsafe_reason or f"it is not sure which file `{word.text}` is"
+                unsafe_reason = unsafe_reason or f"it is unclear which file `{word.text}` is"
                 unknown_paths.append(access)
             redirects += [places.access(access, _resolve(folder, word.text)) for folder in folders]
 
@@ -123,8 +127,9 @@ def _script(text: str, places: PathClassifier) -> Script:
 
 
 def _folders(commands: list[Command], root: str, *, loops: bool) -> tuple[list[str], bool]:
-    """Every folder that a part of the line could run in, and whether that is sure. A `cd` may fail, or be skipped."""
-    folders, moves = {root}, 0
+    """Return every folder that a part of the line could run in, and whether that is certain. A `cd` may fail."""
+    folders = {root}
+    moves = 0
     for command in commands:
         if command.program in ("cd", "pushd", "popd", "source", "."):
             target = command.words[-1]
@@ -137,12 +142,14 @@ def _folders(commands: list[Command], root: str, *, loops: bool) -> tuple[list[s
 
 
 def _named(command: Command, folders: list[str]) -> Iterator[tuple[Access, str]]:
-    """The files that a command's arguments name. An empty path stands for ones that cannot be told."""
-    program, arguments = command.program, command.words[1:]
+    """Yield the files that a command's arguments name. An empty path stands for files that cannot be determined."""
+    program = command.program
+    arguments = command.words[1:]
     if program in _NO_FILES:
         return
     if program == "git" and arguments:
-        program, arguments = f"git {arguments[0].text}", arguments[1:]
+        program = f"git {arguments[0].text}"
+        arguments = arguments[1:]
     in_place = program in ("sed", "perl") and any(re.match(r"-\w*i|--in-place", word.text) for word in arguments)
     for word in arguments:
         last = word is arguments[-1] and program in ("cp", "ln", "install")

@@ -1,4 +1,4 @@
-"""The gate that every call passes: it holds the mode and the rules, and asks the user when the policy says to."""
+"""The permission gate that every call passes. It holds the mode and the rules, and asks the user when needed."""
 
 import asyncio
 import shlex
@@ -25,16 +25,16 @@ from pygent.workspace.sandbox import Sandbox
 
 @dataclass
 class _Shared:
-    """What changes during a session, for an agent and its sub-agents alike."""
+    """The state that changes during a session, shared by an agent and its sub-agents."""
 
     mode: Mode
     callback: ApprovalCallback | None
     auto_approved: int = 0
-    one_question: asyncio.Lock = field(default_factory=asyncio.Lock)
+    approval_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Gate:
-    """One session's permissions. With no callback there is nobody to ask, and what would ask is refused."""
+    """One session's permissions. With no callback there is nobody to ask, so a call that needs approval is denied."""
 
     def __init__(self, settings: Settings, callback: ApprovalCallback | None) -> None:
         self.rule_store = RuleStore(settings)
@@ -50,12 +50,12 @@ class Gate:
 
     @property
     def mode(self) -> Mode:
-        """The mode that calls are judged in."""
+        """The current permission mode."""
         return "plan" if self._read_only else self._shared.mode
 
     @property
     def callback(self) -> ApprovalCallback | None:
-        """Who is asked."""
+        """The function that asks the user for approval."""
         return self._shared.callback
 
     @callback.setter
@@ -68,25 +68,26 @@ class Gate:
         self._shared.mode = mode
 
     def child(self, *, read_only: bool = False) -> Self:
-        """A gate for a sub-agent, with this one's mode, rules, sandbox and user. `read_only` holds it to plan mode."""
+        """Return a gate for a sub-agent, with the same mode, rules and sandbox. `read_only` forces plan mode."""
         gate = copy(self)
-        gate._read_only, gate._is_child = read_only or self._read_only, True
+        gate._read_only = read_only or self._read_only
+        gate._is_child = True
         return gate
 
     def close(self) -> None:
-        """End the sandbox, unless it is a parent's."""
+        """Stop the sandbox, unless it belongs to a parent agent."""
         if not self._is_child:
             self.sandbox.close()
 
     def escalate_risk(self, assessment: Assessment) -> Assessment:
-        """Raise a call's risk by what it touches."""
+        """Raise a call's risk to HIGH if it touches a sensitive path."""
         path_accesses = examine("", assessment, self._places, lines=False).path_accesses
         if isinstance(assessment, EscalatedAssessment) or not any(access.risk_reason for access in path_accesses):
             return assessment
         return EscalatedAssessment(ToolRisk.HIGH, assessment.effects, assessment.sandboxable, assessment.risk)
 
     def may_search(self, name: str) -> bool:
-        """Whether a search may look in a file, by its shown name: not if it is a secret, or a rule restricts it."""
+        """Return whether a search may read a file: not if it may hold secrets, or a rule restricts it."""
         path = name if name.startswith("/") else f"{self._root}/{name}"
         for rule in self._unreadable:
             if restricts_path(rule, PathAccess("read", path), self._root):
@@ -94,11 +95,11 @@ class Gate:
         return not self._places.is_guarded(path)
 
     def matches(self, rule: str, name: str, assessment: Assessment) -> bool:
-        """Whether a rule matches a tool's call as a `deny` rule would. A text that is no rule is a `UsageError`."""
+        """Return whether a rule matches a call as a `deny` rule would. An invalid rule raises `UsageError`."""
         return restricts(Rule.parse(rule), examine(name, assessment, self._places), self._root)
 
     def verdict(self, name: str, assessment: Assessment) -> tuple[Verdict, bool]:
-        """What the policy says of a tool's call, and whether that would run in the sandbox."""
+        """Return the policy's verdict on a call, and whether the call would run in the sandbox."""
         policy = Policy(
             self._root,
             self.mode,
@@ -108,31 +109,31 @@ class Gate:
             auto_approve_low_risk=self._permissions.auto_approve_low_risk,
             no_sandbox=self.sandbox.start() if self._wants_sandbox(assessment) else "",
         )
-        # The parser is not even imported where it could not change the outcome.
+        # Skip importing the shell parser where it could not change the outcome.
         runs_anyway = self.mode == "unrestricted" or (assessment.risk is ToolRisk.LOW and policy.auto_approve_low_risk)
         call = examine(name, assessment, self._places, lines=bool(policy.ask or policy.deny or not runs_anyway))
         return decide(call, policy), policy.confines(call)
 
     def check(self, action: Action) -> Allow | Ask:
-        """What the policy says of a call, or a `RefusedError` if it says no. It also sets the call's confinement."""
+        """Return the verdict on a call, or raise `RefusedError` if it is denied. Also sets the call's sandbox."""
         verdict, confined = self.verdict(action.tool.name, action.assessment)
         action.context.confine = self.sandbox.confine if confined else None
         if isinstance(verdict, Deny):
             raise RefusedError(f"Refused: {verdict.reason}.")
         limit = self._permissions.max_consecutive_auto_approvals
         if limit and self._shared.auto_approved >= limit and action.assessment.risk is not ToolRisk.LOW:
-            enough = Ask(f"{limit} calls in a row ran unasked, which is max_consecutive_auto_approvals")
+            enough = Ask(f"{limit} calls in a row ran without approval, which is max_consecutive_auto_approvals")
             return verdict if isinstance(verdict, Ask) else enough
         return verdict
 
     async def authorize(self, action: Action) -> Decision:
-        """Let a call through, asking first if need be, or raise a `RefusedError`."""
+        """Allow a call, asking the user first if needed, or raise `RefusedError`."""
         if self._wants_sandbox(action.assessment):
             await asyncio.to_thread(self.sandbox.start)
         if isinstance(verdict := self.check(action), Ask):
-            waited = self._shared.one_question.locked()
-            async with self._shared.one_question:
-                # The answer to the question before may have settled this one.
+            waited = self._shared.approval_lock.locked()
+            async with self._shared.approval_lock:
+                # The answer to the previous request may have settled this one.
                 if isinstance(verdict := self.check(action) if waited else verdict, Ask):
                     return await self._ask(action, verdict)
         self._shared.auto_approved += action.assessment.risk is not ToolRisk.LOW
@@ -171,6 +172,6 @@ class Gate:
         for text in decision.rules:
             try:
                 self.rule_store.add(text, decision.scope)
-            except (UsageError, OSError) as error:  # The call itself was approved all the same.
+            except (UsageError, OSError) as error:  # The call itself is still approved.
                 action.context.emit(Notice(f"The rule was not saved. {explain(error)}", "warning"))
         return decision

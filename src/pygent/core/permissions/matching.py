@@ -1,4 +1,4 @@
-"""Whether a rule matches. One that restricts is read as widely as it can be, and one that allows as narrowly."""
+"""Matches rules against calls. A `deny` or `ask` rule is read as widely as possible, an `allow` rule as narrowly."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from pygent.core.permissions.path_classifier import PathAccess, is_within
 
 
 def restricts(rule: Rule, call: CallFacts, root: str) -> bool:
-    """Whether a `deny` or `ask` rule matches any part of a call."""
+    """Return whether a `deny` or `ask` rule matches any part of a call."""
     if rule.kind == "shell":
         return any(_fits(rule.pattern, text) for script in call.scripts for text in script.match_candidates)
     if rule.kind in ("read", "write"):
@@ -28,51 +28,51 @@ def restricts(rule: Rule, call: CallFacts, root: str) -> bool:
 
 
 def may_restrict(rule: Rule, call: CallFacts) -> bool:
-    """Whether a `deny` or `ask` rule could match once the unknown words of a line have their values."""
+    """Return whether a `deny` or `ask` rule could match once the unknown words of a line are expanded."""
     if rule.kind != "shell":
         return any(rule.kind in ("read", access) for script in call.scripts for access in script.unknown_paths)
     return any(_pieces(rule.pattern)[0].startswith(start) for script in call.scripts for start in script.open_ended)
 
 
 def restricts_path(rule: Rule, access: PathAccess, root: str) -> bool:
-    """Whether a `deny` or `ask` rule matches a path. `read` binds writes too: an edit or a move would tell."""
+    """Return whether a `deny` or `ask` rule matches a path. `read` also blocks writes, which could reveal content."""
     if rule.kind not in ("read", access.access):
         return False
     base, rest = _split(rule.pattern, root)
-    if access.access == "read" and _clue(rest) not in access.path.lower():
-        return False  # The quick way out, since a search asks about every file.
+    if access.access == "read" and _longest_literal(rest) not in access.path.lower():
+        return False  # A fast path, since a search checks every file.
     if "/" not in rule.pattern.rstrip("/").removeprefix("**/") and not rule.pattern.startswith("~"):
         base = root if is_within(access.path, root) else "/"
     for folder in (base, _real(base)):
         if _covers(folder.lower(), rest.lower(), access.path.lower()):
             return True
         if access.access == "write" and is_within(folder, access.path) and not is_within(root, access.path):
-            return True  # Moving or deleting a folder takes all that it holds.
+            return True  # Moving or deleting a folder affects everything in it.
     return False
 
 
 def allows_path(rule: Rule, access: PathAccess, root: str) -> bool:
-    """Whether an `allow` rule matches a path."""
+    """Return whether an `allow` rule matches a path."""
     if rule.kind != access.access:
         return False
     spelled = [part for part in rule.pattern.split("/") if part.strip("*")]
     if access.guard and not any(fnmatchcase(access.guard, part) or part == access.guard for part in spelled):
         return False
     base, rest = _split(rule.pattern, root)
-    # A link in the project could lead anywhere, so only the user's own folders are followed.
+    # A symlink in the project could lead anywhere, so only those in the user's own folders are resolved.
     return _covers(base if is_within(base, root) else _real(base), rest, access.path)
 
 
 def allowing(rules: Iterable[Rule], command: Command) -> list[Rule]:
-    """The `allow` rules that match a command itself, whatever that starts."""
+    """Return the `allow` rules that match a command itself, ignoring any command that it starts."""
     text = command.text
-    # Most rules fail on their first letter, unless a quote, `~` or `*` stands there.
+    # Most rules fail on their first letter, unless that is a quote, `~` or `*`.
     near = (rule for rule in rules if rule.pattern[:1] == text[:1] or not rule.pattern[:1].isalnum())
     return [rule for rule in near if rule.kind == "shell" and command.is_known and _fits(rule.pattern, text)]
 
 
 def names(rule: Rule, kind: str, name: str) -> bool:
-    """Whether a rule of this kind matches a tool's name or a host."""
+    """Return whether a rule of this kind matches a tool's name or a host."""
     return rule.kind == kind and fnmatchcase(name.lower(), rule.pattern.lower())
 
 
@@ -86,7 +86,7 @@ def _pieces(pattern: str) -> list[str]:
 
 
 def _fits(pattern: str, text: str) -> bool:
-    """`*` stands for any text, and a last ` *` also for none. Nothing else is special."""
+    """Match a shell pattern: `*` matches any text, and a final ` *` also matches nothing."""
     pieces = _pieces(pattern)
     if len(pieces) == 1:
         return text == pieces[0]
@@ -104,7 +104,7 @@ def _fits(pattern: str, text: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def _split(pattern: str, root: str) -> tuple[str, str]:
-    """A glob as the folder before its first wildcard, and the rest. A bare name matches at any depth."""
+    """Split a glob into the folder before its first wildcard, and the rest. A bare name matches at any depth."""
     pattern = os.path.expanduser(pattern).rstrip("/") or "/"
     if "/" not in pattern and pattern not in (".", ".."):
         return root, f"**/{pattern}"
@@ -115,7 +115,7 @@ def _split(pattern: str, root: str) -> tuple[str, str]:
 
 
 @lru_cache(maxsize=1024)
-def _clue(glob: str) -> str:
+def _longest_literal(glob: str) -> str:
     return max(re.split(r"[*?/]", glob.lower()), key=len)
 
 
@@ -127,7 +127,7 @@ def _covers(folder: str, glob: str, path: str) -> bool:
 
 
 def _walk(globs: list[str], parts: list[str]) -> bool:
-    """Whether globs match the first parts of a path. Brackets are plain, as in `app/[id]/page.tsx`."""
+    """Return whether globs match the first parts of a path. Brackets are literal, as in `app/[id]/page.tsx`."""
     reached = {0}
     for glob in globs:
         if glob == "**":

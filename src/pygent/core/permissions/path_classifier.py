@@ -1,4 +1,4 @@
-"""Which paths need more care than the project's ordinary files."""
+"""Classifies the paths that are riskier than the project's ordinary files."""
 
 import os
 import re
@@ -28,9 +28,9 @@ class PathAccess:
     """A path that a call reads or writes.
 
     Attributes:
-        access: Which of the two.
-        path: Absolute, with links resolved.
-        risk_reason: Why that is HIGH risk, if it is.
+        access: Whether it is read or written.
+        path: Absolute, with symlinks resolved.
+        risk_reason: Why the access is HIGH risk, or an empty string.
         guard: The part of the path that a rule must name to allow it, so that `write(**)` does not reach `.git`.
     """
 
@@ -41,26 +41,27 @@ class PathAccess:
 
     @property
     def is_secret(self) -> bool:
-        """Whether the file may hold keys."""
+        """Whether the file may hold secrets."""
         return self.risk_reason == "may hold secrets"
 
 
 def is_within(path: str, folder: str) -> bool:
-    """Whether a path is a folder or lies in it."""
+    """Return whether a path is the folder or is inside it."""
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 def project_folders(settings: Settings) -> list[Path]:
-    """The folders that count as the project."""
+    """Return the folders that count as the project."""
     added = [(settings.root / os.path.expanduser(name)).resolve() for name in settings.permissions.add_dirs]
     return added if is_too_broad(settings.root) else [settings.root, *added]
 
 
 class PathClassifier:
-    """Tells the concern about a path."""
+    """Finds why access to a path is risky, if it is."""
 
     def __init__(self, settings: Settings) -> None:
-        self.root, self._prefix = settings.root, f"{settings.root}/"
+        self.root = settings.root
+        self._prefix = f"{settings.root}/"
         self._folders = [str(folder) for folder in project_folders(settings)]
 
     def access(self, access: Access, path: str) -> PathAccess:
@@ -79,7 +80,7 @@ class PathClassifier:
         return PathAccess(access, path, "" if folder else "is outside the project")
 
     def is_guarded(self, path: str) -> bool:
-        """Whether reading a file needs leave of its own. It is quick, since a search asks about every file."""
+        """Return whether reading a file needs its own approval. It is fast, since a search checks every file."""
         rest = path[len(self._prefix) - 1 :].lower().removesuffix("\n")  # As `$` does in `_SECRET`.
         odd = (
             "/." in rest or "/id_" in rest or "/credentials" in rest or "pygent" in rest or rest.endswith(_KEY_ENDINGS)

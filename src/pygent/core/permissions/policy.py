@@ -1,4 +1,4 @@
-"""The decision, as a pure function."""
+"""The permission decision, as a pure function."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from pygent.messages import ToolRisk
 
 @dataclass(frozen=True)
 class Allow:
-    """The call runs unasked. `rules` are those that it needed for that."""
+    """The call runs without approval. `rules` are the rules that allowed it."""
 
     reason: str
     rules: tuple[Rule, ...] = ()
@@ -24,7 +24,7 @@ class Allow:
 
 @dataclass(frozen=True)
 class Ask:
-    """The call needs the user's word. `rules` made it ask; with the `suggested_rules` it would not have."""
+    """The call needs approval. `rules` required that; `suggested_rules` would allow such a call."""
 
     reason: str
     rules: tuple[Rule, ...] = ()
@@ -33,7 +33,7 @@ class Ask:
 
 @dataclass(frozen=True)
 class Deny:
-    """The call is refused."""
+    """The call is denied."""
 
     reason: str
     rules: tuple[Rule, ...] = ()
@@ -44,7 +44,7 @@ Verdict = Allow | Ask | Deny
 
 @dataclass(frozen=True)
 class Policy:
-    """What a decision depends on besides the call. `no_sandbox` says why there is none; it is empty if there is."""
+    """The inputs of a decision besides the call. `no_sandbox` says why there is no sandbox, or is empty."""
 
     root: str
     mode: Mode = "ask"
@@ -55,12 +55,12 @@ class Policy:
     no_sandbox: str = ""
 
     def confines(self, call: CallFacts) -> bool:
-        """Whether the call runs in the sandbox, if it runs."""
+        """Return whether the call would run in the sandbox."""
         return self.mode == "auto" and call.sandboxable and not self.no_sandbox
 
 
 def decide(call: CallFacts, policy: Policy) -> Verdict:
-    """What happens to a call: `deny` rules, then plan mode, then `ask` rules, then each part on its own merits."""
+    """Decide on a call: first `deny` rules, then plan mode, then `ask` rules, then each part of the call."""
     for rule in policy.deny:
         if restricts(rule, call, policy.root):
             return Deny(f"the rule deny {rule} forbids it", (rule,))
@@ -92,11 +92,11 @@ def decide(call: CallFacts, policy: Policy) -> Verdict:
 
 
 def _parts(call: CallFacts, policy: Policy) -> Iterator[Allow | Ask]:
-    """A verdict for each thing that the call does. All must be `Allow`."""
+    """Yield a verdict for each thing that the call does. All must be `Allow` for it to run without approval."""
     whole = _by_risk(call.risk, policy)
     if rule := next((rule for rule in policy.allow if names(rule, "tool", call.name)), None):
         whole = Allow("", (rule,))
-    # A path rule vouches for reading and editing, but not for all else that a HIGH tool may do.
+    # A path rule allows reading and editing, but not everything else that a HIGH risk tool may do.
     beyond_files = call.risk is ToolRisk.HIGH and isinstance(whole, Ask)
     for access in sorted(call.path_accesses, key=lambda access: not access.risk_reason):
         if access.risk_reason or not beyond_files:
@@ -122,7 +122,7 @@ def _by_risk(risk: ToolRisk, policy: Policy) -> Allow | Ask:
         return Allow("LOW risk calls run") if policy.auto_approve_low_risk else Ask("auto_approve_low_risk is off")
     if risk is ToolRisk.MEDIUM and policy.mode in ("edits", "auto"):
         return Allow(f"MEDIUM risk calls run in {policy.mode} mode")
-    return Ask(f"{risk.name} risk calls ask in {policy.mode} mode")
+    return Ask(f"{risk.name} risk calls need approval in {policy.mode} mode")
 
 
 def _path(access: PathAccess, ordinary: Allow | Ask, policy: Policy) -> Allow | Ask:
@@ -142,7 +142,7 @@ def _script(script: Script, policy: Policy) -> Iterator[Allow | Ask]:
         yield Allow("", (whole_line,))
         return
     if script.unsafe_reason or not (script.commands or script.redirects):
-        yield Ask(script.unsafe_reason or "the line holds no command")
+        yield Ask(script.unsafe_reason or "the line contains no command")
     for command in script.commands:
         yield from _command(command, script, policy)
     for access in script.redirects:
@@ -163,7 +163,7 @@ def _command(command: Command, script: Script, policy: Policy) -> Iterator[Allow
     if rules:
         yield Allow("", (rules[0],))
     elif not command.is_known:
-        yield Ask("it is not sure which program would run")
+        yield Ask("it is unclear which program would run")
     else:
         shown = command.text if len(command.text) <= 60 else f"{command.text[:57]}..."
         suggested_rules = (READ_ONLY_COMMANDS,) if only_reads else for_command(command)

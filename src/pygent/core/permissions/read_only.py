@@ -1,4 +1,4 @@
-"""The built-in set of commands that only read."""
+"""The built-in set of read-only commands."""
 
 import re
 
@@ -34,7 +34,7 @@ NAMES = sorted([*_OPTIONS, "find"])
 
 
 def is_read_only(command: Command) -> bool:
-    """Whether a command changes nothing, and reads no file but those that its words name."""
+    """Return whether a command changes nothing, and reads only the files that its arguments name."""
     if command.variables or not command.words or command.words[0].text not in NAMES:
         return False
     program, *arguments = command.words

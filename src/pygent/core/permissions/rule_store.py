@@ -1,4 +1,4 @@
-"""The rules in force: the config's, and those that the user kept for the session or the project."""
+"""The active rules: those from the config, and those that the user saved for the session or the project."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -18,7 +18,7 @@ Scope = Literal["session", "project"]
 
 @dataclass(frozen=True)
 class Entry:
-    """A rule, what it leads to, and where it is from. Only a rule with a `scope` can be removed by pygent."""
+    """A rule, its outcome and its source. Only a rule with a `scope` can be removed by pygent."""
 
     outcome: Outcome
     rule: Rule
@@ -33,7 +33,9 @@ class RuleStore:
     """One session's rules."""
 
     def __init__(self, settings: Settings) -> None:
-        self._root, permissions, origins = settings.root, settings.permissions, settings.provenance.origins
+        self._root = settings.root
+        permissions = settings.permissions
+        origins = settings.provenance.origins
         outcomes: tuple[Outcome, ...] = ("deny", "ask", "allow")
         self.entries = [
             Entry(outcome, Rule.parse(text), origins.get(f"permissions.{outcome}", "settings"))
@@ -46,11 +48,11 @@ class RuleStore:
         self.entries += [_kept(Rule.parse(text), "project") for text in self._stored()]
 
     def rules(self, outcome: Outcome) -> tuple[Rule, ...]:
-        """The rules that lead to one outcome."""
+        """Return the rules with one outcome."""
         return tuple(entry.rule for entry in self.entries if entry.outcome == outcome)
 
     def add(self, text: str, scope: Scope) -> None:
-        """Add an `allow` rule, or raise a `UsageError` if the text is none."""
+        """Add an `allow` rule, or raise `UsageError` if the text is not a valid rule."""
         entry = _kept(Rule.parse(text), scope)
         if entry not in self.entries:
             self.entries.append(entry)
@@ -58,7 +60,7 @@ class RuleStore:
             self._store(str(entry.rule), present=True)
 
     def remove(self, entry: Entry) -> None:
-        """Drop a rule that was kept, or raise a `UsageError` that says where it is set."""
+        """Remove a saved rule, or raise a `UsageError` that says where the rule is set."""
         if not entry.scope:
             raise UsageError(f"That rule is from {entry.source}. Remove it there.")
         if entry.scope == "project":
@@ -69,12 +71,12 @@ class RuleStore:
         texts = read_record(self._root, RECORD).get("allow", [])
         if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
             raise UsageError(
-                f'{project_state(self._root) / RECORD}: "allow" must be a list of rules. Mend or delete it.'
+                f'{project_state(self._root) / RECORD}: "allow" must be a list of rules. Fix or delete it.'
             )
         return texts
 
     def _store(self, text: str, *, present: bool) -> None:
-        # Read again under a lock: another session may have kept or removed rules since this one began.
+        # Read again under a lock: another session may have saved or removed rules since this one started.
         with wait_for_lock(project_state(self._root) / f"{RECORD}.lock", timeout=10):
             others = [other for other in self._stored() if other != text]
             write_record(self._root, RECORD, {"allow": [*others, text] if present else others})

@@ -1,4 +1,4 @@
-"""The short rule to offer the user, so that the same question does not come again."""
+"""Suggests short `allow` rules, so that the user is not asked the same thing again."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from pygent.core.permissions.path_classifier import PathAccess, is_within
 MAX_LENGTH = 80
 MAX_RULES = 6
 
-# How many words say what a command does. For the rest it is the program alone.
+# How many leading words identify what a command does. For other programs it is the name alone.
 _DEPTHS = (
     (3, re.compile(r"(uv|poetry|pdm|pipenv|hatch|npm|pnpm|yarn|bun|bundle) (run|exec|pip)\b|docker compose|gh ")),
     (3, re.compile(r"python[\d.]* -m |git (stash|remote|worktree|submodule) ")),
@@ -24,15 +24,17 @@ _EXACT |= {"sudo", "doas", "sed", "awk", "tee", "find", "eval"}
 
 
 def for_command(command: Command) -> tuple[str, ...]:
-    """A rule for commands like this one; one for this very command where that would be too wide; or none."""
+    """Suggest a rule for similar commands, or for this exact command if that would be too broad, or none."""
     words = [word.text for word in command.words]
     if words[1:] in ([], ["-"]) and re.fullmatch(r"python[\d.]*|node|ruby|perl|php", command.program):
-        return ()  # The script comes from standard input, so the rule would allow any.
+        return ()  # The script comes from stdin, so the rule would allow any script.
     length = _length(words) if words and command.program not in _EXACT else None
     if length and not any(word.startswith("-") and word != "-m" for word in words[:length]):
-        kept, ending = (*command.variables, *command.words[:length]), " *"
+        kept = (*command.variables, *command.words[:length])
+        ending = " *"
     else:
-        kept, ending = (*command.variables, *command.words), ""
+        kept = (*command.variables, *command.words)
+        ending = ""
     pattern = shlex.join(word.text for word in kept)
     if len(pattern) > MAX_LENGTH or re.search(r"[*\n]", pattern) or any(word.kind != "fixed" for word in kept):
         return ()
@@ -40,7 +42,7 @@ def for_command(command: Command) -> tuple[str, ...]:
 
 
 def for_path(access: PathAccess, root: str) -> tuple[str, ...]:
-    """A rule for the folder of an ordinary file, and for the file alone if it needs care."""
+    """Suggest a rule for the folder of an ordinary file, or for the file alone if it is sensitive."""
     inside = is_within(access.path, root)
     name = os.path.relpath(access.path, root) if inside else access.path
     folder = os.path.dirname(name)
@@ -52,7 +54,7 @@ def for_path(access: PathAccess, root: str) -> tuple[str, ...]:
 
 
 def fewest(suggested_rules: Iterable[str]) -> tuple[str, ...]:
-    """The offers without those for a folder that another covers; none if they are still too many to take in."""
+    """Remove suggestions that another one covers. Return none if there are still too many to review."""
     unique = dict.fromkeys(suggested_rules)
     wide = [offer for offer in unique if offer.endswith("/**)")]
     covered = {inner for inner in wide for outer in wide if inner != outer and inner.startswith(outer[:-3])}

@@ -24,10 +24,12 @@ class Word:
 
     @classmethod
     def read(cls, source: str) -> Self | None:
-        """The word that some source stands for, if that is only quotes and plain characters."""
+        """Return the word that some source means, if it has only quotes and plain characters."""
         if _PLAIN.fullmatch(source):
             return cls(source)
-        text, bare, position = "", "", 0
+        text = ""
+        bare = ""
+        position = 0
         while position < len(source):
             if not (piece := _PIECE.match(source, position)):
                 return None
@@ -42,7 +44,7 @@ class Word:
         return cls(text, "glob" if re.search(r"[*?]|\[.", bare) else "fixed")
 
     def likely(self) -> list["Word"]:
-        """What it probably comes to: itself, or an unknown word with `$HOME`, `$PWD` and `{a,b}` filled in."""
+        """Return its likely values: itself, or an unknown word with `$HOME`, `$PWD` and `{a,b}` expanded."""
         if self.kind != "unknown":
             return [self]
         text = re.sub(r"^\$(HOME|\{HOME\})/", "~/", re.sub(r"^\$(PWD|\{PWD\})/", "./", self.text.replace('"', "")))

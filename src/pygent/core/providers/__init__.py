@@ -1,4 +1,4 @@
-"""Models."""
+"""Model providers."""
 
 from pygent.core.providers.base import Provider, Request
 from pygent.core.providers.llm import LLMProvider

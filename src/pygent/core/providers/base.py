@@ -1,4 +1,4 @@
-"""What the loop needs of a model."""
+"""The interface between the agent loop and a model."""
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Sequence
@@ -17,7 +17,7 @@ class Request:
 
     Attributes:
         tools: Every loaded tool. Within a session, the list only grows at its end.
-        light: Whether a routed light model should take this work, such as a summary.
+        light: Whether a routed light model should handle the request, such as a summary.
         effort: The reasoning effort that the user asked for, if any.
         session_id: Lets a provider send a session's requests to the same prompt cache.
     """
@@ -35,7 +35,7 @@ class Provider(ABC):
     Attributes:
         model: The name that is shown and stored.
         context_window: How many tokens a request and its reply may hold, or None if that is not known.
-        takes_images: Whether the model can look at pictures.
+        takes_images: Whether the model accepts images.
     """
 
     model: str = "custom"
@@ -44,7 +44,7 @@ class Provider(ABC):
 
     @abstractmethod
     def stream(self, request: Request) -> AsyncIterator[Event | AssistantMessage]:
-        """Yield events as the reply comes, and the whole reply last. Raise a `ProviderError` if there is none."""
+        """Yield events as the reply arrives, and the whole reply last. Raise `ProviderError` if the request fails."""
 
     async def complete(
         self, messages: Sequence[Message | Json], tools: Sequence[Tool | Json] | None = None
@@ -58,10 +58,10 @@ class Provider(ABC):
         return replies[-1]
 
     async def prepare(self) -> None:  # noqa: B027
-        """Learn the window and abilities, if the server must be asked. Called before each turn; never fails."""
+        """Ask the server for the context window and capabilities, if needed. Called before each turn; never fails."""
 
     def warm(self) -> None:  # noqa: B027
         """Begin any slow set-up in the background, while the user types."""
 
     async def close(self) -> None:  # noqa: B027
-        """Let go of connections."""
+        """Close any connections."""

@@ -11,8 +11,10 @@ from pygent.config.settings import EFFORTS, Effort, ModelSettings
 from pygent.messages import Json
 
 TABLE = "model_prices_and_context_window_backup.json"
-INPUT, OUTPUT = "input_cost_per_token", "output_cost_per_token"
-CACHE_READ, CACHE_WRITE = "cache_read_input_token_cost", "cache_creation_input_token_cost"
+INPUT = "input_cost_per_token"
+OUTPUT = "output_cost_per_token"
+CACHE_READ = "cache_read_input_token_cost"
+CACHE_WRITE = "cache_creation_input_token_cost"
 FREE = {INPUT: 0.0, OUTPUT: 0.0}
 _MAX_ROW_BYTES = 20_000
 
@@ -54,7 +56,8 @@ class ModelInfo:
 
     def cost(self, sent: int, received: int, cache_read: int = 0, cache_written: int = 0) -> float | None:
         """The price of one request, or None if it is unknown. `sent` includes the cached tokens."""
-        input_price, output_price = self._price(INPUT, sent), self._price(OUTPUT, sent)
+        input_price = self._price(INPUT, sent)
+        output_price = self._price(OUTPUT, sent)
         if input_price is None or output_price is None:
             return None
         read_price = self._price(CACHE_READ, sent)

@@ -57,7 +57,7 @@ class Compat:
     refused_thinking: frozenset[int] = frozenset()
 
     def adjusted_for_error(self, error: str, messages: Sequence[Message]) -> "tuple[Compat, str] | None":
-        """A form that avoids what a server complained about, and words that say how. None if there is no such form."""
+        """Return settings that avoid a server's error, and a description of the change, or None if nothing would."""
         text = error.lower()
         replies = [message for message in messages if isinstance(message, AssistantMessage)]
         remedies = [

@@ -37,13 +37,15 @@ def choose_provider(settings: Settings, model: str | None = None) -> tuple[Provi
     Raises:
         NoModelError: No model is configured, and none was found.
     """
-    llm, routing = settings.llm, settings.llm.routing
+    llm = settings.llm
+    routing = settings.llm.routing
     try:
         primary_model, reason = _primary_model(settings)
     except NoModelError:
         if not model:
             raise
-        primary_model, reason = model, ""
+        primary_model = model
+        reason = ""
     first = model or (routing and routing.strong) or primary_model
     names = list(dict.fromkeys(map(full_name, [first, *llm.fallbacks])))
     chain = [_provider(settings, name, primary_model, has_fallback=name != names[-1]) for name in names]
@@ -89,7 +91,8 @@ async def list_models(settings: Settings, model: str, primary_model: str = "") -
 def _provider(settings: Settings, model: str, primary_model: str, *, has_fallback: bool) -> LLMProvider:
     """One model. `[llm]` gives its key and URL to the primary model's vendor, and its context window to that model."""
     llm = settings.llm
-    model, primary_model = full_name(model), full_name(primary_model)
+    model = full_name(model)
+    primary_model = full_name(primary_model)
     if not vendor_of(model):
         raise UsageError(unknown_model(model))
     is_primary_vendor = bool(primary_model) and vendor_of(model) == vendor_of(primary_model)
@@ -107,7 +110,8 @@ def _provider(settings: Settings, model: str, primary_model: str, *, has_fallbac
 
 
 def _endpoint(settings: Settings, model: str, *, use_llm_section: bool) -> Endpoint:
-    provenance, vendor = settings.provenance, vendor_of(model)
+    provenance = settings.provenance
+    vendor = vendor_of(model)
     base_url = settings.llm.base_url if use_llm_section else None
     if vendor in settings.providers:
         key_origin = provenance.origins.get(f"providers.{vendor}.api_key", "the settings")
@@ -123,7 +127,8 @@ def _endpoint(settings: Settings, model: str, *, use_llm_section: bool) -> Endpo
 
 def _primary_model(settings: Settings) -> tuple[str, str]:
     """The model that the settings name or imply and, if it is only implied, a sentence that says why."""
-    llm, variables = settings.llm, settings.provenance.variables
+    llm = settings.llm
+    variables = settings.provenance.variables
     if named := llm.name or (llm.routing and llm.routing.strong):
         return named, ""
     if llm.provider in VENDORS:

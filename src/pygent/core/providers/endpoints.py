@@ -65,7 +65,7 @@ class Endpoint:
         vendor: The provider's name: litellm's, or one under `[providers]`.
         api: The direct API that the server speaks, or None if only litellm can reach it.
         base_url: The server's URL. It is None only where litellm knows it.
-        key_source: Where the key came from, in words for an error message.
+        key_source: Where the key came from, for error messages.
         key_setting: What the user can set to give a key.
         credentials: More arguments for litellm, such as AWS keys.
         is_custom: Whether the server is declared under `[providers]`.

@@ -35,7 +35,7 @@ _STATUS_OF_CODE = {"rate_limit": 429, "authentication": 401, "permission": 403, 
 
 
 class RetryableError(ProviderError):
-    """A failure that may pass, so that waiting or another model can help.
+    """A temporary failure, so that waiting or another model can help.
 
     Attributes:
         retry_after: The seconds that the server asked pygent to wait, if it did.
@@ -116,7 +116,8 @@ def error_from_response(
     """The error for an HTTP status and its body. If the server quoted the API key, that is left out."""
     if endpoint.api_key and len(endpoint.api_key) >= 8:
         body = body.replace(endpoint.api_key, "***")
-    model, message = endpoint.model, _error_message(body)
+    model = endpoint.model
+    message = _error_message(body)
     failure = f"The request to {model} failed with HTTP {status}: {message}."
     if quota_error := _quota_error(endpoint, status, body, message):
         return quota_error
@@ -172,7 +173,7 @@ def _authentication_error(endpoint: Endpoint, message: str) -> AuthenticationErr
 
 
 def _error_message(body: str) -> str:
-    """The server's own words on one line, without the JSON and the names of exceptions around them."""
+    """Return the server's message on one line, without the JSON and exception names around it."""
     field = re.search(r'"(?:message|error|detail)":\s*("(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})+")', body)
     if field:
         body = json.loads(field[1])

@@ -79,7 +79,7 @@ class LLMProvider(Provider):
                 self._set_model_info(info)
 
     async def stream(self, request: Request) -> AsyncIterator[Event | AssistantMessage]:
-        """Yield events as the reply arrives, and the whole reply last. Failures that may pass are retried."""
+        """Yield events as the reply arrives, and the whole reply last. Temporary failures are retried."""
         request = replace(request, effort=self._settings.reasoning_effort or request.effort)
         failures: list[RetryableError] = []
         cost_of_failures = 0.0
@@ -133,7 +133,8 @@ class LLMProvider(Provider):
         await self._api.close()
 
     def _make_api(self) -> ModelAPI:
-        endpoint, direct = self._endpoint, None
+        endpoint = self._endpoint
+        direct = None
         if endpoint.api:
             module, name = ("chatgpt", "ChatGPTResponses") if endpoint.vendor == CHATGPT else _APIS[endpoint.api]
             direct = getattr(import_module(f"pygent.core.providers.apis.{module}"), name)(endpoint)
@@ -158,8 +159,8 @@ class LLMProvider(Provider):
         self.takes_images = compat.images
 
     async def _adjust_for(self, error: BadRequestError, request: Request) -> str:
-        """Change the form of later requests to suit the server, and say how. Raises the error if nothing would help."""
-        # A model's name is no complaint, even if it has "vision" in it.
+        """Adjust later requests to suit the server, and describe the change. Raises the error if nothing would help."""
+        # The model's name is not part of the complaint, even if it contains "vision".
         complaint = (
             error.detail.replace(self._endpoint.model_id, "") if len(self._endpoint.model_id) > 6 else error.detail
         )

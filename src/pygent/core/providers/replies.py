@@ -107,7 +107,8 @@ class PartialReply:
         """
         self._check_finish_reason(model)
         truncated = self.finish_reason.lower() in TOKEN_LIMIT
-        received_text, reasoning = join_pieces(self.text), join_pieces(self.reasoning)
+        received_text = join_pieces(self.text)
+        reasoning = join_pieces(self.reasoning)
         text, reasoning = _split_inline_thinking(received_text, reasoning)
         calls = [read_call(call.id, call.name, join_pieces(call.pieces)) for call in self.calls]
         if truncated and calls and not self.calls[-1].is_complete:

@@ -1,4 +1,4 @@
-"""Providers made of others: fallbacks for a model that stays down, and routing between a light and a strong one."""
+"""Providers that combine others: fallbacks for a model that is down, and routing between a light and a strong one."""
 
 import re
 import time
@@ -13,9 +13,9 @@ from pygent.events import Event, Notice, Waiting
 from pygent.messages import AssistantMessage, Message, ToolMessage, UserMessage
 
 RETURN_SECONDS = 300
-MOST_FAILURES = 3
-MOST_WORDS = 60
-MOST_FILES = 2
+MAX_FAILURES = 3
+MAX_WORDS = 60
+MAX_FILES = 2
 _HARD_WORK = re.compile(
     r"\b(refactor|(re)?design|architect|implement|debug|migrat|rewrit|optimi[sz]|investigat|review|secur|concurren)\w*",
     re.IGNORECASE,
@@ -24,7 +24,7 @@ _GO_AHEAD = re.compile(r"(yes|ok|okay|sure|go on|go ahead|continue|proceed|do it
 
 
 class _Group(Provider):
-    """Shows the name, window and abilities of the member that has the task."""
+    """A group of providers. Its name, context window and capabilities are those of the current member."""
 
     def __init__(self, *members: Provider) -> None:
         self._members = members
@@ -43,18 +43,20 @@ class _Group(Provider):
 
     def _follow(self, member: Provider) -> None:
         self._current = member
-        self.model, self.context_window, self.takes_images = member.model, member.context_window, member.takes_images
+        self.model = member.model
+        self.context_window = member.context_window
+        self.takes_images = member.takes_images
 
     async def _relay(self, member: Provider, request: Request) -> AsyncIterator[Event | AssistantMessage]:
         try:
             async for item in member.stream(request):
                 yield item
         finally:
-            self._follow(self._current)  # It may have learned its window.
+            self._follow(self._current)  # It may have learned its context window.
 
 
 class Fallbacks(_Group):
-    """The first model that is up. After `RETURN_SECONDS` on another, the first is tried again."""
+    """Uses the first model that works. After `RETURN_SECONDS` on a fallback, the first is tried again."""
 
     _left_at = 0.0
 
@@ -71,7 +73,7 @@ class Fallbacks(_Group):
                     yield item
                 return
             except ProviderError as error:
-                # A wrong key on the first model is for the user to mend; on a fallback, it must not block the next.
+                # A wrong key on the first model is for the user to fix. On a fallback, it must not block the next one.
                 passable = isinstance(error, failures.RetryableError) or self._current is not first
                 if not others or not passable or isinstance(error, ContextOverflowError):
                     raise
@@ -82,21 +84,21 @@ class Fallbacks(_Group):
 
 
 def complexity(message: UserMessage) -> str:
-    """Why a request needs the strong model, or nothing if it is simple."""
+    """Return why a request needs the strong model, or an empty string if it is simple."""
     if message.images:
         return "the request has an image"
-    if len(message.text.split(maxsplit=MOST_WORDS)) > MOST_WORDS or len(message.text) > 10 * MOST_WORDS:
+    if len(message.text.split(maxsplit=MAX_WORDS)) > MAX_WORDS or len(message.text) > 10 * MAX_WORDS:
         return "the request is long"
     if "```" in message.text:
-        return "the request holds code"
-    if len(set(re.findall(r"[\w/-]{2,}\.[a-z]{1,4}\b", message.text))) > MOST_FILES:
+        return "the request contains code"
+    if len(set(re.findall(r"[\w/-]{2,}\.[a-z]{1,4}\b", message.text))) > MAX_FILES:
         return "the request names several files"
     return f'the request says "{found[0]}"' if (found := _HARD_WORK.search(message.text)) else ""
 
 
 @dataclass
 class _Task:
-    """Who works on one request of the user's. Holding the request keeps its `id` from being used again."""
+    """The model that handles one user request. Holding the request keeps its `id` from being reused."""
 
     request: UserMessage | None
     member: Provider
@@ -106,24 +108,25 @@ class _Task:
 
 
 class Router(_Group):
-    """Gives light work and simple requests to the light model, and the rest to the strong one.
+    """Sends summaries and simple requests to the light model, and the rest to the strong one.
 
-    The window and abilities are the strong model's, since it takes whatever the light one cannot.
+    The context window and capabilities are the strong model's, since it handles whatever the light one cannot.
     """
 
     def __init__(self, strong: Provider, light: Provider) -> None:
-        self._strong, self._light = strong, light
+        self._strong = strong
+        self._light = light
         super().__init__(strong, light)
-        self._tasks: dict[int, _Task] = {}  # By the request's `id`, so that each is judged only once.
+        self._tasks: dict[int, _Task] = {}  # By the request's `id`, so that each is classified only once.
         self._announced: Provider | None = None
 
     async def prepare(self) -> None:
-        """Learn the strong model's window and abilities."""
+        """Learn the strong model's context window and capabilities."""
         await self._strong.prepare()
         self._follow(self._current)
 
     async def stream(self, request: Request) -> AsyncIterator[Event | AssistantMessage]:
-        """Yield the reply of the model that the rule picks, and say so when that is another than before."""
+        """Yield the reply of the chosen model, with a notice when that differs from the previous one."""
         light_work = _Task(None, self._light, "summaries and exploring are light work")
         task = light_work if request.light else self._judge(request.messages)
         while True:
@@ -139,30 +142,35 @@ class Router(_Group):
             except ProviderError as error:
                 if task.member is self._strong:
                     raise
-                task.member, task.reason = self._strong, f"the light model failed. {failures.reason(error).rstrip('.')}"
+                task.member = self._strong
+                task.reason = f"the light model failed. {failures.reason(error).rstrip('.')}"
                 yield Waiting(0, "Switching models.")
 
     def _follow(self, member: Provider) -> None:
         super()._follow(self._strong)
-        self._current, self.model = member, member.model
+        self._current = member
+        self.model = member.model
 
     def _judge(self, messages: Sequence[Message]) -> _Task:
-        """The task of the latest request, in the light of what has come since the last reply."""
+        """Return the task of the latest request, updated for the messages since the last reply."""
         requests = (m for m in reversed(messages) if isinstance(m, UserMessage) and not m.automatic)
         latest = next(requests, None)
         news = takewhile(lambda message: message.role != "assistant", reversed(messages))
         results = [message for message in news if isinstance(message, ToolMessage)]
         if not (task := self._tasks.get(id(latest))):
-            task = self._tasks[id(latest)] = _Task(latest, self._strong, "the task goes on")
+            task = self._tasks[id(latest)] = _Task(latest, self._strong, "the task continues")
             if latest and (reason := complexity(latest)):
                 task.reason = reason
             elif latest and not results and not _GO_AHEAD.match(latest.text):
-                task.member, task.reason = self._light, "the request is simple"
+                task.member = self._light
+                task.reason = "the request is simple"
             elif earlier := self._tasks.get(id(next(requests, None))):
-                task.member, task.failures = earlier.member, earlier.failures
+                task.member = earlier.member
+                task.failures = earlier.failures
         if results and results[0] is not task.judged:
             task.judged = results[0]
             task.failures += any(not (result.ok or result.refused) for result in results)
-        if task.member is self._light and task.failures >= MOST_FAILURES:
-            task.member, task.reason = self._strong, f"{task.failures} steps of the light model failed"
+        if task.member is self._light and task.failures >= MAX_FAILURES:
+            task.member = self._strong
+            task.reason = f"{task.failures} steps of the light model failed"
         return task

@@ -1,4 +1,4 @@
-"""Tool calls as plain text: reading those that a model writes out, and teaching a model that has no other way."""
+"""Tool calls as plain text: parsing those that a model writes out, and prompting a model that has no tool support."""
 
 import json
 import re
@@ -9,7 +9,8 @@ from pygent.core.providers.base import Request
 from pygent.core.providers.wire import read_call
 from pygent.messages import AssistantMessage, Json, Message, SystemMessage, ToolCall, ToolMessage, UserMessage
 
-OPEN, CLOSE = "<tool_call>", "</tool_call>"
+OPEN = "<tool_call>"
+CLOSE = "</tool_call>"
 INSTRUCTIONS = f"""To call a tool, end your reply with this, and wait for the <tool_response>:
 {OPEN}{{"name": "TOOL", "arguments": {{"ARGUMENT": "VALUE"}}}}{CLOSE}
 The tools:"""
@@ -21,7 +22,7 @@ _FENCED = re.compile(r"```\w*\n(.*)```", re.DOTALL)
 
 
 def tools_in_prompt(request: Request) -> Request:
-    """The request with its tools, calls and results all as text, and the user and the model taking turns."""
+    """Return the request with its tools, calls and results as text, in alternating user and assistant messages."""
     messages: list[Message] = []
     for message in request.messages:
         if isinstance(message, AssistantMessage):
@@ -41,10 +42,10 @@ def tools_in_prompt(request: Request) -> Request:
 
 
 def read_text_calls(text: str, tools: Sequence[Json]) -> tuple[str, list[ToolCall]]:
-    """Split a reply into its words and the calls that it writes out, which have no ids yet.
+    """Split a reply into its text and the tool calls that it writes out, which have no ids yet.
 
-    Tags count if they end the reply, and bare JSON if it is the whole reply and names a tool. Anything that is quoted,
-    introduced as an example or followed by more words is only talk about a call.
+    Tags count if they end the reply, and bare JSON counts if it is the whole reply and names a tool. Anything that is
+    quoted, introduced as an example or followed by more text is only a mention of a call.
     """
     schemas = {tool["function"]["name"]: tool["function"].get("parameters") or {} for tool in tools}
     whole = found[1].strip() if (found := _FENCED.fullmatch(text.strip())) else text.strip()
@@ -88,7 +89,8 @@ def _from_xml(text: str, schemas: dict[str, Json]) -> list[ToolCall]:
     """Qwen's coder models write `<function=NAME><parameter=KEY>VALUE</parameter></function>`."""
     if CLOSE in text or not (function := re.fullmatch(r"<function=([\w.-]+)>(.*)</function>", text, re.DOTALL)):
         return []
-    properties, arguments = schemas.get(function[1], {}).get("properties", {}), {}
+    properties = schemas.get(function[1], {}).get("properties", {})
+    arguments = {}
     for key, value in re.findall(r"<parameter=(\w+)>\n?(.*?)\n?</parameter>", function[2], re.DOTALL):
         try:
             arguments[key] = value if properties.get(key, {}).get("type") == "string" else json.loads(value)

@@ -1,4 +1,4 @@
-"""Messages to and from OpenAI's chat format."""
+"""Converts messages to and from OpenAI's chat format."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from pygent.messages import AssistantMessage, Image, Json, Message, SystemMessag
 
 
 def to_openai(message: Message) -> Json:
-    """A message as OpenAI's API takes it. With images, its content is a list of parts."""
+    """Convert a message to OpenAI's format. With images, its content is a list of parts."""
     wire: Json = {"role": message.role, "content": message.text}
     if isinstance(message, UserMessage | ToolMessage) and message.images:
         wire["content"] = [{"type": "text", "text": message.text}] if message.text else []
@@ -63,7 +63,8 @@ def from_openai(wire: Json) -> Message:
 def _read_content(content: str | list[Json]) -> tuple[str, tuple[Image, ...]]:
     if isinstance(content, str):
         return content, ()
-    texts, images = [], []
+    texts = []
+    images = []
     for part in content:
         if (kind := part["type"]) in ("text", "refusal"):
             texts.append(part[kind])
@@ -77,7 +78,7 @@ def _read_content(content: str | list[Json]) -> tuple[str, tuple[Image, ...]]:
 
 
 def read_call(call_id: str, name: str, arguments: str) -> ToolCall:
-    """A call from its argument text. If that is not a JSON object, the call says so in its `fault`."""
+    """Build a call from its argument text. If that is not a JSON object, the call's `fault` says so."""
     try:
         parsed = json.loads(arguments.strip() or "{}", strict=False, parse_constant=str)
         if isinstance(parsed, str):  # Some servers encode them twice.

@@ -1,1 +1,1 @@
-"""The Model Context Protocol client. The SDK takes seconds to import, so only `connection` does, in the background."""
+"""The Model Context Protocol client. The SDK is slow to import, so only `connection` does so, in the background."""

@@ -1,4 +1,4 @@
-"""Tries MCP servers without an agent, for `pygent doctor` and `pygent mcp test`."""
+"""Tests MCP servers without an agent, for `pygent doctor` and `pygent mcp test`."""
 
 import asyncio
 
@@ -9,7 +9,7 @@ from pygent.extensions.mcp.server import Server
 
 
 async def check_servers(settings: Settings, *names: str) -> list[tuple[str, bool, str]]:
-    """Start the named servers, or all, and stop them again. Gives each one's name, whether it works, and its status."""
+    """Start the named servers, or all, and stop them again. Returns each name, whether it works, and its status."""
     problems: list[str] = []
     configured = configured_servers(settings, problems.append)
     for name in names:

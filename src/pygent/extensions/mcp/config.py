@@ -1,4 +1,4 @@
-"""Where servers are listed: the config, a trusted project's `.mcp.json`, and the file that `pygent mcp add` keeps."""
+"""Reads the MCP servers from the config, a trusted project's `.mcp.json`, and the file of `pygent mcp add`."""
 
 import json
 import re
@@ -19,14 +19,14 @@ FORMAT_VERSION = 1
 
 
 def own_file() -> Path:
-    """The list that `pygent mcp add` keeps, so that it never rewrites a config that a person wrote."""
+    """Return the file that `pygent mcp add` writes, so that it never rewrites a hand-written config."""
     return config_folder() / "mcp.json"
 
 
 def configured_servers(settings: Settings, warn: Callable[[str], None]) -> dict[str, MCPServerSettings]:
-    """All servers by name. The config wins over `.mcp.json`, and that over the user's own list.
+    """Return all servers by name. The config overrides `.mcp.json`, which overrides the user's own list.
 
-    Those of the lists join the settings, which is where masking looks for their tokens.
+    The servers from the two files are added to the settings, which is where redaction looks for their tokens.
     """
     servers = {}
     for path in (own_file(), *([settings.root / ".mcp.json"] if settings.provenance.trusted else [])):
@@ -66,7 +66,7 @@ def read_list(path: Path) -> Json:
 
 
 def write_own_list(entries: Json) -> None:
-    """Replace the user's own list in one step. It may hold tokens, so only the user can read it."""
+    """Replace the user's own list atomically. It may hold tokens, so only the user can read it."""
     path = own_file().resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     atomic_write(path, json.dumps({"version": FORMAT_VERSION, "mcpServers": entries}, indent=2).encode())
@@ -75,7 +75,7 @@ def write_own_list(entries: Json) -> None:
 def _server(entry: object, variables: Mapping[str, str]) -> MCPServerSettings:
     if not isinstance(entry, dict):
         raise UsageError('it must be an object with a "command" or a "url".')
-    # The file is shared with other programs, whose keys, and whose timeouts in milliseconds, are not ours.
+    # Other programs share this file, so ignore their keys and their timeouts, which are in milliseconds.
     values = {
         key: _expand(entry[key], variables) for key in ("command", "args", "env", "url", "headers") if key in entry
     }
@@ -92,7 +92,7 @@ def _expand(value: Any, variables: Mapping[str, str]) -> Any:
 
     def lookup(place: re.Match[str]) -> str:
         if (found := variables.get(place[1], place[2])) is None:
-            raise UsageError(f"the variable {place[1]} is not set.")
+            raise UsageError(f"the environment variable {place[1]} is not set.")
         return found
 
     match value:

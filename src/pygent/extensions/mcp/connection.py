@@ -1,4 +1,4 @@
-"""Speaks to one server through the SDK, and turns what it says into pygent's own types."""
+"""Talks to one MCP server through the SDK, and converts its responses to pygent's own types."""
 
 import json
 import logging
@@ -32,7 +32,7 @@ for _name in ("mcp", "client"):
 
 @dataclass
 class Connection:
-    """A server that has answered, and what it offers."""
+    """A connected server, and what it offers."""
 
     client: Client
     tools: list[types.Tool] = field(default_factory=list)
@@ -54,24 +54,24 @@ class Connection:
         return ToolResult(text or "[No text.]", ok=not result.is_error, images=images)
 
     async def list_resources(self) -> str:
-        """A line for each resource and each template of them."""
+        """Return a line for each resource and each resource template."""
         found = [(item.uri, item) for item in await _pages(self.client.list_resources, "resources")]
         templates = await _pages(self.client.list_resource_templates, "resource_templates")
         found += [(item.uri_template, item) for item in templates]
         return "\n".join(f"{uri}  {item.description or item.name}" for uri, item in found) or "It has no resources."
 
     async def read_resource(self, uri: str) -> str:
-        """A resource's text."""
+        """Return a resource's text."""
         return _text((await self.client.read_resource(uri)).contents)
 
     async def get_prompt(self, name: str, arguments: dict[str, str]) -> str:
-        """A prompt's messages as one text."""
+        """Return a prompt's messages as one text."""
         return _text(message.content for message in (await self.client.get_prompt(name, arguments)).messages)
 
 
 @asynccontextmanager
 async def connect(settings: MCPServerSettings, root: Path, errors: TextIO) -> AsyncIterator[Connection]:
-    """Start or reach a server, and list what it offers. A program's standard error goes to `errors`."""
+    """Start or connect to a server, and list what it offers. A program's stderr goes to `errors`."""
     async with AsyncExitStack() as stack:
         transport: Any
         if settings.command:
@@ -80,7 +80,8 @@ async def connect(settings: MCPServerSettings, root: Path, errors: TextIO) -> As
         elif settings.transport == "sse" or (not settings.transport and str(settings.url).rstrip("/").endswith("/sse")):
             transport = sse_client(str(settings.url), settings.headers, settings.timeout, 86_400, _http_client)
         else:
-            timeout, hooks = httpx2.Timeout(settings.timeout, read=None), {"response": [_check_access]}
+            timeout = httpx2.Timeout(settings.timeout, read=None)
+            hooks = {"response": [_check_access]}
             http = _http_client(headers=settings.headers, timeout=timeout, event_hooks=hooks)
             transport = streamable_http_client(str(settings.url), http_client=await stack.enter_async_context(http))
         identity = types.Implementation(name="pygent", version=__version__)
@@ -95,7 +96,7 @@ async def connect(settings: MCPServerSettings, root: Path, errors: TextIO) -> As
 
 
 def is_lost(error: Exception) -> bool:
-    """Whether an error means that the connection is gone, not just that one request failed."""
+    """Return whether an error means that the connection is lost, not just that one request failed."""
     return isinstance(error, ConnectionClosedError | SessionNotFoundError)
 
 

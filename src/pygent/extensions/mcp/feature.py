@@ -25,7 +25,7 @@ MAX_NAME = 64
 
 @dataclass
 class RemoteTool(Tool):
-    """A server's tool. The schema is the server's, and so is the checking of arguments."""
+    """An MCP server's tool. The server supplies the schema and validates the arguments."""
 
     schema: Json = field(default_factory=dict)
 
@@ -37,12 +37,12 @@ class RemoteTool(Tool):
         return {"type": "function", "function": function}
 
     def validate(self, arguments: Json) -> Json:
-        """Pass the arguments on as one."""
+        """Pass all arguments through, as one dict."""
         return {"arguments": arguments}
 
 
 class MCP(Feature):
-    """Starts the servers in the background, and takes in what each offers when it is ready."""
+    """Starts the MCP servers in the background, and registers each one's tools and prompts when it is ready."""
 
     def __init__(self, parts: AgentContext) -> None:
         super().__init__(parts)
@@ -53,7 +53,7 @@ class MCP(Feature):
             parts.tools.groups[_source(server)] = f"{_prefix(server)}* (MCP server)"
 
     async def start(self) -> None:
-        """Begin connecting; nothing waits for it."""
+        """Start connecting, without waiting."""
         for server in self.servers:
             server.start()
 
@@ -79,13 +79,13 @@ class MCP(Feature):
             if command.startswith(_command_name(server, "")):
                 await server.ready()
 
-    async def settle(self, patience: float | None = None) -> None:
-        """Wait until each server is ready or has failed. Those that take longer than `patience` seconds are named."""
+    async def settle(self, timeout: float | None = None) -> None:
+        """Wait until each server is ready or has failed. Those that take over `timeout` seconds are reported."""
 
         async def wait(server: Server) -> None:
             await server.launched.wait()
             try:
-                await asyncio.wait_for(server.settled(), patience)
+                await asyncio.wait_for(server.settled(), timeout)
             except TimeoutError:
                 self._warn(f"The MCP server {server.name} has not answered yet. `pygent mcp test` waits for it.")
 
@@ -102,7 +102,9 @@ class MCP(Feature):
             for tool in connection.tools
         ]
         for tool in [*tools, *(_resource_tools(server) if connection.has_resources else ())]:
-            tool.name, tool.source, tool.deferred = _tool_name(server, tool.name), _source(server), True
+            tool.name = _tool_name(server, tool.name)
+            tool.source = _source(server)
+            tool.deferred = True
             if not self.parts.tools.find(tool.name):
                 self.parts.tools.add(tool)
         for prompt in connection.prompts:
@@ -127,7 +129,7 @@ def _command_name(server: Server, prompt: str) -> str:
 
 
 def _tool_name(server: Server, name: str) -> str:
-    """`SERVER__TOOL` as models accept it. A name that had to change gets a hash, so that no two become one."""
+    """Return `SERVER__TOOL` in a form that models accept. A name that had to change gets a hash, to stay unique."""
     plain = _prefix(server) + re.sub(r"[^A-Za-z0-9_-]", "_", name)
     if len(plain) <= MAX_NAME and plain.endswith(name):
         return plain
@@ -136,7 +138,9 @@ def _tool_name(server: Server, name: str) -> str:
 
 def _caller(server: Server, name: str) -> Function:
     async def call(arguments: Json, context: ToolContext) -> ToolResult:
-        return await server.request(lambda link: link.call_tool(name, arguments, takes_images=context.takes_images))
+        return await server.request(
+            lambda connection: connection.call_tool(name, arguments, takes_images=context.takes_images)
+        )
 
     return call
 
@@ -144,18 +148,19 @@ def _caller(server: Server, name: str) -> Function:
 def _resource_tools(server: Server) -> list[Tool]:
     async def list_resources() -> str:
         """List this server's resources."""
-        return await server.request(lambda link: link.list_resources())
+        return await server.request(lambda connection: connection.list_resources())
 
     async def read_resource(uri: str) -> str:
         """Read one of this server's resources."""
-        return await server.request(lambda link: link.read_resource(uri))
+        return await server.request(lambda connection: connection.read_resource(uri))
 
     return [Tool(list_resources, "list_resources"), Tool(read_resource, "read_resource")]
 
 
 async def _expand(server: Server, prompt: "Prompt", text: str) -> str:
-    """Give the prompt's arguments the user's words in order; the last takes all that is left."""
-    wanted, words = prompt.arguments or [], split_words(text)
+    """Assign the user's words to the prompt's arguments in order. The last argument takes the rest."""
+    wanted = prompt.arguments or []
+    words = split_words(text)
     if len(wanted) == 1 and text:
         words = [text]
     elif wanted and len(words) > len(wanted):
@@ -163,5 +168,5 @@ async def _expand(server: Server, prompt: "Prompt", text: str) -> str:
     if missing := [argument.name for argument in wanted[len(words) :] if argument.required]:
         raise UsageError(f"This prompt needs: {', '.join(missing)}. Write them after its name.")
     arguments = {argument.name: word for argument, word in zip(wanted, words, strict=False)}
-    expanded = await server.request(lambda link: link.get_prompt(prompt.name, arguments))
+    expanded = await server.request(lambda connection: connection.get_prompt(prompt.name, arguments))
     return expanded if wanted else f"{expanded}\n\n{text}".strip()

@@ -1,4 +1,4 @@
-"""The life of one server: started in the background, waited for, named once if it fails, and stopped."""
+"""The lifecycle of one MCP server: starting in the background, reporting a failure, and stopping."""
 
 import asyncio
 import os
@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 
 class Server:
-    """One configured server. One that was lost after it had worked is started again by the next request to it.
+    """One configured server. If it disconnects after having worked, the next request restarts it.
 
     Args:
         name: Its name in the config.
@@ -32,18 +32,22 @@ class Server:
 
     Attributes:
         connection: Set while it is ready.
-        problem: Why it is not, if it failed.
-        launched: Set once the SDK is loaded, which is when its time begins to count.
+        problem: Why it failed, if it did.
+        launched: Set once the SDK is loaded, which is when its timeout starts.
     """
 
     def __init__(
         self, name: str, settings: MCPServerSettings, project: Settings, on_change: Callable[["Server"], None]
     ) -> None:
-        self.name, self.settings, self._project, self._on_change = name, settings, project, on_change
+        self.name = name
+        self.settings = settings
+        self._project = project
+        self._on_change = on_change
         self.connection: Connection | None = None
         self.problem = ""
         self.launched = asyncio.Event()
-        self._settled, self._stop = asyncio.Event(), asyncio.Event()
+        self._settled = asyncio.Event()
+        self._stop = asyncio.Event()
         self._has_worked = False
         self._task: asyncio.Task[None] | None = None
         self._errors: TextIO | None = None
@@ -51,10 +55,10 @@ class Server:
 
     @property
     def status(self) -> str:
-        """Its state, in words."""
+        """A description of its state."""
         if connection := self.connection:
             counts = {"tool": len(connection.tools), "prompt": len(connection.prompts)}
-            return "ready: " + ", ".join(f"{count} {kind}{'s' * (count != 1)}" for kind, count in counts.items())
+            return "ready: " + ", ".join(f"{count} {kind}{'' if count == 1 else 's'}" for kind, count in counts.items())
         return f"failed: {self.problem}" if self.problem else "starting"
 
     def start(self) -> None:
@@ -62,22 +66,23 @@ class Server:
         self._settled.clear()
         self._stop.clear()
         self.problem = ""
-        self._task = asyncio.create_task(self._live())
+        self._task = asyncio.create_task(self._hold_connection())
 
     async def settled(self) -> None:
         """Wait until it is ready or has failed."""
         await self._settled.wait()
 
     async def close(self) -> None:
-        """Disconnect, and end its program."""
+        """Disconnect, and stop its program."""
         if self._task:
-            if not self._settled.is_set() and not self._task.cancelling():  # Twice would cut its clean-up short.
+            # A second cancel would interrupt its clean-up.
+            if not self._settled.is_set() and not self._task.cancelling():
                 self._task.cancel()
             self._stop.set()
             await asyncio.wait([self._task])
 
     async def ready(self) -> "Connection":
-        """Its connection once it has one, or a `ToolError` that says why not."""
+        """Wait for its connection, or raise a `ToolError` that says why there is none."""
         if self.problem and self._has_worked:
             await self.close()
             if self.problem:
@@ -88,7 +93,7 @@ class Server:
         return self.connection
 
     async def request(self, ask: Callable[["Connection"], Awaitable[T]]) -> T:
-        """Ask it something, within its time limit. Every failure is a `ToolError`."""
+        """Send a request, within its timeout. Every failure is raised as a `ToolError`."""
         connection = await self.ready()
         try:
             async with asyncio.timeout(self.settings.timeout):
@@ -99,7 +104,7 @@ class Server:
                 self._fail(problem)
             raise ToolError(f"The MCP server {self.name} failed: {problem}") from None
 
-    async def _live(self) -> None:
+    async def _hold_connection(self) -> None:
         """Hold the connection. The SDK must enter and leave its contexts in one task."""
         with tempfile.TemporaryFile("a+", errors="replace") as self._errors:
             try:
@@ -123,8 +128,9 @@ class Server:
                 self._settled.set()
 
     def _check(self) -> None:
-        """Find what needs no SDK to find."""
-        command, url = self.settings.command, self.settings.url
+        """Check what can be checked without importing the SDK."""
+        command = self.settings.command
+        url = self.settings.url
         if bool(command) == bool(url):
             raise UsageError("it needs a `command` or a `url`, and not both")
         if url and not url.startswith(("http://", "https://")):
@@ -138,7 +144,8 @@ class Server:
 
     def _fail(self, problem: str) -> None:
         if not self._stop.is_set():
-            self.connection, self.problem = None, problem
+            self.connection = None
+            self.problem = problem
             self._stop.set()
             self._on_change(self)
 
@@ -146,7 +153,7 @@ class Server:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if isinstance(error, TimeoutError):
-            return f"it gave no answer in {self.settings.timeout:g} s. Mend it, or raise its `timeout`."
+            return f"it gave no answer in {self.settings.timeout:g} s. Fix it, or raise its `timeout`."
         cause = str(error) if isinstance(error, PygentError) else getattr(error, "message", None) or explain(error)
         cause = cause.partition("\n")[0].rstrip(".") + "."
         if self._errors and self._sdk and self._sdk.is_lost(error):

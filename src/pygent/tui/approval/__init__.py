@@ -1,1 +1,1 @@
-"""Asks the user about a call, and lets them change it first."""
+"""Asks the user to approve a call, and lets them edit it first."""

@@ -1,4 +1,4 @@
-"""The answers that take more than one key. Each gives None if the user backs out, and the question stays up."""
+"""The answers that need a dialog. Each returns None if the user cancels, and the approval stays open."""
 
 import asyncio
 import json
@@ -15,12 +15,12 @@ from pygent.tui.approval.hunks import HunkPicker
 from pygent.tui.approval.revision import Revision
 from pygent.tui.dialogs import AskLine, Choose, EditText
 
-LONGEST_EDIT = 500_000
+MAX_EDIT_BYTES = 500_000
 SAVE = "Ctrl+S approves this version. The model is told what you changed."
 
 
 async def refuse_with_reason(app: App[Any], _request: ApprovalRequest) -> Decision | None:
-    """Ask why not."""
+    """Ask for the reason for a denial."""
     reason = await app.push_screen_wait(AskLine("Why not?", "The model is told, and can try another way."))
     return None if reason is None else Decision(approved=False, reason=reason)
 
@@ -43,7 +43,8 @@ async def edit(app: App[Any], request: ApprovalRequest) -> Decision | None:
         return await _edit_file(app, request)
     is_command = bool(request.command) and request.arguments.get("command") == request.command
     text = printable(request.command) if is_command else json.dumps(request.arguments, indent=2)
-    title, words = "Edit the command" if is_command else "Edit the arguments", SAVE
+    title = "Edit the command" if is_command else "Edit the arguments"
+    words = SAVE
     while (edited := await app.push_screen_wait(EditText(title, text, words))) is not None:
         if is_command:
             return Decision(approved=True, arguments=request.arguments | {"command": edited})
@@ -55,7 +56,7 @@ async def edit(app: App[Any], request: ApprovalRequest) -> Decision | None:
 
 
 async def keep_rule(app: App[Any], request: ApprovalRequest) -> Decision | None:
-    """Approve, and keep rules, which the user may change, that let such calls run unasked."""
+    """Approve, and save rules that let such calls run without approval. The user can edit the rules first."""
     rules = []
     for rule in request.rules:
         if (checked := await _ask_rule(app, rule)) is None:
@@ -82,10 +83,12 @@ async def _edit_file(app: App[Any], request: ApprovalRequest) -> Decision | None
     names = [change.name for change in request.changes]
     if (chosen := await app.push_screen_wait(Choose("Edit which file?", names)) if names[1:] else 0) is None:
         return None
-    if len(request.changes[chosen].after) > LONGEST_EDIT:
+    if len(request.changes[chosen].after) > MAX_EDIT_BYTES:
         raise UsageError(f"{names[chosen]} is too large to edit here. Choose hunks with h, or refuse with a reason.")
     revision = await asyncio.to_thread(Revision, request.changes[chosen])
-    text, words, line = revision.text, SAVE, revision.hunks[0][2] if revision.hunks else 0
+    text = revision.text
+    words = SAVE
+    line = revision.hunks[0][2] if revision.hunks else 0
     while (edited := await app.push_screen_wait(EditText(names[chosen], text, words, line=line))) is not None:
         try:
             after = revision.edited(text := edited)

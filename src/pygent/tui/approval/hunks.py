@@ -15,7 +15,7 @@ from pygent.tui.screens.scrollable_modal import ScrollableModal
 
 @dataclass(eq=False)
 class Hunk:
-    """One hunk, and what the user has said of it."""
+    """One hunk, and whether the user accepts it."""
 
     revision: Revision
     number: int
@@ -23,8 +23,9 @@ class Hunk:
     current: bool = False
 
     def draw(self, canvas: Canvas) -> list[Strip]:
-        """A heading that says what will become of it, and its lines."""
-        palette, lines = canvas.palette, self.revision.hunk_lines(self.number)
+        """Draw a heading that says whether it is accepted, and its lines."""
+        palette = canvas.palette
+        lines = self.revision.hunk_lines(self.number)
         verdict = ("✓ accepted", palette.success) if self.accepted else ("✗ rejected", palette.error)
         place = f"  {one_line(self.revision.change.name)} · {self.number + 1} of {len(self.revision.hunks)}"
         heading = Text.assemble(("▸ " if self.current else "  ", palette.primary), verdict, place)
@@ -33,7 +34,7 @@ class Hunk:
 
 
 class HunkPicker(ScrollableModal[dict[str, bytes]]):
-    """Gives the bytes to write for each file that lost a hunk."""
+    """Returns the bytes to write for each file that has a rejected hunk."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         ("up,k", "move(-1)"),
@@ -47,7 +48,8 @@ class HunkPicker(ScrollableModal[dict[str, bytes]]):
     def __init__(self, revisions: list[Revision]) -> None:
         super().__init__("Choose the hunks to apply", "y accept · n reject · ↑↓ move · Enter applies · Esc goes back")
         self._hunks = [Hunk(revision, number) for revision in revisions for number in range(len(revision.hunks))]
-        self._at, self._hunks[0].current = 0, True
+        self._at = 0
+        self._hunks[0].current = True
         self.view.fill(self._hunks, (0, 0))
 
     def action_move(self, step: int) -> None:
@@ -59,13 +61,13 @@ class HunkPicker(ScrollableModal[dict[str, bytes]]):
         self.view.scroll_lines(-3, (self._at, 0))
 
     def action_mark(self, accepted: bool | None) -> None:
-        """Accept or reject the hunk and go on, or with None turn its mark over."""
+        """Accept or reject the hunk and move to the next. With None, toggle it."""
         hunk = self._hunks[self._at]
         hunk.accepted = not hunk.accepted if accepted is None else accepted
         self.action_move(0 if accepted is None else 1)
 
     def action_apply(self) -> None:
-        """Give the contents."""
+        """Return the contents."""
         rejected: dict[Revision, set[int]] = {}
         for hunk in self._hunks:
             if not hunk.accepted:

@@ -1,4 +1,4 @@
-"""The question about a call, shown above the input."""
+"""The approval request, shown above the input."""
 
 import asyncio
 import json
@@ -22,7 +22,7 @@ from pygent.tui.widgets.block_view import BlockView
 if TYPE_CHECKING:
     from pygent.core.permissions.approval import ApprovalRequest, Decision
 
-QUIET = 0.4  # Seconds that the question must be up, and the keyboard still, before a key answers it.
+QUIET = 0.4  # Seconds that the request must be visible, with no typing, before a key answers it.
 DRAFT_HOLDS_KEYS = "Keys go to your draft. Send it, or clear it with Ctrl+C, to answer."
 
 
@@ -41,7 +41,7 @@ class ApprovalPanel(Vertical):
         self.display = False
 
     def compose(self) -> ComposeResult:
-        """The body and the keys."""
+        """Build the body and the line of keys."""
         yield self.body
         yield self._keys
 
@@ -51,27 +51,31 @@ class ApprovalPanel(Vertical):
         self.body.refresh(layout=True)
         self.border_title = Text(f"{one_line(request.name)} · {request.risk.name} risk")
         self.border_subtitle = Text(one_line(request.reason))
-        self.request, self._answer = request, asyncio.get_running_loop().create_future()
-        self.display, self._asked_at = True, time.monotonic()
+        self.request = request
+        self._answer = asyncio.get_running_loop().create_future()
+        self.display = True
+        self._asked_at = time.monotonic()
         self._show_keys()
         try:
             return await self._answer
         finally:
-            self.request, self.display = None, False
+            self.request = None
+            self.display = False
             self.workers.cancel_node(self)
             if self._answering and len(self.app.screen_stack) > 1:
                 self.app.pop_screen()
 
     def set_drafting(self, drafting: bool) -> None:
-        """Say whether the input holds a draft, which then gets all keys."""
+        """Record whether the input holds a draft, which then receives all keys."""
         if drafting != self._drafting:
             self._drafting = drafting
             self._show_keys()
 
     def takes(self, key: str, *, free: bool) -> bool:
-        """Note a key press, and answer with it if the keyboard is `free`. One typed in passing must not answer."""
+        """Record a key press, and answer with it if the keyboard is `free`. A stray key must not answer."""
         now = time.monotonic()
-        still_for, self.key_at = now - max(self.key_at, self._asked_at), now
+        still_for = now - max(self.key_at, self._asked_at)
+        self.key_at = now
         if not (free and self.request and still_for >= QUIET and key in _choices(self.request)) or self._answering:
             return False
         self._answering = True
@@ -115,7 +119,7 @@ def _choices(request: "ApprovalRequest") -> dict[str, str]:
 
 
 def _pieces(request: "ApprovalRequest") -> list[Drawable]:
-    """All that would run or be written: the command, the diff, and any argument that neither of them shows."""
+    """Return everything that would run or be written: the command, the diff, and any other argument."""
     pieces: list[Drawable] = [*code_pieces(_unpadded(request.command), "bash")] if request.command else []
     if request.changes:
         unchanged = [Code(f"{change.name} (no line changes)") for change in request.changes if not change.diff]
@@ -128,7 +132,7 @@ def _pieces(request: "ApprovalRequest") -> list[Drawable]:
 
 
 def _unpadded(text: str) -> str:
-    """Count long runs of white space, which could push the rest out of sight."""
+    """Replace long runs of white space with a count, since they could push the rest out of sight."""
 
     def counted(run: re.Match[str]) -> str:
         breaks = run[0].count("\n")

@@ -1,4 +1,4 @@
-"""A proposed change cut into hunks or edited by hand. What the user leaves alone keeps its exact bytes."""
+"""A proposed change, split into hunks or edited by hand. Whatever the user does not touch keeps its exact bytes."""
 
 import re
 from collections.abc import Container
@@ -16,18 +16,20 @@ class Revision:
     """One file's change, as lines. A hunk is a run of changed lines.
 
     Raises:
-        UsageError: The bytes would not come back the same from text.
+        UsageError: The bytes would not survive a round trip through text.
     """
 
     def __init__(self, change: FileChange) -> None:
         self.change = change
-        self._old, self._new = self._lines(change.before or b""), self._lines(change.after)
+        self._old = self._lines(change.before or b"")
+        self._new = self._lines(change.after)
         self.hunks = [span[1:] for span in _spans(self._old, self._new) if span[0] != "equal"]
 
     @property
     def text(self) -> str:
         """The proposed file, as it is put in an editor."""
-        return "\n".join(map(_shown, self._new)) + "\n" * (not self._new or self._new[-1].endswith("\n"))
+        text = "\n".join(map(_shown, self._new))
+        return f"{text}\n" if not self._new or self._new[-1].endswith("\n") else text
 
     def hunk_lines(self, number: int) -> list[DiffLine]:
         """One hunk, with a few unchanged lines around it."""
@@ -52,17 +54,18 @@ class Revision:
         return self._bytes(lines)
 
     def edited(self, text: str) -> bytes:
-        """The file that an edited `text` stands for. New lines end as their neighbours do."""
+        """Return the file's bytes for an edited `text`. New lines get the line ending of their neighbours."""
         if text == self.text:
             return self.change.after
-        typed, lines = text.removesuffix("\n").split("\n") if text else [], []
+        typed = text.removesuffix("\n").split("\n") if text else []
+        lines = []
         for kind, start, end, typed_start, typed_end in _spans([_shown(line) for line in self._new], typed):
             ending = self._ending(start)
             kept = self._new[start:end] if kind == "equal" else typed[typed_start:typed_end]
             lines += [line if line.endswith("\n") else line + ending for line in kept]
         if lines and not text.endswith("\n"):
             lines[-1] = _bare(lines[-1])
-        mark = "\ufeff" * (self._new[0].startswith("\ufeff") if self._new else 0)
+        mark = "\ufeff" if self._new and self._new[0].startswith("\ufeff") else ""
         return self._bytes([mark, "".join(lines).removeprefix(mark)])
 
     def _ending(self, line: int) -> str:

@@ -1,4 +1,4 @@
-"""The pieces that a transcript is made of, and how each looks."""
+"""The blocks of a transcript, and how each is drawn."""
 
 import re
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ FOLDED_LINES = 12
 FOLDED_CHARACTERS = 2_000
 LONGEST = 100_000  # Characters that are drawn even when expanded.
 PROMPT = "❯ "  # noqa: RUF001
-# What a turn's record gives up to fit one line, in this order: the counts of tokens, and the names of files.
+# What a turn's closing line drops to fit, in this order: the token counts, then the file names.
 _RECORD_DETAILS = (re.compile(r" · [\d,]+ tokens in[^·]* out"), re.compile(r" \(.*\)(?= · tests)", re.DOTALL))
 
 
@@ -57,14 +57,16 @@ class Block:
                 return canvas.wrap(Text(printable(self.text[:LONGEST]), ink), Text(mark, f"bold {ink}"))
 
     def _draw_record(self, canvas: Canvas) -> list[Strip]:
-        text, lead = printable(self.text), Text("└ ", canvas.palette.muted)
+        text = printable(self.text)
+        lead = Text("└ ", canvas.palette.muted)
         for detail in _RECORD_DETAILS:
             if not canvas.expanded and lead.cell_len + cell_len(text) > canvas.width:
                 text = detail.sub("", text)
         return canvas.wrap(Text(text, canvas.palette.muted), lead)
 
     def _draw_aside(self, canvas: Canvas) -> list[Strip]:
-        thought, text = self.kind == "reasoning", self.text.strip()
+        thought = self.kind == "reasoning"
+        text = self.text.strip()
         title = f"Thinking · {count(len(text.split()), 'word')}" if thought else "Note to the model"
         if not canvas.expanded:
             return [canvas.note(f"▸ {title} · Ctrl+T" if thought else f"▸ {title}: {text}")]
@@ -75,7 +77,7 @@ class Block:
 def welcome(version: str, root: Path) -> str:
     """The text of the block that a conversation starts with."""
     folder = Path("~", root.relative_to(Path.home())) if root.is_relative_to(Path.home()) else Path(root.name or root)
-    return f"pygent {version} · {folder}\n/undo takes back what it does to your files. /help lists the rest."
+    return f"pygent {version} · {folder}\n/undo reverses what it does to your files. /help lists the rest."
 
 
 def _fold(text: str, canvas: Canvas) -> Text:

@@ -1,4 +1,4 @@
-"""A tool call as the app knows it, and how it looks in the panel and in the conversation."""
+"""The app's view of a tool call, and how it is drawn in the panel and in the conversation."""
 
 import re
 import time
@@ -44,18 +44,21 @@ class CallView:
         return f"{self.event.name} {self.event.subject}\n{self.output if self.by_user else self.diff}"
 
     def update(self, event: ToolStarted | ToolOutput | ToolFinished) -> None:
-        """Take in what happened to the call."""
+        """Update the call from an event."""
         match event:
             case ToolStarted():
-                self.state, self._started = "running", time.monotonic()
+                self.state = "running"
+                self._started = time.monotonic()
             case ToolOutput() if self.state == "running":
                 self.output = (self.output + event.text)[-LIVE_CHARACTERS:]
             case ToolFinished():
                 self.state = "done" if event.ok else "refused" if event.refused else "failed"
-                self.output, self.diff, self.seconds = event.output, event.diff, event.seconds
+                self.output = event.output
+                self.diff = event.diff
+                self.seconds = event.seconds
 
     def draw(self, canvas: Canvas) -> list[Strip]:
-        """The call in the panel: its name and facts, what it is about, and the end of its output."""
+        """Draw the call in the panel: its name, status and subject, and the end of its output."""
         subject = [canvas.line(Text(f"{self._indent}  {one_line(self.event.subject)}"))] if self.event.subject else []
         return [canvas.line(self.title(canvas), right=self.facts(canvas)), *subject, *self._tail(canvas)]
 
@@ -71,15 +74,15 @@ class CallView:
         return [*strips, canvas.note("… Ctrl+O shows the rest")] if is_cut else strips
 
     def title(self, canvas: Canvas) -> Text:
-        """The mark of its state, and its name."""
+        """Return its status icon and its name."""
         mark, ink = _MARKS[self.state]
         name = one_line(self.event.name)
         return Text.assemble(self._indent, (f"{mark} ", getattr(canvas.palette, ink)), (name, "bold"))
 
     def facts(self, canvas: Canvas) -> Text:
-        """Its state where the mark does not say enough, its time and its risk."""
+        """Return its status, unless the icon says enough, its duration and its risk."""
         seconds = int(time.monotonic() - self._started) if self.state == "running" else self.seconds
-        words = [self.state * (self.state != "done"), duration(seconds) if seconds >= 0.05 else ""]
+        words = ["" if self.state == "done" else self.state, duration(seconds) if seconds >= 0.05 else ""]
         facts = Text("".join(f"{word} · " for word in words if word), canvas.palette.muted)
         urgent = self.event.risk is ToolRisk.HIGH and self.state == "waiting"
         return facts.append("you" if self.by_user else self.event.risk.name, canvas.palette.warning if urgent else "")
@@ -91,12 +94,13 @@ class CallView:
     def _tail(self, canvas: Canvas) -> list[Strip]:
         if self.by_user:
             most = 200 if canvas.expanded else 20
-        else:  # Of what went well, only the tests have news: their counts.
+        else:  # Of the calls that succeeded, only a test run shows output: its counts.
             most = 3 if self.state != "done" else int(self.event.name == "run_tests")
         if not (most and self.output.strip()):
             return []
         end = _COLOUR_CODE.sub("", self.output[-LIVE_CHARACTERS:]).replace("\r\n", "\n").rstrip()
         lines = [line.rpartition("\r")[2] for line in end.split("\n") if self.by_user or line.strip()]
-        lead, ink = (f"{self._indent}  │ ", canvas.palette.muted), "" if self.by_user else canvas.palette.muted
+        lead = (f"{self._indent}  │ ", canvas.palette.muted)
+        ink = "" if self.by_user else canvas.palette.muted
         cut = [canvas.note("… Ctrl+O shows the start")] if self.by_user and len(lines) > most else []
         return cut + [canvas.line(Text.assemble(lead, (printable(line[:400]), ink))) for line in lines[-most:]]

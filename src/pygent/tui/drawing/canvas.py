@@ -41,7 +41,7 @@ class Canvas:
         return Strip(Segment.apply_style(line.render(self.console), self.console.get_style(fill or "none")))
 
     def note(self, text: str) -> Strip:
-        """One quiet line."""
+        """Draw one line of muted text."""
         return self.line(Text(one_line(text), self.palette.muted))
 
 
@@ -49,7 +49,7 @@ class Drawable(Protocol):
     """Anything that a `BlockView` can show."""
 
     def draw(self, canvas: Canvas) -> list[Strip]:
-        """Its lines."""
+        """Draw its lines."""
 
 
 def one_line(text: str) -> str:
@@ -59,7 +59,7 @@ def one_line(text: str) -> str:
 
 def count(number: int, noun: str) -> str:
     """A number with its noun, as in "1 line" and "2,000 lines"."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def duration(seconds: float) -> str:

@@ -29,7 +29,8 @@ def highlight(code: str, language: str, palette: Palette) -> list[Text]:
     text = _syntax(language, palette).highlight(code) if language and len(code) < LONGEST_HIGHLIGHT else Text(code)
     if text.plain.rstrip("\n") != code.rstrip("\n"):  # Some lexers, such as "raw", rewrite what they are given.
         text = Text(code)
-    text.justify, text.no_wrap = None, None
+    text.justify = None
+    text.no_wrap = None
     return list(text.split("\n", allow_blank=True))[: code.count("\n") + 1]
 
 
@@ -90,7 +91,8 @@ class Diff:
 
     def draw(self, canvas: Canvas) -> list[Strip]:
         """The lines, wrapped so that nothing is cut off."""
-        palette, strips = canvas.palette, []
+        palette = canvas.palette
+        strips = []
         looks = {"+": (palette.success, palette.added), "-": (palette.error, palette.removed), " ": (palette.muted, "")}
         for (sign, language), run in groupby(self.lines, lambda line: (line.sign, line.language)):
             lines = list(run)
@@ -121,23 +123,27 @@ def _runs(lines: Iterable[DiffLine]) -> Iterator[list[DiffLine]]:
             run.append(replace(line, text=line.text[at : at + PIECE]) if len(line.text) > PIECE else line)
             if (size := size + len(run[-1].text) + 20) >= PIECE:
                 yield run
-                run, size = [], 0
+                run = []
+                size = 0
     if run:
         yield run
 
 
 def read_diff(diff: str) -> Iterator[DiffLine]:
-    """The lines of a unified diff. They are counted, so that no content can pass for a header."""
+    """Parse a unified diff. Lines are counted, so that no content can be mistaken for a header."""
     old = new = old_left = new_left = hunks = 0
     source = language = ""
     for line in diff.removesuffix("\n").split("\n") if diff else ():
-        sign, text = line[:1], line[1:].removesuffix("\r")
+        sign = line[:1]
+        text = line[1:].removesuffix("\r")
         if (old_left > 0 or new_left > 0) and sign in ("+", "-", " "):
             yield DiffLine(sign, printable(text), old if sign == "-" else new, language)
             if sign != "+":
-                old, old_left = old + 1, old_left - 1
+                old = old + 1
+                old_left = old_left - 1
             if sign != "-":
-                new, new_left = new + 1, new_left - 1
+                new = new + 1
+                new_left = new_left - 1
         elif found := _HUNK.match(line):
             old, old_left, new, new_left = (int(number or 1) for number in found.groups())
             if (hunks := hunks + 1) > 1:
@@ -147,7 +153,9 @@ def read_diff(diff: str) -> Iterator[DiffLine]:
         elif line.startswith("+++ "):
             gone = line[4:] == "/dev/null"
             name = source.removeprefix("a/") if gone else line[4:].removeprefix("b/")
-            yield DiffLine("file", name + (" (new file)" if source == "/dev/null" else " (deleted)" * gone))
-            source, language, hunks = "", name.rpartition(".")[2], 0
+            yield DiffLine("file", name + (" (new file)" if source == "/dev/null" else " (deleted)" if gone else ""))
+            source = ""
+            language = name.rpartition(".")[2]
+            hunks = 0
         else:
             yield DiffLine("note", line)

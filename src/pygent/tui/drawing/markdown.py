@@ -35,7 +35,7 @@ def code_blocks(text: str) -> list[str]:
 
 
 def _paragraphs(text: str) -> Iterator[str]:
-    """Split at the blank lines that end all that is open: outside code, and before a line that is not indented."""
+    """Split at blank lines that close every open block: outside code, and before a line that is not indented."""
     lines: list[str] = []
     fence = ""
     for line in text.split("\n"):
@@ -51,7 +51,8 @@ def _paragraphs(text: str) -> Iterator[str]:
 
 @lru_cache(maxsize=1024)
 def _draw(text: str, canvas: Canvas) -> list[Strip]:
-    document, console = _Document(text, canvas.palette), canvas.console
+    document = _Document(text, canvas.palette)
+    console = canvas.console
     with console.use_theme(_styles(canvas.palette)):
         options = console.options.update(width=canvas.width, height=None, highlight=False)
         lines = [Strip(line) for line in console.render_lines(document, options, pad=False)]
@@ -113,4 +114,5 @@ class _Document(markdown.Markdown):
 
     def __init__(self, text: str, palette: Palette) -> None:
         super().__init__("", hyperlinks=False)
-        self.parsed, self.palette = _PARSER.parse(text), palette
+        self.parsed = _PARSER.parse(text)
+        self.palette = palette

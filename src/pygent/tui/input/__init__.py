@@ -1,1 +1,1 @@
-"""What stands behind the input: history, completion, attachments, and programs of the user's."""
+"""Support for the input: history, completion, mentions, and the user's editor and clipboard."""

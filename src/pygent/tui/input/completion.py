@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 
 def best_matches(typed: str, names: Iterable[str], most: int = 50) -> list[str]:
-    """The names that hold the typed characters in order: those whose last part starts with them first."""
+    """Return the names that contain the typed characters in order, best match first."""
     typed = typed.lower()
     # Each gap excludes the character that ends it, so a miss never backtracks.
     in_order = re.compile("".join(f"[^{char}]*+{char}" for char in map(re.escape, typed)))

@@ -23,7 +23,7 @@ CLIPBOARD_TIMEOUT = 5
 
 
 def edit_in_editor(text: str) -> str:
-    """Let the user change a text in `$VISUAL` or `$EDITOR`. The caller must have let go of the terminal."""
+    """Let the user edit a text in `$VISUAL` or `$EDITOR`. The caller must have released the terminal."""
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     with tempfile.TemporaryDirectory(prefix="pygent-") as folder:
         path = Path(folder, "message.md")
@@ -49,7 +49,8 @@ def clipboard_image() -> Image:
 
 def copy(text: str) -> None:
     """Put text on the clipboard with the system's program, for terminals that do not take it themselves."""
-    data, quiet = text.encode(errors="replace"), subprocess.DEVNULL
+    data = text.encode(errors="replace")
+    quiet = subprocess.DEVNULL
     for argv in _COPY:
         with suppress(OSError, subprocess.SubprocessError):
             subprocess.run(argv, input=data, stdout=quiet, stderr=quiet, timeout=CLIPBOARD_TIMEOUT, check=True)

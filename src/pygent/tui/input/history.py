@@ -11,7 +11,7 @@ LONGEST = 20_000
 
 
 class History:
-    """Earlier messages, and a place among them. It is a convenience, so a disk that fails it stops nothing."""
+    """Earlier messages, and a position among them. It is only a convenience, so disk errors are ignored."""
 
     def __init__(self) -> None:
         self._entries: list[str] = []
@@ -20,8 +20,9 @@ class History:
         self._draft = ""
 
     def load(self, path: Path) -> None:
-        """Read a file, and add to it from now on. Lines that are damaged, or of a newer format, are passed over."""
-        self._path, stored = path, []
+        """Read a file, and append to it from now on. Lines that are damaged, or in a newer format, are skipped."""
+        self._path = path
+        stored = []
         with suppress(OSError):
             lines = path.read_bytes().splitlines(keepends=True)
             if len(lines) > 2 * KEPT:
@@ -44,7 +45,7 @@ class History:
                 file.write(json.dumps({"version": VERSION, "text": text}) + "\n")
 
     def step(self, back: int, draft: str) -> str | None:
-        """The message one further back (1) or forward (-1), ending at the draft that was left; None past the ends."""
+        """Return the previous (1) or next (-1) message, ending at the saved draft. Returns None past either end."""
         if not 0 <= self._back + back <= len(self._entries):
             return None
         if not self._back:

@@ -1,4 +1,4 @@
-"""A command that the user typed after "!". It is theirs, so it passes no gate, and the model hears nothing of it."""
+"""Runs a command that the user typed after "!". It needs no approval, and the model does not see it."""
 
 import secrets
 import time
@@ -17,12 +17,14 @@ if TYPE_CHECKING:
 TIMEOUT = 3600
 
 
-async def run_own_command(line: str, settings: "Settings", presenter: "Presenter") -> None:
+async def run_user_shell(line: str, settings: "Settings", presenter: "Presenter") -> None:
     """Run a command line in the project, with its output live in the conversation."""
-    call_id, began = secrets.token_hex(6), time.monotonic()
+    call_id = secrets.token_hex(6)
+    began = time.monotonic()
     call = presenter.add_call(ToolCalled(call_id, "!", {"command": line}, ToolRisk.HIGH), by_user=True)
     presenter.show(ToolStarted(call_id))
-    launch, ending = Launch(shell_argv(line), settings.root, command_environment(settings)), "[Interrupted.]"
+    launch = Launch(shell_argv(line), settings.root, command_environment(settings))
+    ending = "[Interrupted.]"
     try:
         status = (await run(launch, TIMEOUT, lambda text: presenter.show(ToolOutput(call_id, text)))).status
         ending = "" if status == 0 else f"[Exit status {status}.]" if status else "[Stopped after an hour.]"

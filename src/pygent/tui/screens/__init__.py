@@ -1,1 +1,1 @@
-"""The main screen, and those that open over it."""
+"""The main screen, and the screens that open over it."""

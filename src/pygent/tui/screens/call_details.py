@@ -29,7 +29,8 @@ class CallDetails(ScrollableModal[None]):
 
     def __init__(self, calls: Sequence[CallView], index: int) -> None:
         super().__init__("", "← → other calls · ↑↓ scroll · Esc goes back")
-        self._calls, self._index = calls, index
+        self._calls = calls
+        self._index = index
         self.action_step(0)
 
     def action_step(self, step: int) -> None:

@@ -2,11 +2,13 @@
 
 import asyncio
 
+from textual.screen import Screen
+
 from pygent.config.settings import Settings
 from pygent.core.providers.sign_in.methods import MENU, log_in
 from pygent.errors import PygentError, explain
 from pygent.prompter import Level
-from pygent.tui.app_ui import AppUI
+from pygent.tui.app_ui import Answer, AppUI
 from pygent.tui.base_app import BaseApp
 from pygent.tui.dialogs import Choose
 
@@ -28,6 +30,10 @@ class WelcomeUI(AppUI):
     def notify(self, text: str, level: Level = "info") -> None:
         """Keep a message."""
         self.messages.append((text, level))
+
+    async def ask(self, screen: Screen[Answer | None]) -> Answer | None:
+        """Show a dialog that hides the main screen, which cannot be used yet."""
+        return await super().ask(screen.add_class("welcome"))
 
 
 async def find_a_model(ui: WelcomeUI) -> str:

@@ -32,13 +32,14 @@ class _Row:
     key: str = ""
 
     def draw(self, canvas: Canvas) -> list[Strip]:
-        palette, lead = canvas.palette, Text.assemble((f"{one_line(self.name):<{COLUMN - 1}} ", "bold"))
+        palette = canvas.palette
+        lead = Text.assemble((f"{one_line(self.name):<{COLUMN - 1}} ", "bold"))
         parts = ((self.arguments, palette.muted), (self.words, ""), (self.key, palette.primary))
         return canvas.wrap(Text(" ").join(Text(one_line(words), ink) for words, ink in parts if words), lead)
 
 
 class Help(ScrollableModal[None]):
-    """Lists all that can be done."""
+    """The help screen."""
 
     def __init__(self, commands: Iterable[SlashCommand]) -> None:
         super().__init__("Help", "↑↓ scroll · Esc goes back")

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 NARROW = 110  # With fewer columns, calls show in the conversation.
 
-# Keys that stand for a slash command, which /help and the palette show beside it.
+# Keys that run a slash command. /help and the palette show them.
 COMMAND_KEYS = {
     "help": "f1",
     "panel": "f2",
@@ -55,13 +55,17 @@ class MainScreen(Screen[None]):
 
     def __init__(self, presenter: Presenter) -> None:
         super().__init__()
-        self.presenter, self.transcript = presenter, presenter.transcript
-        self.approval, self.suggestions, self.status = ApprovalPanel(), Suggestions(), StatusLine()
-        self.composer, self.find_bar = Composer(self.suggestions), FindBar(self.transcript)
+        self.presenter = presenter
+        self.transcript = presenter.transcript
+        self.approval = ApprovalPanel()
+        self.suggestions = Suggestions()
+        self.status = StatusLine()
+        self.composer = Composer(self.suggestions)
+        self.find_bar = FindBar(self.transcript)
         self.wants_panel: bool | None = None  # None leaves it to the width.
 
     def compose(self) -> ComposeResult:
-        """The panels."""
+        """Build the panels."""
         plan, brief_plan = self.presenter.plans
         yield brief_plan
         with Horizontal(id="panes"):
@@ -79,7 +83,7 @@ class MainScreen(Screen[None]):
         yield self.status
 
     def on_resize(self) -> None:
-        """Make room for the panel, or take it back."""
+        """Show or hide the panel for the new width."""
         self.show_panel(self.wants_panel)
 
     def show_panel(self, wanted: bool | None) -> None:
@@ -90,7 +94,7 @@ class MainScreen(Screen[None]):
         self.transcript.redraw()
 
     async def ask(self, request: "ApprovalRequest") -> "Decision":
-        """Put a question to the user. Nothing moves while it is up."""
+        """Ask the user for approval. Animations pause while the request is shown."""
         self.add_class("asking")
         self.presenter.progress.set_asking(True)
         try:
@@ -139,5 +143,5 @@ class MainScreen(Screen[None]):
 
 
 def key_of(command: str) -> str:
-    """The key for a slash command, as it is written for the user, or nothing."""
+    """Return the key for a slash command as it is shown to the user, or an empty string."""
     return COMMAND_KEYS.get(command, "").title()

@@ -20,19 +20,19 @@ from pygent.session.replay import Step
 from pygent.tui.dialogs import AskLine
 from pygent.tui.drawing.theme import DARK, LIGHT
 
-MOST_SHOWN = 50_000  # Characters of one text.
+MAX_SHOWN = 50_000  # Characters of one text.
 
 
 @dataclass(frozen=True)
 class Fork:
-    """The wish to go on live after a step, counted from 1, and with which model if not the usual one."""
+    """A request to continue live after a step, counted from 1, optionally with another model."""
 
     step: int
     model: str
 
 
 class ReplayScreen(Screen[Fork | None]):
-    """The steps beside all that happened in one of them."""
+    """The list of steps, beside the details of the selected one."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,q", "dismiss", "Leave"),
@@ -60,9 +60,9 @@ class ReplayScreen(Screen[Fork | None]):
         self._pane = VerticalScroll(self._detail, id="step")
 
     def compose(self) -> ComposeResult:
-        """The two panes and the keys."""
+        """Build the two panes and the line of keys."""
         yield Horizontal(self._box, self._pane)
-        yield Static("↑ ↓ step · Tab scrolls the step · f forks here and goes on live · q leaves", id="replay-keys")
+        yield Static("↑ ↓ step · Tab scrolls the step · f forks here and continues live · q leaves", id="replay-keys")
 
     def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
         """Show a step."""
@@ -76,10 +76,10 @@ class ReplayScreen(Screen[Fork | None]):
 
     @work
     async def action_fork(self) -> None:
-        """Ask for the model, and leave with the fork."""
+        """Ask for the model, and close with the fork."""
         number = (self._list.highlighted or 0) + 1
         words = (
-            "A new session goes on from here, with your files as they are now.\nModel, or nothing for the usual one:"
+            "A new session continues from here, with your files as they are now.\nModel, or nothing for the usual one:"
         )
         if (model := await self.app.push_screen_wait(AskLine(f"Fork after step {number}", words))) is not None:
             self.dismiss(Fork(number, model))
@@ -93,10 +93,11 @@ class ReplayApp(App[Fork | None]):
 
     def __init__(self, session_id: str, steps: Sequence[Step], settings: Settings) -> None:
         super().__init__()
-        self._replay, self._wanted_theme = ReplayScreen(session_id, steps), settings.tui.theme
+        self._replay = ReplayScreen(session_id, steps)
+        self._wanted_theme = settings.tui.theme
 
     def on_mount(self) -> None:
-        """Show the replay, and end with it."""
+        """Show the replay, and exit when it closes."""
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         self.theme = self._wanted_theme if self._wanted_theme in self.available_themes else DARK.name
@@ -143,5 +144,5 @@ def _diff(diff: str) -> Content:
 
 
 def _shown(text: str) -> str:
-    rest = f"\n[{len(text) - MOST_SHOWN:,} more characters; --json has all.]" if len(text) > MOST_SHOWN else ""
-    return printable(text[:MOST_SHOWN].rstrip()) + rest
+    rest = f"\n[{len(text) - MAX_SHOWN:,} more characters; --json has all.]" if len(text) > MAX_SHOWN else ""
+    return printable(text[:MAX_SHOWN].rstrip()) + rest

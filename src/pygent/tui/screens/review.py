@@ -26,7 +26,7 @@ class Review(ModalScreen[None]):
     """Files on the left, and the chosen one's diff on the right.
 
     Attributes:
-        reports: Of the reverts so far.
+        reports: The reports of the reverts so far.
     """
 
     DEFAULT_CSS = """
@@ -43,18 +43,20 @@ class Review(ModalScreen[None]):
         Binding("r", "revert", "Revert the file"),
     ]
 
-    def __init__(self, agent: Agent, pieces: list[RecordedChange]) -> None:
+    def __init__(self, agent: Agent, changes: list[RecordedChange]) -> None:
         super().__init__(classes="sheet")
         self._agent = agent
-        self._pieces = pieces
+        self._changes = changes
         self._contents = History(agent.settings).store.contents
         self._scope = 0  # The session; from 1 on, a turn.
         self._files: list[tuple[str, list[RecordedChange]]] = []
         self.reports: list[Report] = []
-        self._box, self._list, self._diff = Vertical(), OptionList(compact=True), BlockView[Diff]()
+        self._box = Vertical()
+        self._list = OptionList(compact=True)
+        self._diff = BlockView[Diff]()
 
     def compose(self) -> ComposeResult:
-        """The panes."""
+        """Build the panes."""
         with self._box:
             self._box.border_subtitle = "↑↓ file · ←→ turn · PgUp PgDn scroll · r revert the file · Esc back"
             yield Horizontal(self._list, self._diff)
@@ -64,11 +66,11 @@ class Review(ModalScreen[None]):
         self.action_scope(0)
 
     def action_scope(self, step: int) -> None:
-        """Go to another turn, or round to the whole session."""
-        turns = list({piece.call.turn: piece.call for piece in self._pieces}.values())
+        """Go to another turn, wrapping around to the whole session."""
+        turns = list({change.call.turn: change.call for change in self._changes}.values())
         self._scope = (self._scope + step) % (len(turns) + 1)
         turn = turns[self._scope - 1] if self._scope else None
-        self._files = list(by_file(one for one in self._pieces if not turn or one.call.turn == turn.turn).items())
+        self._files = list(by_file(one for one in self._changes if not turn or one.call.turn == turn.turn).items())
         title = f"Turn {self._scope} of {len(turns)}: {turn.title}" if turn else "The whole session"
         self._box.border_title = Text(one_line(f"{title} · {count(len(self._files), 'file')}"))
         place = 0 if step else self._list.highlighted or 0
@@ -80,21 +82,22 @@ class Review(ModalScreen[None]):
     async def on_option_list_option_highlighted(self) -> None:
         """Show the file's diff."""
         if (place := self._list.highlighted) is not None:
-            contents, pieces = self._contents, self._files[place][1]
-            self._diff.fill(await asyncio.to_thread(lambda: diff_pieces(diff_of(contents, pieces))), (0, 0))
+            contents = self._contents
+            changes = self._files[place][1]
+            self._diff.fill(await asyncio.to_thread(lambda: diff_pieces(diff_of(contents, changes))), (0, 0))
 
     def action_page(self, pages: int) -> None:
         """Scroll the diff."""
         self._diff.page(pages)
 
     async def action_revert(self) -> None:
-        """Take back what is shown of this file."""
+        """Revert the changes shown for this file."""
         if (place := self._list.highlighted) is None:
             return
-        name, pieces = self._files[place]
+        name, changes = self._files[place]
         try:
-            report = await self._agent.revert(pieces, f"the changes to {name}")
-            self._pieces = await self._agent.changes()
+            report = await self._agent.revert(changes, f"the changes to {name}")
+            self._changes = await self._agent.changes()
         except (PygentError, OSError) as error:
             self.notify(printable(explain(error)), severity="error", markup=False)
             return

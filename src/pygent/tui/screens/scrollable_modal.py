@@ -18,7 +18,7 @@ Answer = TypeVar("Answer")
 
 @dataclass(eq=False)
 class Heading:
-    """The title of a part of a sheet."""
+    """A section title."""
 
     text: str
 
@@ -28,7 +28,7 @@ class Heading:
 
 
 class ScrollableModal(ModalScreen[Answer | None]):
-    """Scrolls its `view` from the keyboard. Esc gives None."""
+    """A modal screen whose `view` scrolls from the keyboard. Esc returns None."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         ("up", "lines(-1)"),
@@ -42,16 +42,17 @@ class ScrollableModal(ModalScreen[Answer | None]):
         super().__init__(classes="sheet")
         self.view = BlockView[Drawable]()
         self.box = Vertical(self.view)
-        self.box.border_title, self.box.border_subtitle = title, keys
+        self.box.border_title = title
+        self.box.border_subtitle = keys
 
     def compose(self) -> ComposeResult:
-        """The box."""
+        """Build the box."""
         yield self.box
 
     def action_lines(self, lines: int) -> None:
-        """Scroll a little."""
+        """Scroll by lines."""
         self.view.scroll_lines(lines)
 
     def action_page(self, pages: int) -> None:
-        """Scroll a lot."""
+        """Scroll by pages."""
         self.view.page(pages)

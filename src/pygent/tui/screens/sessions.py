@@ -29,7 +29,7 @@ SETTLE = 0.08  # Seconds that typing or moving must pause before the disk is rea
 
 
 class Sessions(ModalScreen[str | None]):
-    """Gives the id of the session to go on with."""
+    """The session browser. It returns the id of the session to continue."""
 
     AUTO_FOCUS = "Input"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -45,16 +45,18 @@ class Sessions(ModalScreen[str | None]):
 
     def __init__(self, store: SessionStore, current: str, words: str = "") -> None:
         super().__init__(classes="sheet")
-        self._store, self._current = store, current
+        self._store = store
+        self._current = current
         self._summaries: list[Summary] = []
         self._listed_for: str | None = None
         self._search = Input(words, placeholder="Type to search", compact=True)
-        self._list, self._preview = OptionList(compact=True), Transcript()
+        self._list = OptionList(compact=True)
+        self._preview = Transcript()
         self._search.cursor_blink = self._list.can_focus = False
         self._preview.MORE = "↓ newer below · PgDn"
 
     def compose(self) -> ComposeResult:
-        """The search above the list, beside the preview."""
+        """Build the search box, the list and the preview."""
         with Vertical() as box:
             box.border_title = "Sessions"
             box.border_subtitle = "Enter resume · Ctrl+F fork · Ctrl+R rename · Ctrl+X delete · Esc back"
@@ -99,7 +101,7 @@ class Sessions(ModalScreen[str | None]):
         self._preview.page(pages)
 
     def action_fork(self) -> None:
-        """Go on in a copy of the session."""
+        """Continue in a copy of the session."""
         if self._chosen:
             with self._reported():
                 self.dismiss(self._store.fork(self._chosen.id))
@@ -121,7 +123,7 @@ class Sessions(ModalScreen[str | None]):
             with self._reported():
                 if chosen.id == self._current:
                     raise UsageError("This session is open. Leave it first, with /clear or by resuming another.")
-                question = Choose("Delete this session?", ("Keep it", "Delete it for good"), one_line(chosen.title))
+                question = Choose("Delete this session?", ("Keep it", "Delete it permanently"), one_line(chosen.title))
                 if await self.app.push_screen_wait(question):
                     self._store.delete(chosen.id)
                     await self._fill()
@@ -131,15 +133,18 @@ class Sessions(ModalScreen[str | None]):
         return None if self._list.highlighted is None else self._summaries[self._list.highlighted]
 
     async def _fill(self) -> None:
-        words, was, found = self._search.value, self._chosen, []
+        words = self._search.value
+        was = self._chosen
+        found = []
         with self._reported():
             found = await asyncio.to_thread(lambda: self._store.search(words) if words else self._store.summaries())
-        self._summaries, self._listed_for = found[:LISTED], words
+        self._summaries = found[:LISTED]
+        self._listed_for = words
         self._list.set_options([self._row(summary) for summary in self._summaries])
         ids = [summary.id for summary in self._summaries]
         self._list.highlighted = ids.index(was.id) if was and was.id in ids else 0 if ids else None
         if not ids:
-            self._preview.fill([Block("info", "No session holds that." if words else "No sessions here yet.")])
+            self._preview.fill([Block("info", "No session matches." if words else "No sessions here yet.")])
 
     def _row(self, summary: Summary) -> Text:
         facts = ("open now" if summary.id == self._current else ago(time.time() - summary.updated), summary.id)

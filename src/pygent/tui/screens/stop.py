@@ -1,4 +1,4 @@
-"""The screen of a run that waits at a breakpoint."""
+"""The screen of a run that is paused at a breakpoint."""
 
 import time
 from typing import ClassVar
@@ -19,7 +19,7 @@ from pygent.tui.dialogs import AskLine, EditText
 
 
 class StopScreen(ModalScreen[Resume | None]):
-    """Shows a stop below the conversation. It gives None if the user interrupts the turn."""
+    """Shows a stop below the conversation. It returns None if the user interrupts the turn."""
 
     BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss", "Interrupt")]
     DEFAULT_CSS = """
@@ -32,10 +32,10 @@ class StopScreen(ModalScreen[Resume | None]):
     def __init__(self, stop: Stop, *, guarded: bool) -> None:
         super().__init__()
         self._stop = stop
-        self._deaf_until = time.monotonic() + QUIET if guarded else 0.0
+        self._ignore_keys_until = time.monotonic() + QUIET if guarded else 0.0
 
     def compose(self) -> ComposeResult:
-        """What the stop holds, and the keys."""
+        """Build the stop's text and the line of keys."""
         keys = (Content.assemble((key, "bold $warning"), f" {name}") for key, name in self._stop.choices.items())
         with Vertical(id="stop") as box:
             box.border_title = Content(printable(self._stop.title))
@@ -43,15 +43,15 @@ class StopScreen(ModalScreen[Resume | None]):
             yield Static(Content("   ").join(keys), id="stop-keys")
 
     def on_mount(self) -> None:
-        """What is new in a request is at its end."""
+        """Scroll to the end of a request, where its new messages are."""
         if self._stop.request:
             area = self.query_one(TextArea)
             self.call_after_refresh(area.move_cursor, area.document.end)
 
     def on_key(self, event: events.Key) -> None:
-        """Do what a key stands for."""
-        if time.monotonic() < self._deaf_until:
-            self._deaf_until = time.monotonic() + QUIET
+        """Run the action of a key."""
+        if time.monotonic() < self._ignore_keys_until:
+            self._ignore_keys_until = time.monotonic() + QUIET
         elif choice := self._stop.choices.get(event.key):
             event.stop()
             self._do(choice)
@@ -60,7 +60,8 @@ class StopScreen(ModalScreen[Resume | None]):
     async def _do(self, choice: str) -> None:
         if not self.is_active:  # A second key, before the first had its effect.
             return
-        stop, ask = self._stop, self.app.push_screen_wait
+        stop = self._stop
+        ask = self.app.push_screen_wait
         match choice:
             case "continue" | "step" | "skip" | "retry":
                 self.dismiss(Resume(choice))
@@ -85,4 +86,5 @@ class StopScreen(ModalScreen[Resume | None]):
                 self.dismiss(Resume("step", arguments=read_arguments(edited)))
                 return
             except UsageError as error:
-                text, problem = edited, str(error)
+                text = edited
+                problem = str(error)

@@ -20,18 +20,18 @@ class Activity(BlockView[CallView]):
     def draw_block(self, index: int, canvas: Canvas) -> list[Strip]:
         """A call, below a blank line unless it runs inside another."""
         call = self.blocks[index]
-        return [BLANK] * (not call.depth) + call.draw(canvas)
+        return call.draw(canvas) if call.depth else [BLANK, *call.draw(canvas)]
 
 
 @dataclass(eq=False)
 class Plan:
-    """The model's plan. If `brief`, it is one line: the step at hand."""
+    """The model's plan. If `brief`, it is one line: the current step."""
 
     steps: list[dict[str, str]]
     brief: bool = False
 
     def draw(self, canvas: Canvas) -> list[Strip]:
-        """A heading, and the steps around the one at hand."""
+        """Draw a heading, and the steps around the current one."""
         palette = canvas.palette
         open_steps = [number for number, step in enumerate(self.steps) if step.get("status") != "done"]
         done = f" {len(self.steps) - len(open_steps)}/{len(self.steps)}"
@@ -49,7 +49,7 @@ class Plan:
 
 
 class PlanView(BlockView[Plan]):
-    """Holds the plan, and takes no room without one."""
+    """Shows the plan, and takes no space when there is none."""
 
     def show(self, steps: list[dict[str, str]]) -> None:
         """Show the latest plan."""

@@ -1,4 +1,4 @@
-"""A scrolling list of blocks that draws only those in view, so that its length costs nothing."""
+"""A scrolling list of blocks. It draws only those in view, so a long list is as fast as a short one."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -21,14 +21,14 @@ from pygent.tui.drawing.theme import Palette
 B = TypeVar("B", bound=Drawable)
 Place = tuple[int, int]  # A block's index, and a line of that block.
 
-FRAME = 1 / 10  # The least seconds between two redraws.
+FRAME = 1 / 10  # The minimum seconds between two redraws.
 REST = 9  # After a slow redraw, wait this many times as long as it took.
 CACHED_BLOCKS = 200
-STRIDE = 1 << 20  # Selections name a line by one number: its block times this, plus its line.
+STRIDE = 1 << 20  # A selection identifies a line by one number: its block's index times this, plus its line.
 
 
 class BlockView(Widget, Generic[B]):
-    """The scroll position is a place in a block, not a count of lines, so blocks out of view are never measured.
+    """A list that scrolls by block and line, not by total lines, so blocks out of view are never measured.
 
     Attributes:
         blocks: What is shown. After changing it or one of them, call `changed`.
@@ -52,7 +52,7 @@ class BlockView(Widget, Generic[B]):
         self._rested_at = 0.0
 
     def on_mount(self) -> None:
-        """Follow the theme."""
+        """Redraw when the theme changes."""
         self.app.theme_changed_signal.subscribe(self, lambda _theme: self.redraw())
 
     @property
@@ -66,8 +66,10 @@ class BlockView(Widget, Generic[B]):
         self.changed()
 
     def fill(self, blocks: Sequence[B], top: Place | None = None) -> None:
-        """Show other blocks."""
-        self.blocks, self.top, self._rows = list(blocks), top, []
+        """Replace the blocks."""
+        self.blocks = list(blocks)
+        self.top = top
+        self._rows = []
         self.redraw()
 
     def changed(self, block: B | None = None) -> None:
@@ -88,7 +90,7 @@ class BlockView(Widget, Generic[B]):
         return self.blocks[index].draw(canvas)
 
     def lines_of(self, index: int) -> list[Strip]:
-        """The same, from the cache."""
+        """Return the lines of one block, from the cache if possible."""
         canvas = self._canvas or self._fit(self.size.width)
         if (lines := self._drawn.pop(self.blocks[index], None)) is None:
             lines = self.draw_block(index, canvas)
@@ -100,7 +102,8 @@ class BlockView(Widget, Generic[B]):
 
     def scroll_lines(self, lines: int, start: Place | None = None) -> None:
         """Move the view. Once it reaches the end, it follows it again."""
-        start, end = start or self.top or self._last_top(), self._last_top()
+        start = start or self.top or self._last_top()
+        end = self._last_top()
         places = self._before(start) if lines < 0 else islice(self._from(start), 1, None)
         top = [start, *islice(places, abs(lines))][-1]
         self.top = top if top < end else None
@@ -130,7 +133,9 @@ class BlockView(Widget, Generic[B]):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         """Work out what is in view, then draw it."""
-        began, canvas, height = time.thread_time(), self._fit(self.size.width), self.size.height
+        began = time.thread_time()
+        canvas = self._fit(self.size.width)
+        height = self.size.height
         rows = list(islice(self._from(self.top or self._last_top()), height + 1))
         self._rows = rows[:height]
         self._strips = [self.lines_of(index)[line] for index, line in self._rows]
@@ -154,11 +159,11 @@ class BlockView(Widget, Generic[B]):
         return self.decorate(line, (index, row)).apply_offsets(0, number)
 
     def decorate(self, line: Strip, place: Place) -> Strip:
-        """A last word on a line that is about to be shown."""
+        """Modify a line just before it is shown. Subclasses can override this."""
         return line
 
     def selection_updated(self, selection: Selection | None) -> None:
-        """Hold the view still while something is selected."""
+        """Stop following the end while text is selected."""
         if selection and self._rows:
             self.top = self._rows[0]
         elif self.top:
@@ -205,5 +210,6 @@ class BlockView(Widget, Generic[B]):
 
 def restyle(line: Strip, start: int, end: int, style: Style) -> Strip:
     """A line with a style on some of its characters."""
-    left, right = cell_len(line.text[:start]), cell_len(line.text[:end])
+    left = cell_len(line.text[:start])
+    right = cell_len(line.text[:end])
     return Strip.join([line.crop(0, left), line.crop(left, right).apply_style(style), line.crop(right)])

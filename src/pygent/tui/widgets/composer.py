@@ -1,4 +1,4 @@
-"""Where the user types."""
+"""The input box, where the user types."""
 
 import re
 from dataclasses import dataclass
@@ -20,11 +20,11 @@ _TAG = re.compile(r"\[(?:Text|Image) \d+[^]\n]*]")
 
 
 class Composer(TextArea):
-    """Several lines of input. Enter sends. A long paste or an image is held aside, and a tag stands in for it."""
+    """A multi-line input. Enter sends. A long paste or an image is stored aside, and shown as a tag."""
 
     @dataclass
     class Submitted(Message):
-        """The user sent something. `draft` is the input as it stood, tags and all."""
+        """The user sent a message. `draft` is the input as it was, with its tags."""
 
         text: str
         draft: str
@@ -62,7 +62,7 @@ class Composer(TextArea):
         self.move_cursor(self.replace(shown, start, end).end_location)
 
     def on_paste(self, event: events.Paste) -> None:
-        """Take a paste as text, whatever it holds."""
+        """Insert a paste as text, whatever it contains."""
         event.prevent_default().stop()
         self.put(event.text)
 
@@ -93,7 +93,7 @@ class Composer(TextArea):
         return self.get_text_range((0, 0), self.cursor_location)
 
     def _suggest(self, key: str) -> bool:
-        """Give a key to the list of completions, and say whether it took it."""
+        """Pass a key to the list of completions, and return whether it was used."""
         if key in ("up", "down"):
             self._suggestions.move(-1 if key == "up" else 1)
         elif key == "escape":

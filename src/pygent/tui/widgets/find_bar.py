@@ -11,20 +11,23 @@ KEYS = "Enter or ↑ older · ↓ newer · Esc closes"
 
 
 class FindBar(Input):
-    """Takes the input's place while the user searches, and leaves the view at the match."""
+    """The search box. It replaces the input during a search, and leaves the view at the match."""
 
     BINDINGS: ClassVar[list[BindingType]] = [("enter,up", "step(-1)"), ("down", "step(1)"), ("escape", "close")]
 
     def __init__(self, transcript: Transcript) -> None:
         super().__init__()
-        self.cursor_blink, self.display = False, False
-        self.border_title, self.border_subtitle = "Find", KEYS
+        self.cursor_blink = False
+        self.display = False
+        self.border_title = "Find"
+        self.border_subtitle = KEYS
         self._transcript = transcript
 
     def open(self, words: str = "") -> None:
         """Begin a search."""
         self.screen.add_class("finding")
-        self.display, self.value = True, words
+        self.display = True
+        self.value = words
         self.screen.set_focus(self)
 
     def on_input_changed(self) -> None:
@@ -37,6 +40,7 @@ class FindBar(Input):
 
     def action_close(self) -> None:
         """Give the keyboard back to the input."""
-        self.display, self.value = False, ""
+        self.display = False
+        self.value = ""
         self.screen.remove_class("finding")
         self.screen.set_focus(self.screen.query_one("Composer"))

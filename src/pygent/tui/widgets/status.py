@@ -1,4 +1,4 @@
-"""The two lines around the input: what is going on above it, and the state of the session below."""
+"""The two lines around the input: the progress above it, and the session's status below."""
 
 import math
 import time
@@ -19,20 +19,20 @@ TICK = 0.25
 
 @dataclass(frozen=True)
 class StatusInfo:
-    """The facts of the status line. `tokens` is the size of the conversation at the latest reply."""
+    """What the status line shows. `tokens` is the size of the conversation at the latest reply."""
 
     model: str
     mode: str
     branch: str
     tokens: int
-    window: int | None
+    context_window: int | None
     spent: Usage
 
     @property
     def context(self) -> str:
-        """How much of the window is used."""
-        if self.window and self.tokens:
-            return f"{math.ceil(100 * self.tokens / self.window)}% context"
+        """How much of the context window is used."""
+        if self.context_window and self.tokens:
+            return f"{math.ceil(100 * self.tokens / self.context_window)}% context"
         size = f"{self.tokens / 1000:.1f}k" if self.tokens >= 1000 else self.tokens
         return f"{size} tokens" if self.tokens else ""
 
@@ -70,16 +70,17 @@ class StatusLine(Widget):
         rest = "".join(f" · {one_line(fact)}" for fact in (now.model, now.branch) if fact)
         line = Text.assemble((f"{now.mode} mode", f"bold {inks.get(now.mode, palette.warning)}"), (rest, palette.muted))
         line.truncate(max(self.size.width - cell_len(right) - 2, 20), overflow="ellipsis", pad=True)
-        nearly_full = now.window and now.tokens > 0.8 * now.window
+        nearly_full = now.context_window and now.tokens > 0.8 * now.context_window
         return line.append(f"  {right}", palette.warning if nearly_full else palette.muted)
 
 
 class Progress(Widget):
-    """Says what the agent is doing, or what one key would do next. Its clock runs only while there is work."""
+    """Shows what the agent is doing, or a hint for the next key. Its timer runs only during work."""
 
     def __init__(self, each_second: Callable[[], None]) -> None:
         super().__init__()
-        self._each_second, self._beats = each_second, 0
+        self._each_second = each_second
+        self._ticks = 0
         self.began: float | None = None
         self._queued: list[str] = []
         self._offer = ""
@@ -87,17 +88,20 @@ class Progress(Widget):
         self._asking = False
 
     def on_mount(self) -> None:
-        """Make the clock, stopped."""
-        self._clock = self.set_interval(TICK, self._beat, pause=True)
+        """Create the timer, paused."""
+        self._clock = self.set_interval(TICK, self._tick, pause=True)
 
     def start(self) -> None:
-        """A turn begins."""
-        self.began, self._offer = time.monotonic(), ""
+        """Start showing progress for a turn."""
+        self.began = time.monotonic()
+        self._offer = ""
         self._set_clock()
 
     def stop(self, offer: str = "") -> None:
-        """The turn is over."""
-        self.began, self._offer, self._wait = None, offer, (0.0, "")
+        """Stop showing progress, and optionally show a hint."""
+        self.began = None
+        self._offer = offer
+        self._wait = (0.0, "")
         self._set_clock()
 
     def wait(self, seconds: float, reason: str) -> None:
@@ -112,27 +116,28 @@ class Progress(Widget):
             self.refresh()
 
     def set_asking(self, asking: bool) -> None:
-        """Stand still while the user is being asked something."""
+        """Pause while the user is being asked something."""
         self._asking = asking
         self._set_clock()
 
     def render(self) -> Text:
         """The line."""
-        palette, now = Palette.of(self.app.current_theme), time.monotonic()
+        palette = Palette.of(self.app.current_theme)
+        now = time.monotonic()
         queued = f" · {len(self._queued)} queued: {one_line(self._queued[-1])}" if self._queued else ""
         if self.began is None or self._asking:
             return Text.assemble((self._offer, palette.primary), (queued.removeprefix(" · "), palette.muted))
         if (left := self._wait[0] - now) > 0:
             waiting = f"○ Trying again in {duration(math.ceil(left))}"
             return Text.assemble((waiting, palette.warning), (f" · Esc stops · {self._wait[1]}", palette.muted))
-        mark = SPINNER[self._beats % len(SPINNER)]
+        mark = SPINNER[self._ticks % len(SPINNER)]
         facts = f" {duration(int(now - self.began))} · Esc interrupts{queued}"
         return Text.assemble((f"{mark} Working", palette.primary), (facts, palette.muted))
 
-    def _beat(self) -> None:
-        self._beats += 1
+    def _tick(self) -> None:
+        self._ticks += 1
         self.refresh()
-        if self._beats * TICK % 1 == 0:
+        if self._ticks * TICK % 1 == 0:
             self._each_second()
 
     def _set_clock(self) -> None:

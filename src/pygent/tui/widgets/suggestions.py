@@ -22,7 +22,7 @@ _WORD = re.compile(r"\A/[\w:-]*\Z|(?<!\S)@[^\s\"]{0,200}\Z")
 
 
 class Suggestions(Static):
-    """Follows what is typed. `commands` and `files` are its sources, set once there is an agent."""
+    """Suggests completions for what is typed. `commands` and `files` are set once there is an agent."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -36,14 +36,15 @@ class Suggestions(Static):
         self.display = False
 
     def follow(self, before_cursor: str, *, at_once: bool = False) -> None:
-        """Offer what completes the last word. With `at_once`, never leave what was found for an earlier one."""
+        """Suggest completions for the last word. With `at_once`, do not wait for the background search."""
         found = None if before_cursor == self._dismissed else _WORD.search(before_cursor)
         if (typed := found[0] if found else "") != self._typed:
-            self._typed, self._dismissed = typed, self._dismissed if not typed else None
+            self._typed = typed
+            self._dismissed = self._dismissed if not typed else None
             if typed.startswith("@"):
                 self._find_files(typed)
             else:
-                self._paths = None  # The next mention lists the files afresh.
+                self._paths = None  # The next mention lists the files again.
                 self._offer(self._commands_like(typed[1:]) if typed else [])
         if at_once and self._paths is not None and any(w.node is self and not w.is_finished for w in self.workers):
             self.workers.cancel_node(self)
@@ -60,7 +61,7 @@ class Suggestions(Static):
         self._draw()
 
     def choice(self, *, by_enter: bool) -> tuple[str, str] | None:
-        """What was typed and what it becomes. Enter takes no guess at a command, and leaves a whole word alone."""
+        """Return the typed word and its completion. Enter accepts no fuzzy command, and keeps a complete word."""
         whole = self._rows[self._chosen or 0][0]
         guessed = whole.startswith("/") and not whole.startswith(self._typed)
         if by_enter and self._chosen is None and (guessed or self._typed in ("/", *dict(self._rows))):
@@ -85,13 +86,16 @@ class Suggestions(Static):
             self._offer(rows)
 
     def _offer(self, rows: list[tuple[str, str]]) -> None:
-        self._rows, self._chosen, self.display = rows, None, bool(rows)
+        self._rows = rows
+        self._chosen = None
+        self.display = bool(rows)
         self.screen.set_class(bool(rows), "suggesting")
         if rows:
             self._draw()
 
     def _draw(self) -> None:
-        palette, chosen = Palette.of(self.app.current_theme), self._chosen or 0
+        palette = Palette.of(self.app.current_theme)
+        chosen = self._chosen or 0
         first = max(chosen - ROWS + 1, 0)
         width = max(len(word) for word, _ in self._rows) + 2
         lines = []

@@ -20,8 +20,8 @@ class Transcript(BlockView[Block | CallView]):
     def __init__(self) -> None:
         super().__init__()
         self.inline_calls = False
-        self._coming: dict[Kind, Block] = {}
-        self._sought: re.Pattern[str] | None = None
+        self._streaming: dict[Kind, Block] = {}
+        self._search_pattern: re.Pattern[str] | None = None
         self._found: Place | None = None
 
     @property
@@ -30,25 +30,25 @@ class Transcript(BlockView[Block | CallView]):
         return [block.text for block in self.blocks if isinstance(block, Block) and block.kind == "reply"]
 
     def stream(self, kind: Kind, text: str) -> None:
-        """Append to the reply, or the reasoning, that is coming in."""
-        if kind not in self._coming:
-            self.add(self._coming.setdefault(kind, Block(kind, "")))
-        self._coming[kind].text += text
-        self.changed(self._coming[kind])
+        """Append to the reply or the reasoning that is streaming."""
+        if kind not in self._streaming:
+            self.add(self._streaming.setdefault(kind, Block(kind, "")))
+        self._streaming[kind].text += text
+        self.changed(self._streaming[kind])
 
     def end_reply(self, kept: str | None = None) -> None:
         """Make the next streamed text a block of its own. `kept` replaces what was streamed."""
-        if kept is not None and (kept or "reply" in self._coming):
+        if kept is not None and (kept or "reply" in self._streaming):
             self.stream("reply", "")
-            self._coming["reply"].text = kept
-        self._coming = {}
+            self._streaming["reply"].text = kept
+        self._streaming = {}
 
     def drop_reply(self) -> None:
-        """Take back what was streamed of a reply that will be asked for again."""
-        for block in self._coming.values():
+        """Remove the streamed part of a reply that will be retried."""
+        for block in self._streaming.values():
             block.text = ""
             self.changed(block)
-        self._coming = {}
+        self._streaming = {}
 
     def draw_block(self, index: int, canvas: Canvas) -> list[Strip]:
         """A block, below a blank line unless it is one of a run of calls."""
@@ -58,11 +58,11 @@ class Transcript(BlockView[Block | CallView]):
         if not (self.inline_calls or block.diff or block.by_user):
             return []
         in_a_run = self.inline_calls and index and isinstance(self.blocks[index - 1], CallView) and not block.by_user
-        return [BLANK] * (not in_a_run) + block.draw_inline(canvas)
+        return block.draw_inline(canvas) if in_a_run else [BLANK, *block.draw_inline(canvas)]
 
     def find(self, words: str, step: int = 0) -> bool:
         """Go to the newest line that holds some words or, with a step of -1 or 1, to the match before or after."""
-        self._sought = re.compile(re.escape(words), re.IGNORECASE) if words else None
+        self._search_pattern = re.compile(re.escape(words), re.IGNORECASE) if words else None
         if not step:
             self._found = None
         start = self._found or (len(self.blocks), 0)
@@ -73,17 +73,21 @@ class Transcript(BlockView[Block | CallView]):
         return bool(found)
 
     def decorate(self, line: Strip, place: Place) -> Strip:
-        """Mark what is being searched for."""
+        """Highlight the search text."""
         style = Style(reverse=True, bold=True) if place == self._found else Style(underline=True, bold=True)
-        for match in self._sought.finditer(line.text) if self._sought else ():
+        for match in self._search_pattern.finditer(line.text) if self._search_pattern else ():
             line = restyle(line, *match.span(), style)
         return line
 
     def _matches(self, start: Place, step: int) -> Iterator[Place]:
         last = len(self.blocks) - 1
         for index in range(min(start[0], last), -1, -1) if step < 0 else range(start[0], last + 1):
-            if self._sought and self._sought.search(self.blocks[index].text) and (lines := self.lines_of(index)):
+            if (
+                self._search_pattern
+                and self._search_pattern.search(self.blocks[index].text)
+                and (lines := self.lines_of(index))
+            ):
                 # A match that is folded away, or broken over two lines, counts as one at the top of its block.
-                rows = [row for row, line in enumerate(lines) if self._sought.search(line.text)] or [0]
+                rows = [row for row, line in enumerate(lines) if self._search_pattern.search(line.text)] or [0]
                 places = [(index, row) for row in rows[::step]]
                 yield from (place for place in places if (place < start if step < 0 else place > start))

@@ -1,4 +1,4 @@
-"""Boils a test run's log down to its counts and each failure's place and message."""
+"""Summarises a test run's log: the counts, and the location and message of each failure."""
 
 import re
 from collections import defaultdict
@@ -22,17 +22,18 @@ class Failure:
     message: list[str]
 
 
-Reading = tuple[str, list[Failure]] | None  # The counts in words and the failures, if the log is of this runner.
+# The counts as text and the failures, or None if another test runner wrote the log.
+Reading = tuple[str, list[Failure]] | None
 
 
 def summarise(log: str, root: Path, *, passed: bool) -> str:
-    """The report for the model. Where a failure cannot be read from the log, the log's end stands in."""
+    """The report for the model. If no failure can be parsed, it has the end of the log instead."""
     log = log.replace(f"file://{root}/", "").replace(f"{root}/", "")
     counts, failures = next(filter(None, (read(log) for read in _READERS)), ("", []))
     lines = [counts] if counts else []
     for failure in [] if passed else failures[:MAX_FAILURES]:
         message = dedent("\n".join(filter(str.strip, failure.message))).splitlines()[:MESSAGE_LINES]
-        lines += [f"FAILED {failure.name}" + f" at {failure.place}" * bool(failure.place)]
+        lines.append(f"FAILED {failure.name} at {failure.place}" if failure.place else f"FAILED {failure.name}")
         lines += [f"  {line}" for line in message]
     if len(failures) > MAX_FAILURES:
         lines.append(f"[{len(failures) - MAX_FAILURES} more failures.]")
@@ -42,7 +43,7 @@ def summarise(log: str, root: Path, *, passed: bool) -> str:
 
 
 def _sections(heading: str, log: str) -> Iterator[tuple[str, str]]:
-    """The one group of each heading, with the text up to the next."""
+    """Split a log at a heading pattern. Yields each heading's one group, with the text up to the next heading."""
     pieces = re.split(heading, log, flags=re.MULTILINE)
     return zip(pieces[1::2], pieces[2::2], strict=True)
 
@@ -52,7 +53,7 @@ def _all(pattern: str, text: str) -> list[str]:
 
 
 def _own(places: list[str]) -> list[str]:
-    """The places in the project's own code, if there are any."""
+    """The locations in the project's own code, or all of them if there is none."""
     foreign = re.compile(r"^(/|\.\./|node:|<)|site-packages|node_modules")
     return [place for place in places if not foreign.search(place)] or places or [""]
 
@@ -97,7 +98,7 @@ def _cargo(log: str) -> Reading:
 def _go(log: str) -> Reading:
     if not (packages := _all(r"^(ok|FAIL|\?) *\t\S+.*", log)):
         return None
-    said: dict[str, str] = defaultdict(str)  # With -v, a test's words come under `=== RUN`, before its verdict.
+    said: dict[str, str] = defaultdict(str)  # With -v, a test's output comes under `=== RUN`, before its result.
     for name, body in _sections(r"^(?:=== [A-Z]+ +| *--- [A-Z]+: |# |(?:ok|FAIL) *\t)(\S+).*", log):
         said[name] += body
     builds = {name: _all(r"^\S+\.go:.*", said[name]) for name in _all(r"^# (\S+)", log)}
@@ -118,7 +119,7 @@ def _javascript(name: str, body: str, message: str) -> Failure:
 
 
 def _node(log: str) -> Reading:
-    """Node's own runner, which prints TAP up to version 22 and a list of its own after."""
+    """Parse the log of Node's own runner, which prints TAP up to version 22 and its own format after that."""
     if not (counts := re.search(r"^(?:#|\u2139) pass (\d+)\n. fail (\d+)", log, re.MULTILINE)):
         return None
     failures = [
@@ -135,7 +136,7 @@ def _jest(log: str) -> Reading:
     """Jest and Vitest."""
     if not (counts := re.search(r"^ *Tests:? +(\d+ \w+.*|no tests)", log, re.MULTILINE)):
         return (NO_TESTS, []) if _all(r"^No test(?:s| files) found", log) else None
-    listed = log[: counts.start()].rpartition("Summary of all failing tests")[2]  # A long run says each twice.
+    listed = log[: counts.start()].rpartition("Summary of all failing tests")[2]  # A long run lists each failure twice.
     sections = _sections(r"^(?:  \u25cf (?!Console)| FAIL  (?=.* [>\[] ))(.+)", listed)
     return counts[1], [_javascript(name, body, body.partition("\nTest Suites:")[0]) for name, body in sections]
 

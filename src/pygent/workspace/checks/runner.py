@@ -21,7 +21,7 @@ _COSMETIC = re.compile(
 
 @dataclass(frozen=True)
 class Runner:
-    """A project's test command. It is `detected` if no setting gave it."""
+    """A project's test command. `detected` is true if it came from the manifest and not from a setting."""
 
     command: str
     root: Path
@@ -29,13 +29,13 @@ class Runner:
 
     @classmethod
     def of(cls, settings: Settings) -> "Runner":
-        """The project's runner as of now, or a `ToolError` if it has none."""
+        """The project's current test runner. Raises a `ToolError` if it has none."""
         if not (command := (settings.project.test_command or detect(settings.root).test_command or "").strip()):
             raise ToolError(f"No test runner was found for this project's tests. {HOW_TO_SET}")
         return cls(command, settings.root, not settings.project.test_command)
 
     def line(self, target: str | None) -> str:
-        """The command line for some of the tests, or for all. A target is only ever arguments."""
+        """The command line for some or all of the tests. The target is quoted, so it cannot add shell syntax."""
         if not (target := (target or "").strip()) or target == ".":
             return self.command
         try:
@@ -51,15 +51,17 @@ class Runner:
         elif command == "cargo test" and (file := re.fullmatch(r"tests/([\w-]+)\.rs", target)):
             words = ["--test", file[1]]
         elif command.endswith(" ./..."):
-            if is_path:  # Go tests a whole package, and takes a bare folder for an import path.
+            if is_path:  # Go tests a whole package, and reads a folder without "./" as an import path.
                 folder = os.path.dirname(target) if target.endswith(".go") else target
                 words = [f"./{os.path.relpath(self.root / folder, self.root)}"]
-            packages = all(word.startswith(".") for word in words)
-            command = command.removesuffix(" ./...") if packages else command + " -run" * (words[0][:1] != "-")
+            if all(word.startswith(".") for word in words):
+                command = command.removesuffix(" ./...")
+            elif not words[0].startswith("-"):
+                command += " -run"
         return f"{command} {shlex.join(words)}"
 
     def is_full_run(self, line: str) -> bool:
-        """Whether a shell line runs all the tests and ends with their status."""
+        """Whether a shell line runs all the tests and exits with their status."""
         line = re.sub(rf"^cd (\.|{re.escape(shlex.quote(str(self.root)))})/? && ", "", line.strip())
         ours, theirs = (
             _COSMETIC.sub("", _WRAPPER.sub("", text)).replace("npm run test", "npm test")
@@ -68,7 +70,7 @@ class Runner:
         return ours == theirs
 
     def variables(self, base: Mapping[str, str], *, offline: bool = False) -> dict[str, str]:
-        """The variables to set over `base`, so that the project's virtual environment and programs come first.
+        """The environment variables to add to `base`, so that the project's own programs come first on PATH.
 
         Raises:
             ToolError: The runner is not installed there.
@@ -84,7 +86,7 @@ class Runner:
             if offline:  # After any edit of pyproject.toml, `uv run` would go to the index.
                 env["UV_NO_SYNC"] = "1"
         program = self.command.split()[0]
-        # A pytest from elsewhere would not see what the project's environment holds.
+        # A pytest from elsewhere would not see the packages in the project's virtual environment.
         places = str(venv / "bin") if venv and program == "pytest" else env["PATH"]
         if (self.detected or program == "pytest") and not shutil.which(program, path=places):
             where = f"in {venv.name}" if venv and program == "pytest" else "on PATH"

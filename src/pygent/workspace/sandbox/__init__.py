@@ -20,7 +20,7 @@ from pygent.workspace.sandbox.seatbelt import Seatbelt
 
 
 def sandbox_obstacle(settings: Settings) -> str:
-    """Why commands cannot be sandboxed here, found by trying one; empty if they can."""
+    """Why commands cannot be sandboxed here, or an empty string if they can. It runs a trial command."""
     sandbox = Sandbox(settings, [settings.root])
     try:
         return sandbox.start()
@@ -32,14 +32,15 @@ class Sandbox:
     """One session's sandbox. Its commands share a temp folder, caches and a loopback network."""
 
     def __init__(self, settings: Settings, folders: Sequence[Path]) -> None:
-        self._settings, self._folders = settings, folders
+        self._settings = settings
+        self._folders = folders
         self._backend: Bubblewrap | Seatbelt | None = None
         self._private: tempfile.TemporaryDirectory[str] | None = None
         self._obstacle: str | None = None
         self._lock = threading.RLock()
 
     def start(self) -> str:
-        """Set the sandbox up, once, and return why that failed; nothing if it works."""
+        """Set up the sandbox, once. Returns why that failed, or an empty string."""
         with self._lock:
             if self._obstacle is None:
                 try:
@@ -51,14 +52,14 @@ class Sandbox:
             return self._obstacle
 
     def confine(self, launch: Launch) -> Launch:
-        """The same launch, inside the sandbox. It never gives one that would run bare."""
+        """Wrap a launch to run inside the sandbox. This fails rather than return an unsandboxed one."""
         if (obstacle := self.start()) or not self._backend:
             raise ToolError(f"The command did not run, since {obstacle}.")
         argv, env = self._backend.wrap(launch)
         return replace(launch, argv=argv, env=env)
 
     def close(self) -> None:
-        """Drop the network, the temp folder and the caches."""
+        """Remove the network namespace, the temp folder and the caches."""
         with self._lock:
             if self._backend:
                 self._backend.close()

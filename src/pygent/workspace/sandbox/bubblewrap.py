@@ -1,7 +1,7 @@
 """The sandbox on Linux.
 
-Each command gets mounts and process ids of its own from bubblewrap. That cannot join a network that exists, so an idle
-process holds one for the session, and `nsenter` starts each bubblewrap in it.
+bubblewrap gives each command its own mount and PID namespaces. It cannot join an existing network namespace, so an idle
+process holds one for the session, and `nsenter` starts each bubblewrap inside it.
 """
 
 import os
@@ -14,13 +14,14 @@ from pygent.workspace.sandbox.layout import Layout, NoSandboxError
 Mount = tuple[Path, list[str]]
 
 _TEMP = ("/tmp", "/var/tmp")
-# Root keeps its say over file owners, which a checkout of another user's needs, but cannot undo a mount.
+# Root keeps the capabilities that another user's checkout needs, but cannot unmount anything.
 _ROOT_KEEPS = ("CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_CHOWN", "CAP_NET_BIND_SERVICE")
 _CAP_SYS_ADMIN = 1 << 21
-# The first process inside, whose end ends all others. Bubblewrap's own outlives the command by a moment.
+# PID 1 in the sandbox. When it exits, all other processes are killed. bubblewrap's own would exit a moment too late.
 _INIT = (
     '"$@"; status=$?; set -- /proc/[0-9]*; [ $status -lt 128 ] && '
-    '[ $# -gt 1 ] && echo "[What it left running was ended. To keep a process, set background.]" >&2; exit $status'
+    "[ $# -gt 1 ] && "
+    'echo "[Processes that it left running were stopped. To keep one, set background.]" >&2; exit $status'
 )
 
 
@@ -36,7 +37,7 @@ class Bubblewrap:
         self._mounts = self._lasting_mounts()
 
     def wrap(self, launch: Launch) -> tuple[list[str], dict[str, str]]:
-        """The arguments and variables that run a launch in the sandbox."""
+        """The arguments and environment that run a launch in the sandbox."""
         if not self._layout.network and (not self._holder or self._holder.poll() is not None):
             self._hold_network()
         mounts = [*self._mounts, *(_bind(path, path, "--ro-bind") for path in self._layout.protected())]
@@ -50,7 +51,7 @@ class Bubblewrap:
         return argv, self._layout.environment(launch.env, "/tmp")
 
     def close(self) -> None:
-        """Let go of the network."""
+        """Release the network namespace."""
         if self._holder:
             self._holder.communicate()
             self._holder = None
@@ -58,7 +59,7 @@ class Bubblewrap:
     def _hold_network(self) -> None:
         self.close()
         nsenter = self._layout.program("nsenter", "Install the util-linux package")
-        # It waits on a pipe from pygent, and so ends with pygent, however that ends.
+        # It waits on a pipe from pygent, so it ends when pygent ends, for any reason.
         argv = [self._bwrap, *self._user, "--unshare-net", "--ro-bind", "/", "/", "/bin/sh", "-c", "echo $$; read _"]
         pipe = subprocess.PIPE
         self._holder = subprocess.Popen(
@@ -92,6 +93,6 @@ def _bind(source: Path | str, path: Path, option: str = "--bind") -> Mount:
 
 
 def _is_full_root() -> bool:
-    """Whether namespaces can be made without a user namespace, in which root could not reach other users' files."""
+    """Whether namespaces can be created without a user namespace, in which root cannot read other users' files."""
     status = dict(line.partition(":")[::2] for line in Path("/proc/self/status").read_text().splitlines())
     return bool(int(status.get("CapEff", "0"), 16) & _CAP_SYS_ADMIN)

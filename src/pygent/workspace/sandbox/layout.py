@@ -1,4 +1,4 @@
-"""What a sandboxed command may see and write, in terms that fit both systems."""
+"""Which paths a sandboxed command may read and write, on both Linux and macOS."""
 
 import os
 import shutil
@@ -22,27 +22,30 @@ _INSTALLED = (".cache/pypoetry/virtualenvs", ".cache/ms-playwright", ".cache/nod
 
 
 class NoSandboxError(PygentError):
-    """The sandbox cannot be had here."""
+    """No sandbox is available on this system."""
 
 
 class Layout:
-    """The folders of one session's sandbox. All else can be read and not written.
+    """The folders of one session's sandbox. Everything else is read-only.
 
     Attributes:
         private: Holds this session's temp folder and caches.
-        network: Whether the real network is there.
-        writable: The project, and the user's further folders.
+        network: Whether the real network is reachable.
+        writable: The project, and the user's additional folders.
         hidden: Credentials and sockets.
-        caches: Folders that get a private, writable stand-in.
+        caches: Folders that are replaced by a private, writable one.
         needed: What must stay readable even where it lies in a folder that is hidden or replaced.
     """
 
     def __init__(self, settings: Settings, folders: Sequence[Path], private: Path) -> None:
-        home, root = Path.home(), settings.root
-        self.private, self.network, self._folders = private, settings.sandbox.network, folders
+        home = Path.home()
+        root = settings.root
+        self.private = private
+        self.network = settings.sandbox.network
+        self._folders = folders
         self._root = root
         writable = _existing([*folders, *(root / os.path.expanduser(name) for name in settings.sandbox.writable)])
-        # A folder in the project needs no mount of its own, and a command could swap it for a link.
+        # A folder in the project needs no mount of its own, and a command could replace it with a symlink.
         self.writable = [path for path in writable if root not in path.parents]
         sockets = [Path(os.environ[name]) for name in ("XDG_RUNTIME_DIR", "SSH_AUTH_SOCK") if os.environ.get(name)]
         self.hidden = _existing([*(home / name for name in _CREDENTIALS), config_folder(), state_folder(), *sockets])
@@ -64,20 +67,20 @@ class Layout:
         return any(path.is_relative_to(folder) for folder in self.writable)
 
     def protected(self) -> list[Path]:
-        """What stays read-only inside the project, as it is now."""
+        """The existing paths inside the project that stay read-only."""
         paths = _existing(folder / name for folder in self._folders for name in (".git", ".pygent"))
-        # A link out of the project must not bring a hidden folder back into view.
+        # A symlink out of the project must not make a hidden folder visible.
         return [path for path in paths if any(path.is_relative_to(folder) for folder in self._folders)]
 
     def program(self, name: str, advice: str) -> str:
-        """Find a program of the sandbox itself, but never where a command could have put it."""
+        """Find one of the sandbox's own programs, but never in a folder that commands can write to."""
         path = os.pathsep.join(str(folder) for folder in _search_path() if not self.is_writable(folder.resolve()))
         if found := shutil.which(name, path=path):
             return found
         raise NoSandboxError(f"{name} is not installed. {advice}")
 
     def environment(self, env: Mapping[str, str], temp: str) -> dict[str, str]:
-        """A command's variables. With no network a proxy is out of reach, and would only break loopback requests."""
+        """A command's environment. With no network, proxy settings are dropped: they would break loopback requests."""
         kept = {name: value for name, value in env.items() if self.network or not name.lower().endswith("_proxy")}
         if not self.network:
             # With an empty cache and no network, uv cannot rebuild a project, as it would after any change of

@@ -1,4 +1,4 @@
-"""The sandbox on macOS. Seatbelt has no mounts, so temp and cache folders are moved by their variables."""
+"""The sandbox on macOS. Seatbelt has no mounts, so environment variables redirect the temp and cache folders."""
 
 from pathlib import Path
 
@@ -30,7 +30,7 @@ class Seatbelt:
         self._layout = layout
 
     def wrap(self, launch: Launch) -> tuple[list[str], dict[str, str]]:
-        """The arguments and variables that run a launch in the sandbox."""
+        """The arguments and environment that run a launch in the sandbox."""
         layout = self._layout
         rules: list[tuple[Path, str]] = [
             *((path, "deny file-read* file-write*") for path in layout.hidden),
@@ -47,7 +47,7 @@ class Seatbelt:
         return ["/usr/bin/sandbox-exec", "-p", profile, *parameters, "--", *launch.argv], env
 
     def close(self) -> None:
-        """There is nothing to let go of."""
+        """Do nothing, since Seatbelt holds no resources."""
 
 
 def _is_below(path: Path, folders: list[Path]) -> bool:

@@ -1,1 +1,1 @@
-"""Records what calls do to files, and takes it back."""
+"""Records what tool calls do to files, and undoes it."""

@@ -1,4 +1,4 @@
-"""Files' bytes, each kept once under its SHA-256, and the taking of a path's state."""
+"""Stores file contents once each, under their SHA-256, and captures the state of a path."""
 
 import hashlib
 import os
@@ -14,12 +14,14 @@ class Contents:
     """The content store of one project. Sizes are in bytes."""
 
     def __init__(self, folder: Path, max_file: int, max_total: int) -> None:
-        self.folder, self.max_file, self.max_total = folder, max_file, max_total
+        self.folder = folder
+        self.max_file = max_file
+        self.max_total = max_total
         self._size: int | None = None
 
     @property
     def size(self) -> int:
-        """How much is stored, by the last inventory and what this process has added since."""
+        """The stored size: the latest inventory, plus what this process has added since."""
         return sum(self.inventory().values()) if self._size is None else self._size
 
     def inventory(self) -> dict[str, int]:
@@ -41,14 +43,15 @@ class Contents:
         return None
 
     def capture(self, path: str, share: float = 1.0) -> State | None:
-        """The state of a path, with its content stored if that leaves the store within this share of its limit."""
+        """Capture a path's state. Its content is stored if the store stays within `share` of its size limit."""
         try:
             status = os.lstat(path)
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError:
             return State("unreadable")
-        mode, mark = stat.S_IMODE(status.st_mode), f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
+        mode = stat.S_IMODE(status.st_mode)
+        mark = f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
         if stat.S_ISDIR(status.st_mode):
             return State("folder", mode=mode)
         try:
@@ -85,7 +88,7 @@ class Contents:
 
 
 def _create(path: str, data: bytes) -> bool:
-    """Write in place, which is much quicker than by a draft. A copy that is cut short fails its digest."""
+    """Write in place, which is much faster than an atomic write. A truncated copy fails its digest check."""
     try:
         with open_private(path, "xb") as file:
             write_all(file, data)

@@ -1,4 +1,4 @@
-"""Undo and redo: which recorded changes still stand, and the taking back of some of them."""
+"""Undo and redo: finds the recorded changes that are still applied, and reverts some of them."""
 
 from collections.abc import Container, Sequence
 from dataclasses import replace
@@ -23,13 +23,13 @@ class RecordedChange(NamedTuple):
 
 
 class History:
-    """One project's history. Its methods block, and each reads the journal anew."""
+    """One project's undo history. Its methods block, and each reads the journal again."""
 
     def __init__(self, settings: Settings) -> None:
         self.store = UndoStore(settings)
 
     def applied_changes(self, entries: Container[str]) -> list[RecordedChange]:
-        """The changes made at some entries of a session that have not been taken back, oldest first."""
+        """The changes made at these session entries that have not been undone, oldest first."""
         with self.store.restoring():
             return [piece for piece in _applied_changes(self._read()) if piece.call.entry in entries]
 
@@ -44,9 +44,10 @@ class History:
             return self._revert(self._read(), pieces, title, force=False)
 
     def undo(self, session: str = "", *, force: bool = False) -> Report:
-        """Take back the latest turn that changed files: this session's if it has one, else any.
+        """Undo the latest turn that changed files: this session's if it has one, otherwise any session's.
 
-        With `force`, paths go back though they changed since. If the last undo had to keep some, those are meant.
+        With `force`, paths are restored even if they changed since. If the last undo kept some paths, `force` applies
+        to those.
         """
         with self.store.restoring():
             records = self._read()
@@ -72,7 +73,8 @@ class History:
                 return self._finish(records[-1])
             if not (undos := _undos(records)):
                 return Report("Nothing to redo.", notes=self._damage())
-            undo, later = undos[-1], records[records.index(undos[-1]) :]
+            undo = undos[-1]
+            later = records[records.index(undos[-1]) :]
             if not force and _pieces(later):
                 hint = f"The agent has changed files since {undo.title} was undone. With --force, it is redone anyway."
                 return Report("Nothing to redo.", notes=[hint])
@@ -94,7 +96,8 @@ class History:
             undo.taken.setdefault(call.id, []).append(change.name)
         report = self._restore(undo, plan_reversal(self.store, _steps(pieces), force=force))
         since = min((piece.call.time for piece in pieces), default=0)
-        turns, now = {piece.call.turn for piece in pieces}, read_head(self.store.root)
+        turns = {piece.call.turn for piece in pieces}
+        now = read_head(self.store.root)
         calls = [one for one in records if isinstance(one, CallRecord) and (one.turn in turns or one.time > since)]
         if (head := next((call.head for call in calls if call.head), None)) and now and head != now:
             report.notes.append(
@@ -103,11 +106,11 @@ class History:
         return report
 
     def _finish(self, record: UndoRecord) -> Report:
-        """Do the rest of an undo or redo that was cut short."""
-        self.store.remove_drafts(change.name for change in record.changes)
+        """Finish an undo or redo that was interrupted."""
+        self.store.remove_temporary_files(change.name for change in record.changes)
         steps = [Step(Change(name, after, before)) for name, before, after in record.changes]
         report = self._restore(record, plan_reversal(self.store, steps))
-        report.notes.append("That finished what was cut short last time.")
+        report.notes.append("That finished the operation that was interrupted last time.")
         return report
 
     def _restore(self, record: UndoRecord, plan: Plan) -> Report:
@@ -119,15 +122,19 @@ class History:
         self.store.journal.add(replace(record, changes=[*earlier, *plan.changes], kept=kept, finished=True))
         notes = self._damage()
         if plan.kept and not record.redoes:
-            notes.append("Undo with --force takes back the kept paths too, and redo reverses that.")
+            notes.append("Undo with --force restores the kept paths too, and redo reverses that.")
         if plan.failed and not record.redoes:
-            notes.append("Undo with --force tries the failed paths again. Without it, undo goes on to the turn before.")
+            notes.append(
+                "Undo with --force tries the failed paths again. Without it, undo continues with the previous turn."
+            )
         verb = "Redid" if record.redoes else "Undid"
         return Report(f"{verb} {record.title}{', in part' if kept or plan.uncovered else ''}.", plan, notes)
 
     def _damage(self) -> list[str]:
         count = self.store.journal.damaged
-        return [f"{count} damaged line{'s' * (count > 1)} of the undo journal had to be passed over."] if count else []
+        return (
+            [f"{count} damaged line{'s' if count > 1 else ''} of the undo journal had to be skipped."] if count else []
+        )
 
 
 def _pieces(records: Sequence[Record]) -> list[RecordedChange]:

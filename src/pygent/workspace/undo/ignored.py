@@ -10,7 +10,7 @@ _DEFAULTS = (*CACHES, "node_modules", ".venv", ".tox", ".hg", ".svn", ".jj")
 
 
 class IgnoredFolders:
-    """Judges folders by git's ignore files, which it reads once each. It needs no git."""
+    """Decides whether a folder is ignored, from git's ignore files. It reads each once, and does not run git."""
 
     def __init__(self, root: Path) -> None:
         self._root = root

@@ -1,4 +1,4 @@
-"""The record of what each call changed, and of what was taken back or put back: JSON, one record a line."""
+"""The undo journal, in JSON Lines: what each call changed, and what was undone or redone."""
 
 import json
 import time
@@ -43,12 +43,12 @@ class UndoRecord:
     """An undo, or the redo of one. It is written before any file is, and again once it is `finished`.
 
     Attributes:
-        title: What was taken back, in words.
+        title: A description of what was undone.
         redoes: For a redo, the id of its undo.
-        taken: For each call's id, the paths of it that an undo dealt with.
+        taken: For each call's id, the paths that the undo handled.
         entries: The `entry` of each of those calls.
-        changes: What it did to files itself, with what it overwrote.
-        kept: The paths that it had to leave.
+        changes: Its own changes to files, including what it overwrote.
+        kept: The paths that it left unchanged.
     """
 
     title: str
@@ -73,7 +73,7 @@ class Journal:
     """One project's journal. Several processes may add to it at once.
 
     Attributes:
-        damaged: How many lines the last `read` had to pass over.
+        damaged: How many lines the last `read` had to skip.
     """
 
     def __init__(self, path: Path) -> None:
@@ -81,7 +81,7 @@ class Journal:
         self.damaged = 0
 
     def add(self, record: Record) -> None:
-        """Store a record. It takes the place of an earlier one with its id."""
+        """Store a record. It replaces any earlier record with the same id."""
         with open_private(self._path) as file:
             append_line(file, json.dumps(dump_record(record)).encode())
 

@@ -25,11 +25,12 @@ def is_due(store: UndoStore) -> bool:
 
 
 def prune(store: UndoStore) -> None:
-    """Drop the oldest turns and all content that nothing names. If the store is in use, this waits for another day."""
+    """Delete the oldest turns and all unreferenced content. This is skipped if the store is in use."""
     if not (lock := try_lock(store.folder / "use.lock")):
         return
     with lock:
-        sizes, needed = store.contents.inventory(), set[str]()
+        sizes = store.contents.inventory()
+        needed = set[str]()
         for path in (store.folder / BASELINE, *(store.folder / "running").glob("*.jsonl")):
             snapshot = read_snapshot(path)
             needed |= _digests(state for _, _, state in snapshot.rows.values())
@@ -48,7 +49,7 @@ def prune(store: UndoStore) -> None:
 
 
 def _recent(store: UndoStore, records: list[Record], sizes: dict[str, int], needed: set[str]) -> list[Record]:
-    """The newest whole turns that fit in half of the room beside the baseline. Their digests join `needed`."""
+    """The newest whole turns that fit in half of the space left by the baseline. Adds their digests to `needed`."""
     turns: dict[str, list[Record]] = {}
     for record in reversed(records):
         turns.setdefault(record.turn if isinstance(record, CallRecord) else record.id, []).append(record)
@@ -69,7 +70,7 @@ def _digests(states: Iterable[State | None]) -> set[str]:
 
 
 def _is_abandoned(folder: Path, keep_seconds: float) -> bool:
-    """Whether a store is of a project that is long gone, and so would never be pruned."""
+    """Whether a store belongs to a project that was deleted long ago, and so would never be pruned."""
     with suppress(OSError, ValueError, TypeError, KeyError):
         if time.time() - folder.stat().st_mtime > max(keep_seconds, 30 * _DAY):
             return not Path(json.loads((folder / "about.json").read_bytes())["root"]).exists()

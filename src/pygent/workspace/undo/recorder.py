@@ -1,4 +1,4 @@
-"""Brackets calls: the before state goes to disk, the call runs, and what it changed goes to the journal."""
+"""Records tool calls: saves the state before a call, and writes what it changed to the journal afterwards."""
 
 import threading
 from collections.abc import Iterable, Iterator
@@ -23,9 +23,11 @@ class Recorder:
     """
 
     def __init__(self, store: UndoStore) -> None:
-        self._store, self._scanner = store, Scanner(store.root, store.contents)
+        self._store = store
+        self._scanner = Scanner(store.root, store.contents)
         self._open: dict[str, OpenCall] = {}
-        self._scan_lock, self._calls_lock = threading.RLock(), threading.Lock()
+        self._scan_lock = threading.RLock()
+        self._calls_lock = threading.Lock()
         self._has_baseline = False
         self._prune_above = store.contents.max_total * pruning.CROWDED
         self.blind = f"{store.root} is not a project." if is_too_broad(store.root) else ""
@@ -34,7 +36,7 @@ class Recorder:
         self._log = RunningLog(store)
 
     def make_baseline(self) -> None:
-        """Store the project as it is, once. The first scanned call does so if nobody has."""
+        """Snapshot the project, once. The first call that needs a scan does this if it was not done earlier."""
         with self._scan_lock:
             if self._has_baseline:
                 return
@@ -74,7 +76,7 @@ class Recorder:
                 self._log.save_calls(self._open.values())
 
     def close(self) -> None:
-        """Give up the baseline if it is under way, and leave what there is of it for the next pygent."""
+        """Stop any snapshot in progress, and save what there is of it for the next pygent."""
         self._scanner.stop.set()
         with self._scan_lock, self._store.in_use():
             self._has_baseline = True
@@ -110,7 +112,7 @@ class Recorder:
         self._scanner.unsaved.clear()
 
     def _earlier_rows(self) -> Iterator[Row]:
-        """The last baseline, less the files whose content is not stored whole, which are then read again."""
+        """The previous baseline, without the files whose content is not fully stored. Those are read again."""
         sizes = self._store.contents.inventory()
         for name, stamp, state in read_snapshot(self._store.folder / BASELINE).rows.values():
             is_file = state and state.kind == "file" and stamp[1:2] == (sizes.get(state.content),)

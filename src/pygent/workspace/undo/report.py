@@ -1,4 +1,4 @@
-"""Puts an undo or a redo in words."""
+"""The report of an undo or a redo."""
 
 from dataclasses import dataclass, field
 from pathlib import PurePath
@@ -7,7 +7,8 @@ from pygent.messages import printable
 from pygent.workspace.undo.restore import Plan
 
 LONGEST_LIST = 30
-_DID, _WOULD = ("restored", "removed", "kept", "failed"), ("restore", "remove", "keep", "cannot restore")
+_DID = ("restored", "removed", "kept", "failed")
+_WOULD = ("restore", "remove", "keep", "cannot restore")
 
 
 @dataclass
@@ -28,7 +29,7 @@ class Report:
         return "\n".join(printable(line).replace("\n", "\\n") for line in [self.headline, *self._rows(), *self.notes])
 
     def _rows(self) -> list[str]:
-        """Of the paths that went back, only the first are named. Each of the others needs the user's eye."""
+        """The report's rows. The list of restored paths is capped, but every other path is listed."""
         plan = self.plan
         implied = {str(folder) for change in plan.changes for folder in PurePath(change.name).parents}
         done = [change for change in plan.changes if not (change.of_folder and change.name in implied)]

@@ -1,4 +1,4 @@
-"""Works out which paths can go back, and writes them."""
+"""Plans which paths can be restored, and restores them."""
 
 import errno
 import os
@@ -15,7 +15,7 @@ from pygent.workspace.undo.states import Change, State, gap_in, kind_of
 from pygent.workspace.undo.store import UndoStore
 
 EDITED = "changed since"
-EDITED_BETWEEN = "put back only as far as your own edit"
+EDITED_BETWEEN = "restored only as far as your own edit"
 UNSURE = "changed during or after a crash, perhaps by you"
 DAMAGED = "its stored content is missing or damaged"
 
@@ -35,7 +35,7 @@ class Plan:
         changes: From what is there now to what will be.
         kept: Paths that may hold the user's work.
         uncovered: Paths of which undo has no copy.
-        failed: Paths that should have gone back and could not.
+        failed: Paths that could not be restored.
     """
 
     changes: list[Change] = field(default_factory=list)
@@ -45,11 +45,13 @@ class Plan:
 
 
 def plan_reversal(store: UndoStore, steps: Iterable[Step], *, force: bool = False) -> Plan:
-    """Follow each path's steps back from what is there now, which is stored, for as long as they join up."""
-    plan, chains = Plan(), dict[str, list[Step]]()
+    """Plan an undo: follow each path's changes back from its current state, for as long as they are contiguous."""
+    plan = Plan()
+    chains = dict[str, list[Step]]()
     for step in steps:
         chains.setdefault(step.change.name, []).append(step)
-    present = {name: store.look(name) for name in chains}  # All first: a moved file mends a damaged copy of itself.
+    # Capture all first, since a moved file repairs a damaged stored copy of itself.
+    present = {name: store.look(name) for name in chains}
     for name, chain in sorted(chains.items()):
         target = _follow(chain, present[name], plan, force=force)
         if target and target != present[name] and target.kind == "file" and store.contents.read(target.content) is None:
@@ -73,7 +75,7 @@ def carry_out(store: UndoStore, plan: Plan) -> None:
                 if change.before and change.before.kind == "folder":
                     with suppress(OSError):
                         (store.root / change.name).chmod(change.before.mode)
-                if change.after or error.errno != errno.ENOTEMPTY:  # A folder stays for what else is in it.
+                if change.after or error.errno != errno.ENOTEMPTY:  # A folder is kept if it holds other files.
                     plan.failed[change.name] = (error.strerror or explain(error)).lower()
     plan.changes = list(pending.values())
 
@@ -106,8 +108,10 @@ def _unlock(store: UndoStore, change: Change) -> None:
 
 
 def _clear(store: UndoStore, change: Change) -> None:
-    """Remove what is to go, or is in the way. One file or link takes another's place in one move, later."""
-    before, after, path = kind_of(change.before), kind_of(change.after), store.root / change.name
+    """Remove paths that should be deleted or are in the way. A file or symlink is replaced atomically later."""
+    before = kind_of(change.before)
+    after = kind_of(change.after)
+    path = store.root / change.name
     if before == "folder" != after and kind_of(store.look(change.name)) == "folder":
         path.rmdir()
     elif before not in ("", "folder") and after in ("", "folder"):
@@ -120,38 +124,39 @@ def _write(store: UndoStore, change: Change) -> None:
         return
     path = store.root / change.name
     if os.path.realpath(path.parent) != str(path.parent):
-        raise OSError(errno.ELOOP, "A link has taken the place of its folder")
+        raise OSError(errno.ELOOP, "Its folder was replaced by a symlink")
     path.parent.mkdir(parents=True, exist_ok=True)
     if state.kind == "folder":
         if kind_of(store.look(change.name)) != "folder":
             path.mkdir(0o700)
         return
-    draft = path.with_name(f".pygent-{new_id()}.tmp")
+    temporary = path.with_name(f".pygent-{new_id()}.tmp")
     try:
-        data = _make(store, draft, state)
+        data = _make(store, temporary, state)
         present = _expect(store, change.name, None if kind_of(change.before) == "folder" else change.before)
-        if present and state.shared and state.shared == present.shared:  # A new file would part from its hard links.
+        # Write in place, since a new file would break the hard link.
+        if present and state.shared and state.shared == present.shared:
             path.chmod(0o600)
             path.write_bytes(data)
             path.chmod(state.mode)
         else:
-            draft.replace(path)
+            temporary.replace(path)
     except _ChangedError:
-        if store.look(change.name) != state:  # It may have gone back with another of its hard links.
+        if store.look(change.name) != state:  # It may have been restored through another of its hard links.
             raise
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
-def _make(store: UndoStore, draft: Path, state: State) -> bytes:
+def _make(store: UndoStore, temporary: Path, state: State) -> bytes:
     if state.kind == "link":
-        draft.symlink_to(state.content)
+        temporary.symlink_to(state.content)
         return b""
     if (data := store.contents.read(state.content)) is None:
         raise OSError(errno.EIO, DAMAGED)
-    with open_private(draft, "xb") as file:
+    with open_private(temporary, "xb") as file:
         write_all(file, data)
-    draft.chmod(state.mode)
+    temporary.chmod(state.mode)
     return data
 
 

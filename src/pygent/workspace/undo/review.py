@@ -11,7 +11,7 @@ from pygent.workspace.undo.states import Change, State
 
 
 def by_file(pieces: Iterable[RecordedChange]) -> dict[str, list[RecordedChange]]:
-    """The pieces of each path that they left changed, by its name, without plain folders."""
+    """The recorded changes of each path that differs overall, by name. Plain folders are left out."""
     files: dict[str, list[RecordedChange]] = {}
     for piece in pieces:
         if piece.change.gap or not piece.change.of_folder:
@@ -25,7 +25,7 @@ def letter(pieces: Sequence[RecordedChange]) -> str:
 
 
 def diff_of(contents: Contents, pieces: Sequence[RecordedChange]) -> str:
-    """One path's diff. What the user changed between calls is not in it: a new diff begins there."""
+    """One path's diff. The user's changes between calls are left out: a new diff starts after each."""
     return "".join(part for change in _joined(pieces) for part in _diff(contents, change))
 
 
@@ -46,7 +46,8 @@ def _diff(contents: Contents, change: Change) -> Iterator[str]:
         return
     if before and after and (before.kind, before.mode) != (after.kind, after.mode):
         yield f"{before.kind} {before.mode:o} became {after.kind} {after.mode:o}\n"
-    old, new = _data(contents, before), _data(contents, after)
+    old = _data(contents, before)
+    new = _data(contents, after)
     if old is None or new is None:
         yield f"{name}: {DAMAGED}.\n"
     elif old != new:

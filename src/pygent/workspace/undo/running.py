@@ -1,4 +1,4 @@
-"""What a running pygent keeps on disk so that a crash loses no before state, and the recovery from such a crash."""
+"""Crash safety for undo: the log that a running pygent keeps on disk, and recovery from that log."""
 
 import json
 from collections.abc import Iterable
@@ -16,19 +16,19 @@ from pygent.workspace.undo.states import Change, State, dump_state, load_state
 from pygent.workspace.undo.store import UndoStore
 
 BASELINE = "baseline.jsonl"
-_ROWS_A_LINE = 500  # Parsing a line holds up every other thread.
+_ROWS_A_LINE = 500  # Keep lines short: parsing a long one blocks every other thread.
 
 
 @dataclass
 class OpenCall:
-    """A call that has begun: its record so far, the paths that it names as they were, and whether it is scanned."""
+    """A running tool call: its record so far, the earlier state of the paths it names, and whether it is scanned."""
 
     call: CallRecord
     named: dict[str, State | None]
     scanned: bool
 
     def finish(self, store: UndoStore, found: list[Change]) -> CallRecord:
-        """The whole record, given what the scan found."""
+        """Return the complete record, with the changes that the scan found."""
         changes = {change.name: change for change in found}
         for name, before in self.named.items():
             changes[name] = Change(name, before, store.look(name))
@@ -39,24 +39,25 @@ class OpenCall:
 
 @dataclass
 class Snapshot:
-    """What a `RunningLog` held last."""
+    """The last state recorded in a `RunningLog`."""
 
     rows: dict[str, Row] = field(default_factory=dict)
     calls: list[OpenCall] = field(default_factory=list)
 
 
 class RunningLog:
-    """One process's baseline and open calls. The file is locked for as long as the process lives."""
+    """The baseline and running calls of one process. The file stays locked while the process is alive."""
 
     def __init__(self, store: UndoStore) -> None:
-        self._store, self._path = store, store.folder / "running" / f"{new_id()}.jsonl"
-        draft = self._path.with_suffix(".new")  # Nobody may see it before it is locked.
-        self._file = try_lock(draft) or open_private(draft)
-        draft.rename(self._path)
+        self._store = store
+        self._path = store.folder / "running" / f"{new_id()}.jsonl"
+        temporary = self._path.with_suffix(".new")  # Lock it before other processes can find it.
+        self._file = try_lock(temporary) or open_private(temporary)
+        temporary.rename(self._path)
         self._has_rows = False
 
     def save_rows(self, rows: Iterable[Row]) -> None:
-        """Bring the baseline up to date."""
+        """Append changed rows to the baseline."""
         waiting = list(rows)
         for start in range(0, len(waiting), _ROWS_A_LINE):
             some = waiting[start : start + _ROWS_A_LINE]
@@ -64,7 +65,7 @@ class RunningLog:
             self._has_rows = True
 
     def save_calls(self, calls: Iterable[OpenCall]) -> None:
-        """Say which calls are open now."""
+        """Record which calls are running now."""
         stored = [
             [dump_record(one.call), {name: dump_state(state) for name, state in one.named.items()}, one.scanned]
             for one in calls
@@ -72,7 +73,7 @@ class RunningLog:
         self._write({"calls": stored})
 
     def close(self) -> None:
-        """End in good order."""
+        """Close the log after a normal exit."""
         with self._file:
             _retire(self._store, self._path, has_rows=self._has_rows)
 
@@ -81,11 +82,16 @@ class RunningLog:
 
 
 def read_snapshot(path: Path) -> Snapshot:
-    """Read a log or the baseline. With rows lost, old files would look new, so its calls then count as not scanned."""
-    snapshot, whole, torn = Snapshot(), True, False
+    """Read a log or the baseline.
+
+    If rows were lost, existing files would look new, so the log's calls are then treated as not scanned.
+    """
+    snapshot = Snapshot()
+    whole = True
+    torn = False
     with suppress(FileNotFoundError), path.open("rb") as file:
         for line in filter(bytes.strip, file):
-            whole &= not torn  # A torn last line was written before any call began that needed it.
+            whole &= not torn  # A truncated last line is harmless: no call that needed it had started.
             try:
                 _apply(json.loads(line), snapshot)
             except (ValueError, TypeError, LookupError, AttributeError):
@@ -96,7 +102,7 @@ def read_snapshot(path: Path) -> Snapshot:
 
 
 def recover_crashed_calls(store: UndoStore) -> None:
-    """Put in the journal what the calls of dead pygents changed. The store must be `in_use`."""
+    """Add the changes of crashed processes to the journal. The store must be `in_use`."""
     for path in (store.folder / "running").glob("*.jsonl"):
         if not (lock := try_lock(path)):
             continue
@@ -104,21 +110,22 @@ def recover_crashed_calls(store: UndoStore) -> None:
             snapshot = read_snapshot(path)
             recorded = {record.id for record in store.journal.read()} if snapshot.calls else set()
             calls = [one for one in snapshot.calls if one.call.id not in recorded]
-            store.remove_drafts(name for one in calls for name in one.named)
+            store.remove_temporary_files(name for one in calls for name in one.named)
             found = []
             if any(one.scanned for one in calls):
                 scanner = Scanner(store.root, store.contents)
                 scanner.load(snapshot.rows.values())
                 found = scanner.scan(in_call=True)
             for one in calls:
-                call, found = one.finish(store, found), []
+                call = one.finish(store, found)
+                found = []
                 if call.changes or call.head:
                     store.journal.add(replace(call, crashed=True))
             _retire(store, path, has_rows=bool(snapshot.rows))
 
 
 def _retire(store: UndoStore, path: Path, *, has_rows: bool) -> None:
-    """A log's rows spare the next pygent the reading of every file."""
+    """Keep a log's rows as the baseline, so that the next process need not read every file again."""
     with suppress(FileNotFoundError):
         if has_rows:
             path.replace(store.folder / BASELINE)

@@ -1,4 +1,4 @@
-"""What is at a path, and a change from one such state to another."""
+"""The state of a path, and a change from one state to another."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ NOT_COVERED = {
 
 @dataclass(frozen=True, slots=True)
 class State:
-    """What is at a path. Where there is nothing, None takes its place.
+    """The state of a path that exists. None represents a missing path.
 
     Attributes:
         kind: "file", "link" or "folder", or else a key of `NOT_COVERED`.
@@ -39,38 +39,38 @@ class Change(NamedTuple):
 
     @property
     def of_folder(self) -> bool:
-        """Whether no file or link is involved."""
+        """Whether only folders are involved, and no file or symlink."""
         return all(state.kind in ("folder", "ignored") for state in (self.before, self.after) if state)
 
     @property
     def shown(self) -> str:
-        """The name, with a slash if it is a folder's."""
+        """The name to display, with a trailing slash for a folder."""
         return f"{self.name}/" if self.of_folder else self.name
 
     @property
     def gap(self) -> str:
-        """Why this change cannot be taken back, or nothing if it can."""
+        """Why this change cannot be undone, or an empty string if it can."""
         gap = gap_in(self.before) or gap_in(self.after)
         return NOT_COVERED["git"] if gap and self.name.rpartition("/")[2] == ".git" else gap
 
 
 def gap_in(state: State | None) -> str:
-    """Why a state could not be stored, or nothing if it is."""
+    """Return why a state could not be stored, or an empty string if it was stored."""
     return NOT_COVERED.get(state.kind, "") if state else ""
 
 
 def kind_of(state: State | None) -> str:
-    """The state's kind, which is empty where there is nothing."""
+    """Return the state's kind, or an empty string for a missing path."""
     return state.kind if state else ""
 
 
 def dump_state(state: State | None) -> list[Any] | None:
-    """A state as JSON values."""
+    """Convert a state to JSON values."""
     return [state.kind, state.content, state.mode, state.shared] if state else None
 
 
 def load_state(stored: list[Any] | None) -> State | None:
-    """The state that `dump_state` gave. Anything else raises `ValueError` or `TypeError`."""
+    """Convert the output of `dump_state` back. Anything else raises `ValueError` or `TypeError`."""
     if stored is None:
         return None
     kind, content, mode, shared = stored

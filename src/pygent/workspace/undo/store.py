@@ -1,4 +1,4 @@
-"""One project's undo store: its folder, its version, and the locks that let several pygents share it."""
+"""One project's undo store: its folder, its version, and the locks that let several processes share it."""
 
 import fcntl
 import json
@@ -19,15 +19,16 @@ MB = 2**20
 
 
 class UndoStore:
-    """Opens the store, making it if need be.
+    """The undo store of a project, created on first use.
 
     Raises:
-        UsageError: It is of a newer format.
+        UsageError: The store was written in a newer format.
     """
 
     def __init__(self, settings: Settings) -> None:
         limits = settings.storage
-        self.root, self.keep_seconds = settings.root, limits.undo_keep_days * 86400
+        self.root = settings.root
+        self.keep_seconds = limits.undo_keep_days * 86400
         self.folder = folder = project_state(settings.root) / "undo"
         self.contents = Contents(
             folder / "contents", int(limits.undo_max_file_mb * MB), int(limits.undo_max_total_mb * MB)
@@ -44,7 +45,7 @@ class UndoStore:
             atomic_write(folder / "about.json", json.dumps({"version": VERSION, "root": str(self.root)}).encode())
 
     def look(self, name: str) -> State | None:
-        """The state of one path, with its content stored. What lies behind a link to a folder is not at this path."""
+        """Return the state of one path and store its content. A path behind a symlinked folder counts as missing."""
         path = self.root / name
         if os.path.realpath(path.parent) != str(path.parent):
             return None
@@ -53,23 +54,23 @@ class UndoStore:
             return State("git", state.content, state.mode)
         return state
 
-    def remove_drafts(self, names: Iterable[str]) -> None:
-        """Clear away the drafts that a crash left beside some paths while they were being written."""
+    def remove_temporary_files(self, names: Iterable[str]) -> None:
+        """Delete the temporary files that a crash left beside these paths while they were being written."""
         for folder in {(self.root / name).parent for name in names}:
             with suppress(OSError):
-                for draft in folder.glob(f".pygent-{'[0-9a-f]' * 12}.tmp"):
-                    draft.unlink()
+                for temporary in folder.glob(f".pygent-{'[0-9a-f]' * 12}.tmp"):
+                    temporary.unlink()
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        """Keeps pruning away while content is stored that no record names yet."""
+        """Prevent pruning while content is stored that no record refers to yet."""
         with open_private(self.folder / "use.lock") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH)
             yield
 
     @contextmanager
     def restoring(self) -> Iterator[None]:
-        """Lets one undo or redo run at a time."""
+        """Allow only one undo or redo at a time."""
         with self.in_use(), open_private(self.folder / "restore.lock") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield

@@ -54,7 +54,8 @@ class StreamAccumulator:
         return fields
 
     def _read_usage(self, usage: Json) -> None:
-        reply, details = self._reply, usage.get("prompt_tokens_details") or {}
+        reply = self._reply
+        details = usage.get("prompt_tokens_details") or {}
         reply.input_tokens = usage.get("prompt_tokens") or 0
         reply.output_tokens = usage.get("completion_tokens") or 0
         reply.cache_read_tokens = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0
@@ -95,7 +96,8 @@ class StreamAccumulator:
 
     def _read_call(self, part: Json) -> None:
         function = part.get("function") or {}
-        name, arguments = function.get("name") or "", function.get("arguments")
+        name = function.get("name") or ""
+        arguments = function.get("arguments")
         call_id = str(part.get("id") or "").partition("__thought__")[0]  # litellm appends Gemini's signature.
         call = self._find_call(part.get("index"), call_id, name)
         is_new = call is None

@@ -78,7 +78,8 @@ def _read(reply: PartialReply, event: Json) -> Iterator[Event]:
         reply.cache_read_tokens = usage.get("cachedContentTokenCount", 0)
         reply.output_tokens = usage.get("candidatesTokenCount", 0) + usage.get("thoughtsTokenCount", 0)
     if block_reason := event.get("promptFeedback", {}).get("blockReason"):
-        reply.finish_reason, reply.refusal = "content_filter", block_reason
+        reply.finish_reason = "content_filter"
+        reply.refusal = block_reason
     for candidate in event.get("candidates", [])[:1]:
         for part in candidate.get("content", {}).get("parts", []):
             _store_part(reply.provider_data["blocks"], part)

@@ -91,7 +91,8 @@ class HistoryEncoder(ABC):
             self._segments = []
 
         segments: list[Segment] = []
-        digest, cached = self._start_digest, iter(self._segments)
+        digest = self._start_digest
+        cached = iter(self._segments)
         for source in self._sources(request, len(first_tools)):
             segment = next(cached, None)
             if segment is None or not (segment.source is source or segment.source == source):

@@ -59,7 +59,8 @@ class HttpAPI(ModelAPI):
 
     async def fetch_json(self, path: str, body: Json | None = None) -> Any:
         """Make a small request: a GET, or with a body a POST. Raises a `ProviderError` if it fails."""
-        client, url = await self._connect(), self.url(path)
+        client = await self._connect()
+        url = self.url(path)
         headers = await self.auth_headers() | dict(self.endpoint.headers)
         with self._translate_errors(url):
             method = "GET" if body is None else "POST"
@@ -71,7 +72,8 @@ class HttpAPI(ModelAPI):
         self, path: str, body: bytes, read: EventReader, headers: dict[str, str] | None = None
     ) -> AsyncGenerator[Event | None]:
         """POST a request, and pass each JSON event of its answer to `read`. Yields as `ModelAPI.stream` does."""
-        client, url = await self._connect(), self.url(path)
+        client = await self._connect()
+        url = self.url(path)
         all_headers = {"Content-Type": "application/json", "Content-Length": str(len(body)), **(headers or {})}
         all_headers |= await self.auth_headers() | dict(self.endpoint.headers)
         with self._translate_errors(url):

@@ -69,7 +69,8 @@ class LiteLLM(ModelAPI):
         if self._direct:
             await self._direct.close()
         if self._client:
-            client, self._client = self._client, None
+            client = self._client
+            self._client = None
             await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(client.aclose(), _background_loop()))
 
     async def stream(
@@ -79,7 +80,8 @@ class LiteLLM(ModelAPI):
         history = self._encoder.encode(request, profile)
         reply.provider_data = dict(history.provider_data)
         messages = b"[%b]" % b",".join(chat_messages(history))
-        loop, accumulate = asyncio.get_running_loop(), StreamAccumulator(reply)
+        loop = asyncio.get_running_loop()
+        accumulate = StreamAccumulator(reply)
         chunks: asyncio.Queue[Json | None] = asyncio.Queue()
 
         def deliver(chunk: Json) -> None:
@@ -124,7 +126,8 @@ class LiteLLM(ModelAPI):
 
     async def _call(self, arguments: Json, messages: bytes, deliver: Callable[[Json], None]) -> None:
         """Run on litellm's thread, and deliver each chunk. An empty chunk says that bytes arrived."""
-        litellm, stream = import_litellm(), None
+        litellm = import_litellm()
+        stream = None
         import httpx
 
         from pygent.core.providers.apis.litellm_client import watch, watched_http_client, wrap_client
@@ -166,7 +169,8 @@ class LiteLLM(ModelAPI):
     def _translate(self, error: Exception) -> ProviderError:
         import httpx
 
-        endpoint, causes = self.endpoint, list(_causes(error))
+        endpoint = self.endpoint
+        causes = list(_causes(error))
         if "LLM Provider NOT provided" in str(error):
             return ProviderError(failures.unknown_model(endpoint.model))
         for cause in causes:
@@ -185,13 +189,15 @@ class LiteLLM(ModelAPI):
         status = getattr(error, "status_code", 400)
         message = str(error).partition(" Original exception:")[0]
         if ollama_error := _OLLAMA_FAILED.search(message):
-            status, message = 500, ollama_error[2]
+            status = 500
+            message = ollama_error[2]
         return failures.error_from_response(endpoint, status, message, getattr(error, "litellm_response_headers", None))
 
 
 def _connection_arguments(endpoint: Endpoint) -> Json:
     """The model, server and key. litellm cannot use a URL with a password, so that becomes a header."""
-    base_url, headers = endpoint.base_url, dict(endpoint.headers)
+    base_url = endpoint.base_url
+    headers = dict(endpoint.headers)
     address = urlsplit(base_url or "")
     if base_url and address.username:
         base_url = base_url.replace(f"{address.netloc.rpartition('@')[0]}@", "", 1)

@@ -77,7 +77,8 @@ class _WatchedStream(httpx.AsyncByteStream):
         self._seen = seen
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        seen, recent = self._seen, b""
+        seen = self._seen
+        recent = b""
         async for data in self._stream:
             recent = recent[-_OVERLAP:] + data
             seen.any_bytes = True

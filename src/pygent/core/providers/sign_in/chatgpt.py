@@ -31,7 +31,8 @@ async def sign_in(ui: Prompter, *, new_account: bool = False) -> str | None:
     """
     known = await asyncio.to_thread(_prepare_host)
     client_id = "" if new_account else known.client_id
-    state, nonce = secrets.token_urlsafe(24), secrets.token_urlsafe(24)
+    state = secrets.token_urlsafe(24)
+    nonce = secrets.token_urlsafe(24)
 
     def page_url(redirect_uri: str, challenge: str) -> str:
         client = (
@@ -93,7 +94,7 @@ async def revoke(login: ChatGPTLogin) -> bool:
 
 
 def _refresh(refused: str | None) -> str:
-    """A refresh token works once, and a second use ends the sign-in. So this holds the lock that all pygents share."""
+    """Refresh the token under a lock that all processes share: a refresh token works once, and reuse revokes it."""
     with edit_logins() as logins:
         login = logins.chatgpt
         if not (login and login.refresh_token):

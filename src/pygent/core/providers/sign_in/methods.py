@@ -116,7 +116,8 @@ async def _paste_key(ui: Prompter, settings: Settings, vendor: str | None = None
 
 
 def _store_key(ui: Prompter, settings: Settings, vendor: str, key: str) -> str:
-    variable, model = key_variable(vendor), VENDORS[vendor].default_model
+    variable = key_variable(vendor)
+    model = VENDORS[vendor].default_model
     vendor_endpoint(model, {variable: key})  # Refuses a key that was pasted with stray characters.
     store_key(variable, key)
     provenance = settings.provenance
@@ -145,8 +146,7 @@ async def _own_server(ui: Prompter, settings: Settings) -> str | None:
     key = await ui.input("API key", "Leave it empty if the server needs none.", secret=True)
     if key is None:
         return None
-    address = urlsplit(url)
-    name = re.sub(r"[^a-z0-9]+", "-", f"{address.hostname}-{address.port or 'server'}").strip("-")
+    name = _server_name(url)
     login = ServerLogin(base_url=url, api_key=key or None)
     trial = settings.model_copy(update={"providers": {name: ProviderSettings.model_validate(login.model_dump())}})
     if models := await list_models(trial, f"{name}/any"):
@@ -158,6 +158,13 @@ async def _own_server(ui: Prompter, settings: Settings) -> str | None:
     if model:
         await asyncio.to_thread(_store_server, name, login)
     return model
+
+
+def _server_name(url: str) -> str:
+    """Return the provider name for a server, such as `local-8080` or `llm-example-com-server`."""
+    address = urlsplit(url)
+    host = "local" if address.hostname in ("localhost", "127.0.0.1", "::1") else address.hostname
+    return re.sub(r"[^a-z0-9]+", "-", f"{host}-{address.port or 'server'}").strip("-")
 
 
 async def _choose_model(ui: Prompter, models: list[str]) -> str | None:

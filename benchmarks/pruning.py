@@ -1,4 +1,4 @@
-"""Tokens sent over a 200-step task, with and without the masking of old results."""
+"""Tokens sent over a 200-step task, with and without the pruning of old results."""
 
 import asyncio
 import os
@@ -51,8 +51,8 @@ async def main(folder: Path) -> None:
     for n in range(STEPS):
         (root / f"{n}.py").write_text(f"value_{n} = compute(something, another_thing)\n" * 100)
     await measure("Nothing dropped (no window)", root, None)
-    await measure(f"Masking, then summaries ({WINDOW:,} window)", root, WINDOW)
-    with patch.object(compaction, "ENOUGH", 0.05):  # Masking never frees enough, so every cut is a summary.
+    await measure(f"Pruning, then summaries ({WINDOW:,} window)", root, WINDOW)
+    with patch.object(compaction, "ENOUGH", 0.05):  # Pruning never frees enough, so every cut is a summary.
         await measure(f"Summaries alone ({WINDOW:,} window)", root, WINDOW)
 
 
