@@ -85,7 +85,7 @@ async def test_a_sample_runs_in_a_clone_that_can_be_kept(project, server):
     assert SessionStore(Settings.load(result["clone"])).read(result["session_id"]).messages
 
 
-def test_a_spent_budget_exits_3_and_a_larger_one_goes_on(project, server, batch):
+def test_a_spent_budget_exits_3_and_a_larger_one_continues(project, server, batch):
     arguments = [*batch({"id": "a"}, {"id": "b"}), "--model", "openai/gpt-4o"]
     assert pygent(*arguments, "--budget", "nan").returncode == 2
     done = pygent(*arguments, "--budget", "0.00001")

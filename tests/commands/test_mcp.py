@@ -35,7 +35,7 @@ def test_add_list_test_and_remove_leave_the_users_config_alone(project, monkeypa
         (["test", "a"], "no MCP server"),
     ],
 )
-def test_wrong_usage_names_the_mend(project, args, words):
+def test_wrong_usage_names_the_fix(project, args, words):
     done = mcp(*args)
     assert (done.exit_code, words in done.stderr) == (2, True)
 

@@ -25,7 +25,7 @@ def test_later_sources_win_and_each_value_knows_its_origin(project, monkeypatch)
         ('[project]\ntest_comand = "x"\n', 'line 2: unknown key "test_comand". Did you mean "test_command"'),
         ('mode = "ask"\n', r"belongs under \[permissions\]"),
         ('[llm]\nmax_tokens = "lots"\n', "line 2: llm.max_tokens"),
-        ('[llm]\napi_key = "${UNSET}"\n', "line 2: the variable UNSET is not set"),
+        ('[llm]\napi_key = "${UNSET}"\n', "line 2: the environment variable UNSET is not set"),
         ("version = 99\n", "Upgrade pygent"),
         (f'{HOOK}command = "a"\n{HOOK}comand = "b"\n', 'line 6: unknown key "comand". Did you mean "command"'),
         (f'{HOOK}command = "a"\n{HOOK}', 'line 4: hooks needs "command"'),
@@ -39,7 +39,7 @@ def test_later_sources_win_and_each_value_knows_its_origin(project, monkeypatch)
         ('[permissions]\ndeny = ["web(localhost:8000)"]\n', "only a host"),
     ],
 )
-def test_a_wrong_config_names_the_place_and_the_mend(project, text, message):
+def test_a_wrong_config_names_the_place_and_the_fix(project, text, message):
     project.user_config(text)
     with pytest.raises(UsageError, match=message):
         Settings.load()

@@ -24,7 +24,7 @@ async def test_a_task_runs_to_its_result(project):
         assert later.tools == earlier.tools
 
 
-async def test_errors_go_back_to_the_model_and_the_run_goes_on(project):
+async def test_errors_go_back_to_the_model_and_the_run_continues(project):
     @tool
     def boom():
         raise RuntimeError("out of cheese")
@@ -54,7 +54,7 @@ async def test_reads_run_together_and_results_keep_call_order(project):
     assert [message.text for message in run.requests[-1].messages[-2:]] == ["one", '{"two": 2}']
 
 
-async def test_an_interrupt_gives_every_call_a_result_and_the_conversation_goes_on(project):
+async def test_an_interrupt_gives_every_call_a_result_and_the_conversation_continues(project):
     async with project.agent([call("shell", command="sleep 60"), call("shell", command="touch no")], "Back.") as agent:
         async for event in agent.stream("go"):
             if isinstance(event, ToolStarted):

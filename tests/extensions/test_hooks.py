@@ -74,7 +74,7 @@ async def test_turn_end_also_hears_of_a_limit(project):
 
 
 def test_a_broken_pattern_is_a_config_error(project):
-    with pytest.raises(UsageError, match="no regular expression"):
+    with pytest.raises(UsageError, match="not a regular expression"):
         project.agent(config=hooks(("before_tool", "true", "(")))
 
 

@@ -20,7 +20,7 @@ def note(word: str):
 
 
 @pytest.mark.parametrize("name", ["state.json", "deep/state.yaml"])
-async def test_another_agent_goes_on_from_a_saved_state(project, tmp_path, name):
+async def test_another_agent_continues_from_a_saved_state(project, tmp_path, name):
     project.write(project.home / ".config/pygent/plugins/notes.py", PLUGIN)
     steps = call("note", word="no"), call("update_plan", steps=["Pick."]), "yes: \u2028 2024-01-01"
     async with project.agent(*steps) as first:

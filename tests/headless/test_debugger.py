@@ -21,7 +21,7 @@ def test_a_call_and_its_result_are_changed_at_the_console(project, server):
     assert server.requests[-1]["messages"][-1]["content"] == "Something else."
 
 
-def test_without_a_terminal_flags_are_refused_and_the_config_is_passed_over(project, server):
+def test_without_a_terminal_flags_are_refused_and_the_config_is_skipped(project, server):
     done = project.cli("-p", "Go", "--step", *server.flags, start_new_session=True)
     assert (done.returncode, "need a terminal" in done.stderr) == (2, True)
     project.user_config("[debug]\nstep = true")

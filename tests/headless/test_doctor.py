@@ -19,7 +19,7 @@ def test_a_sound_set_up_passes(project, server):
     assert {topic for topic, _ in findings(done)} == {"config", "log", "model", "sandbox", "git", "rg", "mcp", "lsp"}
 
 
-def test_each_fault_comes_with_its_mend(project, server, monkeypatch):
+def test_each_fault_comes_with_its_fix(project, server, monkeypatch):
     project.user_config('[mcp.servers.db]\ncommand = "nothing"\n[lsp.mine]\ncommand = ["nothing"]\nextensions = ["x"]')
     pygent("trust", "--yes")
     monkeypatch.setenv("PATH", str(project.home))

@@ -66,7 +66,7 @@ def test_a_refused_key_exits_1(project, server, pygent):
         (["fix it"], "needs a terminal"),
     ],
 )
-def test_wrong_usage_exits_2_with_the_mend(project, server, pygent, args, message):
+def test_wrong_usage_exits_2_with_the_fix(project, server, pygent, args, message):
     code, _, err = pygent(*args, *server.flags)
     assert code == 2
     assert message in err

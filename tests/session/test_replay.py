@@ -25,7 +25,7 @@ def test_a_replay_has_the_runs_events_and_changes_nothing(project):
     assert before == {path: path.is_file() and path.read_bytes() for path in project.root.rglob("*")}
 
 
-def test_a_fork_goes_on_from_its_step_with_another_model(project, server):
+def test_a_fork_continues_from_its_step_with_another_model(project, server):
     session = asyncio.run(project.run(call("list_files"), "The first ending.")).result.session_id
     forked = pygent("replay", session, "--fork", "2").stdout.strip()
     pygent("-p", "Go on.", "--resume", forked, *server.flags)

@@ -45,7 +45,7 @@ def test_risk_follows_the_subcommand_and_its_options(risk, line):
     assert classify(shlex.split(line))[0] == risk
 
 
-async def test_reads_run_unasked_and_start_no_program_of_the_repository(repo):
+async def test_reads_run_without_approval_and_start_no_program_of_the_repository(repo):
     program = script(repo, ".git/program")
     repo.write(".gitattributes", "*.txt diff=own\n")
     for key in ("core.fsmonitor", "core.pager", "diff.external", "diff.own.textconv"):
@@ -84,7 +84,7 @@ async def test_a_commit_asks_only_where_a_hook_would_run(repo):
     assert [result.refused for result in run.results] == [False, True]
 
 
-async def test_secrets_and_outside_paths_are_not_read_unasked(repo):
+async def test_secrets_and_outside_paths_are_not_read_without_approval(repo):
     repo.write(".env", "KEY=hunter2\n")
     repo.git("add", "-A")
     repo.git("commit", "-qm", "oops")

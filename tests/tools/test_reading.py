@@ -43,7 +43,7 @@ async def test_a_huge_file_is_paged_by_lines_and_a_huge_line_by_columns(project)
     assert run.outputs[0] == "1\tline\n[The file has 36,000,009 bytes. Continue with offset=2.]"
     assert run.outputs[1].endswith("x [The line continues: offset=4000001, limit=1, column=2001.]\n4000002\tlast")
     assert run.outputs[2].startswith("4000001\txEND\n")
-    assert "the most to edit" in run.outputs[3]
+    assert "the limit for editing" in run.outputs[3]
 
 
 async def test_what_is_no_file_is_named_at_once(project):
@@ -78,7 +78,7 @@ async def test_a_notebook_is_shown_as_cells(project):
     assert await read(project, "{broken", "n.ipynb") == "1\t{broken"
 
 
-async def test_an_image_goes_only_to_a_model_that_takes_it(project, monkeypatch):
+async def test_an_image_continuesly_to_a_model_that_takes_it(project, monkeypatch):
     assert "takes no images" in await read(project, PNG)
     monkeypatch.setattr(ScriptedProvider, "takes_images", True)
     [image] = (await project.run(call("read_file", path="f"))).requests[1].messages[-1].images

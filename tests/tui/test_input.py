@@ -138,7 +138,7 @@ async def test_commands_are_completed_and_added_ones_are_in_help_and_the_palette
         assert (await sent(user)).text == "/usr/bin/env is missing"
 
 
-async def test_an_own_command_runs_unasked_and_escape_stops_it(project):
+async def test_an_own_command_runs_without_approval_and_escape_stops_it(project):
     async with open_app(project, mode="plan") as user:
         await user.submit("!echo $((6 * 7)); exit 3")
         await user.see("│ 42")

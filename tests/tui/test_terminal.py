@@ -16,7 +16,7 @@ from tests.support.project import until
 from tests.support.terminal import Terminal
 
 
-def test_the_first_run_leads_to_the_demo_which_mends_the_test(project):
+def test_the_first_run_leads_to_the_demo_which_fixes_the_test(project):
     with Terminal(project.root) as terminal:
         terminal.expect("Try the demo")
         for key in ("End", "Enter"):

@@ -57,7 +57,7 @@ async def test_rewinding_only_the_files_tells_the_model(project):
         assert project.read("a.py") == b"mine = 1\nfirst = 1\n"
         reply, note, _ = user.requests[-1].messages[-3:]
         assert reply.text == "Two."
-        assert "took back your changes to [b].txt, a.py" in note.text
+        assert "undid your changes to [b].txt, a.py" in note.text
 
 
 async def test_rewinding_only_the_conversation_leaves_the_files(project):

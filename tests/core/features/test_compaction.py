@@ -95,7 +95,7 @@ async def test_one_step_whose_results_overflow_is_summarised(project):
 
 
 @pytest.mark.parametrize("options", [{}, {"known": False}, {"known": False, "names_window": True}])
-async def test_a_message_larger_than_the_window_is_refused_and_the_session_goes_on(project, options):
+async def test_a_message_larger_than_the_window_is_refused_and_the_session_continues(project, options):
     async with agent_with(SmallModel("Fine.", **options)) as agent:
         assert "Save the text to a file" in (await agent.execute_task("word " * 20_000)).error
         assert (await agent.execute_task("Hello.")).text == "Fine."
@@ -141,7 +141,7 @@ async def test_a_summary_made_for_a_large_window_is_fitted_to_a_small_one(projec
 
 
 @pytest.mark.parametrize("record", [{"version": 2, "summarised": 2}, {"summarised": "two"}, {"kept": 3}])
-async def test_a_damaged_or_newer_record_is_passed_over(project, record):
+async def test_a_damaged_or_newer_record_is_skipped(project, record):
     async with agent_with(SmallModel("The word is medlar.")) as agent:
         await agent.execute_task("Which word?")
         agent.parts.session.record("compaction", record)

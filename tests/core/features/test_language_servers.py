@@ -82,7 +82,7 @@ async def test_a_server_that_publishes_its_diagnostics_is_heard(project):
 
 
 @pytest.mark.parametrize("command", [["no-such-server"], ["false"], ["sh", "-c", r"printf 'x\r\n\r\n'; sleep 600"]])
-async def test_a_missing_or_broken_server_is_told_of_once_and_edits_go_on(project, command):
+async def test_a_missing_or_broken_server_is_told_of_once_and_edits_continue(project, command):
     project.write("a.txt", "one\n")
     question = call("lsp_definition", path="a.txt", line=1, symbol="three")
     run = await run_with(project, edit("a.txt", "one", "two"), edit("a.txt", "two", "three"), question, command=command)

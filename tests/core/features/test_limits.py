@@ -14,13 +14,13 @@ async def test_the_step_limit_stops_a_task_but_not_one_that_ends_on_it(project):
     assert (await project.run(*steps, config={"limits": {"max_steps": 4}})).result.status == "finished"
 
 
-def test_the_cost_limit_stops_a_task_and_says_when_it_cannot_hold(project, server):
+def test_the_cost_limit_stops_a_task_and_says_when_it_cannot_be_enforced(project, server):
     server.steps = [call("list_files", path="./" * n) for n in range(1, 6)]
     flags = ["-p", "Go.", "--json", "--base-url", server.url, "--max-cost", "0.0006", "--model"]
     priced = project.cli(*flags, "openai/gpt-4o")
     assert (priced.returncode, len(server.requests)) == (3, 2)
     unpriced = project.cli(*flags, "openai/unheard-of")
-    assert (unpriced.returncode, unpriced.stderr.count("--max-cost cannot hold")) == (0, 1)
+    assert (unpriced.returncode, unpriced.stderr.count("--max-cost cannot be enforced")) == (0, 1)
     assert json.loads(unpriced.stdout.splitlines()[-1])["usage"]["cost"] is None
 
 

@@ -31,7 +31,7 @@ def test_a_run_fails_and_prints_no_answer_if_none_ever_fits(project, server):
     [
         ("{", "line 1"),
         ({"type": "thing"}, "not valid at $.type"),
-        ({"$ref": "http://127.0.0.1:1/other.json"}, "does not hold"),
+        ({"$ref": "http://127.0.0.1:1/other.json"}, "does not contain"),
     ],
 )
 def test_a_bad_schema_is_a_usage_error(project, server, schema, words):

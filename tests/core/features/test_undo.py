@@ -71,7 +71,7 @@ async def test_the_model_is_told_once_and_only_in_the_session_that_knows(project
         messages = (await project.run(**options)).requests[-1].messages
         return [one.text for one in messages if isinstance(one, UserMessage) and one.automatic]
 
-    assert "took back your changes to a.txt" in (await notes(resume=session))[0]
+    assert "undid your changes to a.txt" in (await notes(resume=session))[0]
     assert len(await notes(resume=session)) == 1
     assert await notes() == []
 

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from pygent import Decision, Settings
@@ -102,7 +104,7 @@ def test_stored_rules_that_cannot_be_read_are_named(project, text, message):
         project.agent()
 
 
-async def test_a_long_run_of_unasked_calls_ends_in_a_question(project):
+async def test_a_long_run_of_without_approval_calls_ends_in_a_question(project):
     user = answering(False, True, True)
     steps = [step for n in range(7) for step in (call("shell", command=f"echo {n}"), call("list_files"))]
     config = {"permissions": {"max_consecutive_auto_approvals": 2}}
@@ -138,3 +140,17 @@ async def test_with_nobody_to_ask_the_refusal_names_flags_that_work(project):
     assert "--allow 'shell(make all *)' --allow 'read-only commands'" in run.outputs[0]
     flags = "--allow", "shell(make all *)", "--allow", "read-only commands"
     assert project.cli(*flags, "config", "explain", "make all | wc -l").stdout.startswith("allow")
+
+
+async def test_a_decision_cannot_allow_all_edits_unless_that_was_offered(project):
+    user = answering(Decision(True, allow_edits=True), False)
+    run = await project.run(call("shell", command="true"), CREATE, mode="ask", approval_callback=user)
+    assert (run.oks, user.requests[0].offers_edits) == ([True, False], False)
+
+
+async def test_edits_mode_does_not_start_a_sandbox(project, monkeypatch):
+    project.write("bin/bwrap", f"#!/bin/sh\ntouch {project.root}/started\nexit 1\n").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{project.root}/bin:{os.environ['PATH']}")
+    for mode, started in (("edits", False), ("auto", True)):
+        await project.run(call("shell", command="true"), mode=mode)
+        assert (project.root / "started").exists() is started

@@ -204,3 +204,14 @@ def test_a_secret_is_known_behind_the_home_variable(project, check):
 def test_a_line_too_large_to_take_apart_asks_if_a_rule_could_match(check, line):
     assert "cannot be parsed" in check(("shell", line), allow=ALLOW).reason
     assert type(check(("shell", line), mode="unrestricted", deny=["read(*.lock)"])) is Ask
+
+
+def test_a_virtual_environment_named_like_a_secret_file_is_no_secret(project, check):
+    project.write("app/.env/pyvenv.cfg", "")
+    assert isinstance(check(("read", "app/.env"), risk=LOW), Allow)
+    assert isinstance(check(("read", ".env"), risk=LOW), Ask)
+
+
+@pytest.mark.parametrize(("mode", "says_so"), [("auto", True), ("edits", False)])
+def test_only_auto_mode_gives_the_sandbox_as_a_reason_to_ask(check, mode, says_so):
+    assert ("outside the sandbox" in check(("shell", "make"), mode=mode).reason) is says_so

@@ -206,8 +206,9 @@ async def test_the_welcome_screen_signs_in_through_the_browser(auth):
         await user.see("Continue with ChatGPT")
         await user.press("enter")
         await user.see("Open this address")
-        address = next(word for word in user.app.screen._words.split() if word.startswith(auth.url))
-        user.app.run_worker(browse(auth, address))
+        await user.press("ctrl+y")
+        assert user.app.clipboard.startswith(auth.url)
+        user.app.run_worker(browse(auth, user.app.clipboard))
         await user.see("using your ChatGPT plan")
         await user.see("mode · chatgpt/gpt-6.2-sol")
 
@@ -217,6 +218,7 @@ def test_the_command_line_stores_a_server_and_uses_it(project, wire):
     assert project.cli("login", input=f"9\n5\n{wire.url}/v1\nserver-key-1\n2\n").returncode == 0
     assert project.cli("-p", "Hi.").stdout == "Done.\n"
     assert (wire.requests[0]["model"], wire.headers[0]["Authorization"]) == ("coder", "Bearer server-key-1")
+    assert json.loads(logins_file().read_text())["model"] == f"local-{wire.url.rpartition(':')[2]}/coder"
     assert "server-key-1" not in project.cli("config").stdout
     assert project.cli("logout").returncode == 0
     assert json.loads(logins_file().read_text()) == {"version": 1, "model": None, "servers": {}, "chatgpt": None}

@@ -31,17 +31,17 @@ class History:
     def applied_changes(self, entries: Container[str]) -> list[RecordedChange]:
         """The changes made at these session entries that have not been undone, oldest first."""
         with self.store.restoring():
-            return [piece for piece in _applied_changes(self._read()) if piece.call.entry in entries]
+            return [recorded for recorded in _applied_changes(self._read()) if recorded.call.entry in entries]
 
-    def preview(self, pieces: Sequence[RecordedChange]) -> Plan:
+    def preview(self, changes: Sequence[RecordedChange]) -> Plan:
         """What `revert` would do."""
         with self.store.in_use():
-            return plan_reversal(self.store, _steps(pieces))
+            return plan_reversal(self.store, _steps(changes))
 
-    def revert(self, pieces: Sequence[RecordedChange], title: str) -> Report:
+    def revert(self, changes: Sequence[RecordedChange], title: str) -> Report:
         """Reverse some changes, as one step that can be redone."""
         with self.store.restoring():
-            return self._revert(self._read(), pieces, title, force=False)
+            return self._revert(self._read(), changes, title, force=False)
 
     def undo(self, session: str = "", *, force: bool = False) -> Report:
         """Undo the latest turn that changed files: this session's if it has one, otherwise any session's.
@@ -57,13 +57,17 @@ class History:
             if force and isinstance(last, UndoRecord) and last.kept and not last.redoes:
                 left = {*last.kept, *(str(folder) for name in last.kept for folder in PurePath(name).parents)}
                 kept = {(call, name) for call, names in last.taken.items() for name in left.intersection(names)}
-                pieces = [piece for piece in _pieces(records) if (piece.call.id, piece.change.name) in kept]
-                return self._revert(records, pieces, last.title, force=True)
-            if not (pieces := _applied_changes(records)):
+                changes = [
+                    recorded
+                    for recorded in _recorded_changes(records)
+                    if (recorded.call.id, recorded.change.name) in kept
+                ]
+                return self._revert(records, changes, last.title, force=True)
+            if not (changes := _applied_changes(records)):
                 return Report("Nothing to undo.", notes=self._damage())
-            latest = ([piece for piece in pieces if piece.call.session == session] or pieces)[-1].call
-            pieces = [piece for piece in pieces if piece.call.turn == latest.turn]
-            return self._revert(records, pieces, f'"{latest.title}"', force=force)
+            latest = ([recorded for recorded in changes if recorded.call.session == session] or changes)[-1].call
+            changes = [recorded for recorded in changes if recorded.call.turn == latest.turn]
+            return self._revert(records, changes, f'"{latest.title}"', force=force)
 
     def redo(self, *, force: bool = False) -> Report:
         """Reverse the latest undo. Once the agent has changed files again, that takes `force`."""
@@ -75,7 +79,7 @@ class History:
                 return Report("Nothing to redo.", notes=self._damage())
             undo = undos[-1]
             later = records[records.index(undos[-1]) :]
-            if not force and _pieces(later):
+            if not force and _recorded_changes(later):
                 hint = f"The agent has changed files since {undo.title} was undone. With --force, it is redone anyway."
                 return Report("Nothing to redo.", notes=[hint])
             plan = plan_reversal(self.store, map(Step, undo.changes))
@@ -90,13 +94,13 @@ class History:
         recover_crashed_calls(self.store)
         return self.store.journal.read()
 
-    def _revert(self, records: list[Record], pieces: Sequence[RecordedChange], title: str, *, force: bool) -> Report:
-        undo = UndoRecord(title, entries=sorted({piece.call.entry for piece in pieces}))
-        for call, change in pieces:
+    def _revert(self, records: list[Record], changes: Sequence[RecordedChange], title: str, *, force: bool) -> Report:
+        undo = UndoRecord(title, entries=sorted({recorded.call.entry for recorded in changes}))
+        for call, change in changes:
             undo.taken.setdefault(call.id, []).append(change.name)
-        report = self._restore(undo, plan_reversal(self.store, _steps(pieces), force=force))
-        since = min((piece.call.time for piece in pieces), default=0)
-        turns = {piece.call.turn for piece in pieces}
+        report = self._restore(undo, plan_reversal(self.store, _steps(changes), force=force))
+        since = min((recorded.call.time for recorded in changes), default=0)
+        turns = {recorded.call.turn for recorded in changes}
         now = read_head(self.store.root)
         calls = [one for one in records if isinstance(one, CallRecord) and (one.turn in turns or one.time > since)]
         if (head := next((call.head for call in calls if call.head), None)) and now and head != now:
@@ -137,12 +141,12 @@ class History:
         )
 
 
-def _pieces(records: Sequence[Record]) -> list[RecordedChange]:
+def _recorded_changes(records: Sequence[Record]) -> list[RecordedChange]:
     return [RecordedChange(call, change) for call in records if isinstance(call, CallRecord) for change in call.changes]
 
 
-def _steps(pieces: Sequence[RecordedChange]) -> list[Step]:
-    return [Step(change, not call.crashed) for call, change in pieces]
+def _steps(changes: Sequence[RecordedChange]) -> list[Step]:
+    return [Step(change, not call.crashed) for call, change in changes]
 
 
 def _undos(records: Sequence[Record]) -> list[UndoRecord]:
@@ -154,4 +158,6 @@ def _undos(records: Sequence[Record]) -> list[UndoRecord]:
 
 def _applied_changes(records: Sequence[Record]) -> list[RecordedChange]:
     taken = {(call, name) for undo in _undos(records) for call, names in undo.taken.items() for name in names}
-    return [piece for piece in _pieces(records) if (piece.call.id, piece.change.name) not in taken]
+    return [
+        recorded for recorded in _recorded_changes(records) if (recorded.call.id, recorded.change.name) not in taken
+    ]
