@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 from pygent import Decision, Settings
@@ -148,9 +146,10 @@ async def test_a_decision_cannot_allow_all_edits_unless_that_was_offered(project
     assert (run.oks, user.requests[0].offers_edits) == ([True, False], False)
 
 
-async def test_edits_mode_does_not_start_a_sandbox(project, monkeypatch):
-    project.write("bin/bwrap", f"#!/bin/sh\ntouch {project.root}/started\nexit 1\n").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{project.root}/bin:{os.environ['PATH']}")
-    for mode, started in (("edits", False), ("auto", True)):
-        await project.run(call("shell", command="true"), mode=mode)
-        assert (project.root / "started").exists() is started
+@pytest.mark.parametrize(("mode", "is_started"), [("edits", False), ("auto", True)])
+def test_only_auto_mode_starts_a_sandbox(project, monkeypatch, mode, is_started):
+    gate = Gate(Settings.load(permissions={"mode": mode}), None)
+    starts = []
+    monkeypatch.setattr(gate.sandbox, "start", lambda: starts.append(True) or "")
+    gate.verdict("shell", Assessment(ToolRisk.HIGH, (Effect("shell", "true"),), sandboxable=True))
+    assert bool(starts) is is_started
