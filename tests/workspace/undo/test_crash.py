@@ -92,7 +92,7 @@ async def test_after_a_kill_in_a_command_missing_files_come_back_and_changed_one
     assert [summary.title for summary in project.agent().store.summaries()] == ["Remember quince."]
 
 
-def test_a_kill_in_the_middle_of_a_write_leaves_no_draft(project):
+def test_a_kill_in_the_middle_of_a_write_leaves_no_temporary_file(project):
     path, before = project.write("a.txt", "mine"), tree(project.root)
     if not (child := os.fork()):
         try:

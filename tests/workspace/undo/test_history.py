@@ -296,3 +296,16 @@ async def test_a_newer_store_is_refused_and_the_agent_still_works(project):
     with pytest.raises(UsageError, match="newer pygent"):
         history(project)
     assert about.read_text() == '{"version": 2}'
+
+
+async def test_a_file_that_the_user_saves_while_undo_runs_is_not_removed(project, monkeypatch):
+    await project.run(sh("echo agent > a.txt"))
+    carry_out = history_module.carry_out
+
+    def save_first(store, plan):
+        project.write("a.txt", "mine\n")
+        carry_out(store, plan)
+
+    monkeypatch.setattr(history_module, "carry_out", save_first)
+    assert not history(project).undo().complete
+    assert project.read("a.txt") == b"mine\n"
