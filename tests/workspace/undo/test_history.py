@@ -309,3 +309,10 @@ async def test_a_file_that_the_user_saves_while_undo_runs_is_not_removed(project
     monkeypatch.setattr(history_module, "carry_out", save_first)
     assert not history(project).undo().complete
     assert project.read("a.txt") == b"mine\n"
+
+
+async def test_a_new_folder_that_holds_the_users_file_stays_and_is_no_failure(project):
+    await project.run(sh("mkdir new; echo agent > new/a.txt"))
+    project.write("new/mine.txt", "mine\n")
+    assert not history(project).undo().plan.failed
+    assert sorted(tree(project.root)) == ["new", "new/mine.txt"]
