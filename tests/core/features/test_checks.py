@@ -131,3 +131,12 @@ async def test_a_failing_run_of_one_target_fails_the_checks(python):
 async def test_a_test_command_that_starts_in_the_background_has_not_passed(project):
     run = await project.run(call("shell", command="sleep 5", background=True), config=command("sleep 5"))
     assert (run.oks, run.result.checks) == ([True], "not_run")
+
+
+async def test_a_turn_that_changes_nothing_gets_no_reminder(project):
+    assert reminders(await project.run("It is in calc.py.", config=command("true"))) == 0
+
+
+async def test_a_run_that_finds_no_test_gives_no_verdict(python):
+    run = await python.run(TESTS, config=command("pytest"))
+    assert (run.oks, run.result.checks) == ([False], "not_run")

@@ -316,3 +316,16 @@ async def test_a_new_folder_that_holds_the_users_file_stays_and_is_no_failure(pr
     project.write("new/mine.txt", "mine\n")
     assert not history(project).undo().plan.failed
     assert sorted(tree(project.root)) == ["new", "new/mine.txt"]
+
+
+async def test_undo_prefers_the_turn_of_the_given_session(project):
+    first = await project.run(sh("echo x > a"))
+    await project.run(sh("echo x > b"))
+    history(project).undo(first.result.session_id)
+    assert list(tree(project.root)) == ["b"]
+
+
+async def test_an_undo_that_had_no_copy_of_a_file_says_that_it_is_partial(project):
+    project.write("large", b"x" * 3000)
+    await project.run(sh("rm large; touch a"), config={"storage": {"undo_max_file_mb": 0.001}})
+    assert "in part" in str(history(project, undo_max_file_mb=0.001).undo())
