@@ -15,6 +15,7 @@ from pygent.core.permissions.approval import Decision
 from pygent.errors import LimitError, RefusedError, ToolError, explain
 from pygent.events import ToolCalled, ToolFinished, ToolStarted
 from pygent.messages import ToolCall, ToolMessage, ToolRisk
+from pygent.tools.aliases import translate
 from pygent.tools.context import ToolContext, ToolResult
 from pygent.tools.effects import Effect
 from pygent.workspace.changes import FileChange
@@ -51,12 +52,13 @@ class _CallRun:
     def __init__(self, parts: AgentContext, turn: Turn, call: ToolCall) -> None:
         self.parts = parts
         self.turn = turn
-        self.call = call
+        self.call = translate(call, parts.tools)
+        self._name_in_history = call.name  # Some APIs require a result to have the name that the model used.
         self.context = ToolContext(parts.workspace, parts.settings, call.id, parts.emit, parts.provider.takes_images)
         self.context.output_limit = parts.output_limit
         self._written: tuple[FileChange, ...] = ()
-        tool = parts.tools.find(call.name)
-        self.only_reads = bool(tool and tool.only_reads(call.arguments))
+        tool = parts.tools.find(self.call.name)
+        self.only_reads = bool(tool and tool.only_reads(self.call.arguments))
         self.risk = tool.risk if tool else ToolRisk.LOW
         self._announced = False
         self._started: float | None = None
@@ -130,8 +132,7 @@ class _CallRun:
             self.parts.gate.check(action)
             return action, f"[The user changed the arguments to {json.dumps(decision.arguments)}]\n"
         if action.proposal and decision.contents:
-            kept = [replace(c, after=decision.contents.get(c.name, c.after)) for c in action.proposal.changes]
-            action.proposal = replace(action.proposal, changes=tuple(c for c in kept if c.after != c.before))
+            action.proposal = action.proposal.with_contents(decision.contents)
             return (
                 action,
                 f"[The user changed your edit. Only this was applied:]\n{action.proposal.diff or 'Nothing.'}\n",
@@ -151,9 +152,9 @@ class _CallRun:
         # File names need not be valid UTF-8, but requests must be.
         text = result.text.encode(errors="backslashreplace").decode()
         self._message = ToolMessage(
-            self.call.id, self.call.name, text, result.ok, result.images, self.risk, refused, seconds, result.diff
+            self.call.id, self._name_in_history, text, result.ok, result.images, self.risk, refused, seconds, result.diff
         )
-        self.parts.emit(replace(ToolFinished.of(self._message), changes=self._written))
+        self.parts.emit(replace(ToolFinished.of(self._message), name=self.call.name, changes=self._written))
         return self._message
 
 

@@ -8,6 +8,7 @@ from pygent.core.agent import BaseAgent
 from pygent.core.features.background import BackgroundCommands
 from pygent.core.features.checks import TestTracking
 from pygent.core.features.compaction import Compaction
+from pygent.core.features.editing_tools import EditingTools
 from pygent.core.features.folder_instructions import FolderInstructions
 from pygent.core.features.init_command import InitCommand
 from pygent.core.features.known_files import KnownFiles
@@ -40,11 +41,11 @@ from pygent.extensions.stops import DebugCallback
 from pygent.extensions.subagents import SubAgents
 from pygent.extensions.tool_counts import ToolCounts
 from pygent.session.models import Session
-from pygent.tools import code, filesystem, git, scaffold, search, shell, web
+from pygent.tools import code, filesystem, git, patch, scaffold, search, shell, web
 from pygent.tools.registry import Registry, tools_in
 from pygent.workspace.paths import Workspace
 
-TOOL_MODULES = (filesystem, search, shell, git, code, web, scaffold)
+TOOL_MODULES = (filesystem, patch, search, shell, git, code, web, scaffold)
 
 # A sub-agent has its own instance of these, in this order. Its calls pass through all the parent's other features.
 PER_CONVERSATION: tuple[type[Feature], ...] = (ToolFinder, FolderInstructions, StuckLoop, OutputCap, Compaction)
@@ -108,6 +109,7 @@ def add_features(parts: AgentContext, debug_callback: DebugCallback | None) -> F
         LanguageServers(parts),  # Outside SyntaxCheck, whose `files_with_syntax_errors` it reads.
         SyntaxCheck(parts),
         init_command,
+        EditingTools(parts),  # Before StablePrompt, which restores the tools that the session has declared.
         ToolFinder(parts),
         Planning(parts),
         named.memory,  # Before StablePrompt, which compares the prompt once the memory digest is in it.

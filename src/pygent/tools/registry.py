@@ -45,6 +45,10 @@ class Registry:
         """Include a tool's full description from the next request on. It can be called before that too."""
         self._loaded.setdefault(self.get(name).name)
 
+    def unload(self, name: str) -> None:
+        """Stop describing a tool. It can still be called."""
+        self._loaded.pop(name, None)
+
     def restore(self, stored: Sequence[Json]) -> None:
         """Load the tools that a session had loaded, in the same order. Each has its `spec` and its `source`.
 

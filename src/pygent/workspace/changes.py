@@ -1,6 +1,7 @@
 """Proposed file changes, which are computed first, shown to the user, and only then written."""
 
 import os
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +11,7 @@ from pygent.config.text import decode
 from pygent.errors import ToolError
 from pygent.workspace.diff import unified
 from pygent.workspace.matching import with_endings_of
-from pygent.workspace.writing import AtomicWrite, check_writable
+from pygent.workspace.writing import AtomicDelete, AtomicWrite, check_writable
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class FileChange:
         before: The file's content when the change was proposed; None for a new file.
         after: Its new content.
         encoding: How to read both as text.
+        deletes: Whether the file is removed. `after` is then empty.
+        mode: The permission bits of a new file, if they are not the default ones.
     """
 
     path: Path
@@ -30,6 +33,13 @@ class FileChange:
     before: bytes | None
     after: bytes
     encoding: str = "utf-8"
+    deletes: bool = False
+    mode: int | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it would leave the file as it is."""
+        return self.before is None if self.deletes else self.after == self.before
 
     @cached_property
     def diff(self) -> str:
@@ -37,7 +47,8 @@ class FileChange:
         if self.before == self.after:
             return ""
         old, new = (data.decode(self.encoding, "replace") for data in (self.before or b"", self.after))
-        return unified(old, new, "/dev/null" if self.before is None else f"a/{self.name}", f"b/{self.name}")
+        old_name = "/dev/null" if self.before is None else f"a/{self.name}"
+        return unified(old, new, old_name, "/dev/null" if self.deletes else f"b/{self.name}")
 
     def with_text(self, text: str) -> "FileChange":
         """The change with this as the whole new text, in the file's encoding and with its line endings.
@@ -62,6 +73,16 @@ class Proposal:
         """All the changes as one unified diff."""
         return "".join(change.diff for change in self.changes)
 
+    def with_contents(self, contents: Mapping[str, bytes]) -> "Proposal":
+        """Return the proposal with other new contents for some files, by name."""
+        changes = (
+            replace(change, after=contents[change.name], deletes=False)
+            if contents.get(change.name, change.after) != change.after
+            else change
+            for change in self.changes
+        )
+        return replace(self, changes=tuple(change for change in changes if not change.is_empty))
+
     def apply(self) -> None:
         """Write all the changes, or none.
 
@@ -73,12 +94,18 @@ class Proposal:
             try:
                 for change in self.changes:
                     _check(change)
-                    writes[change] = cleanup.enter_context(AtomicWrite(change.path, change.before, change.after))
+                    writes[change] = cleanup.enter_context(_writer(change))
                 for change, write in writes.items():
                     _check(change)  # Check again, since writing the temporary files takes time.
                     write.commit()
             except OSError as error:
                 raise ToolError(f"{change.name} could not be written: {error.strerror}. No file was changed.") from None
+
+
+def _writer(change: FileChange) -> AtomicWrite | AtomicDelete:
+    if change.deletes:
+        return AtomicDelete(change.path)
+    return AtomicWrite(change.path, change.before, change.after, change.mode)
 
 
 def _check(change: FileChange) -> None:

@@ -69,20 +69,25 @@ async def plan_edits(workspace: Workspace, edits: Sequence[Edit]) -> list[tuple[
     for number, edit in enumerate(edits, 1):
         try:
             target = workspace.resolve(edit.path)
-            change, places = planned.get(target) or (await _unchanged(workspace, edit.path), 0)
+            change, places = planned.get(target) or (await unchanged(workspace, edit.path), 0)
             change, more = await asyncio.to_thread(_edited, change, edit, quote=workspace.searchable(change.name))
             planned[target] = change, places + more
         except ToolError as error:
             which = f"No file was changed: edit {number} of {len(edits)} failed. " if len(edits) > 1 else ""
             raise ToolError(f"{which}{error}") from None
-    if len({((status := target.stat()).st_dev, status.st_ino) for target in planned}) < len(planned):
+    check_distinct(list(planned))
+    return [(note_written(workspace, change), places) for change, places in planned.values()]
+
+
+def check_distinct(paths: Sequence[Path]) -> None:
+    """Raise a `ToolError` if two of these existing paths are the same file."""
+    if len({(status.st_dev, status.st_ino) for status in map(Path.stat, paths)}) < len(paths):
         raise ToolError("Two of these paths are the same file, by a hard link. Edit it under one name.")
-    return [(_noted(workspace, change), places) for change, places in planned.values()]
 
 
 async def plan_rewrite(workspace: Workspace, path: str, text: str) -> FileChange:
     """Compute the change that replaces a file's whole text, keeping its encoding and line endings."""
-    return _noted(workspace, await asyncio.to_thread((await _unchanged(workspace, path)).with_text, text))
+    return note_written(workspace, await asyncio.to_thread((await unchanged(workspace, path)).with_text, text))
 
 
 async def plan_create(workspace: Workspace, path: str, content: str, *, overwrite: bool) -> FileChange:
@@ -93,11 +98,11 @@ async def plan_create(workspace: Workspace, path: str, content: str, *, overwrit
     if not await aiofiles.os.path.exists(target):
         if blocking := next((folder for folder in target.parents if folder.is_file()), None):
             raise ToolError(f"{workspace.name(blocking)} is a file, so nothing can be made under it.")
-        return _noted(workspace, FileChange(target, workspace.name(target), None, b"").with_text(content))
+        return note_written(workspace, FileChange(target, workspace.name(target), None, b"").with_text(content))
     if not overwrite:
         raise ToolError(f"{path} exists. Change it with edit_file, or set overwrite.")
     change = await plan_rewrite(workspace, path, content)
-    _check_known(workspace, target, change.before or b"")
+    check_known(workspace, target, change.before or b"")
     return change
 
 
@@ -109,7 +114,7 @@ def delete(workspace: Workspace, path: str) -> None:
             raise ToolError(f"{path} is a folder. Delete its files one by one, or use a command.")
         check_writable(target, path)
         if target in workspace.known and target.is_file():
-            _check_known(workspace, target, _contents(target))
+            check_known(workspace, target, _contents(target))
     target.unlink()
     workspace.known.pop(target, None)
 
@@ -144,7 +149,8 @@ def _entry(workspace: Workspace, path: str) -> Path:
     return target
 
 
-async def _unchanged(workspace: Workspace, path: str) -> FileChange:
+async def unchanged(workspace: Workspace, path: str) -> FileChange:
+    """Read a writable file, as a change that changes nothing yet."""
     data = await read(workspace, path)
     target = workspace.resolve(path)
     check_writable(target, path)
@@ -172,7 +178,7 @@ def _edited(change: FileChange, edit: Edit, *, quote: bool) -> tuple[FileChange,
         raise ToolError(f"{change.name}: {error}") from None
 
 
-def _noted(workspace: Workspace, change: FileChange) -> FileChange:
+def note_written(workspace: Workspace, change: FileChange) -> FileChange:
     """Record a change's result as known to the model, unless the file has changes that the model has not seen."""
     before = _digest(change.before or b"")
     if change.before is None or before in workspace.known.get(change.path, {before}):
@@ -181,7 +187,8 @@ def _noted(workspace: Workspace, change: FileChange) -> FileChange:
     return change
 
 
-def _check_known(workspace: Workspace, target: Path, data: bytes) -> None:
+def check_known(workspace: Workspace, target: Path, data: bytes) -> None:
+    """Raise a `ToolError` if the model has read this file, and it has changed since."""
     if target in workspace.known and _digest(data) not in workspace.known[target]:
         raise ToolError(f"{workspace.name(target)} has changed since you read it. Read it again, and keep that change.")
 

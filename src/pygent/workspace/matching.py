@@ -72,6 +72,11 @@ def substitute(text: str, old: str, new: str, *, everywhere: bool = False) -> tu
     return "".join([*pieces, text[done:]]), len(places)
 
 
+def plain_punctuation(text: str) -> str:
+    """Replace typographic quotes, dashes and spaces with their ASCII forms."""
+    return text.translate(_PLAIN)
+
+
 def with_endings_of(text: str, new: str) -> str:
     """Give a file's new text the line endings of its old text, unless the new text has explicit ones."""
     return new if "\r" in new or "\r" not in text else _fitted(text, _Place(0, len(text)), text, new)

@@ -18,7 +18,8 @@ def check_writable(path: Path, name: str) -> None:
 class AtomicWrite:
     """New content staged in a temporary file. If the `with` block fails, it is rolled back, even after `commit`."""
 
-    def __init__(self, path: Path, before: bytes | None, after: bytes) -> None:
+    def __init__(self, path: Path, before: bytes | None, after: bytes, mode: int | None = None) -> None:
+        self._mode = mode
         self._path = path
         self._before = before
         self._after = after
@@ -51,7 +52,7 @@ class AtomicWrite:
             _overwrite(self._path, self._after)
 
     def _write_temporary(self) -> None:
-        self._temporary = temporary = self._path.with_name(f".pygent-{os.urandom(6).hex()}.tmp")
+        self._temporary = temporary = _temporary_beside(self._path)
         old = None if self._before is None else self._path.stat()
         try:
             with open(
@@ -65,6 +66,8 @@ class AtomicWrite:
             if old:
                 shutil.copystat(self._path, temporary)  # The mode, and extended attributes such as access lists.
                 os.utime(temporary)
+            elif self._mode is not None:
+                temporary.chmod(self._mode)
         except PermissionError:
             if not old:
                 raise
@@ -84,6 +87,32 @@ class AtomicWrite:
         for folder in self._new_folders:
             with suppress(OSError):
                 folder.rmdir()
+
+
+class AtomicDelete:
+    """A deletion that is rolled back if the `with` block fails, even after `commit`."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._temporary = _temporary_beside(path)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_details: object) -> None:
+        with suppress(FileNotFoundError):
+            if kind:
+                self._temporary.rename(self._path)
+            else:
+                self._temporary.unlink()
+
+    def commit(self) -> None:
+        """Remove the file from its path."""
+        self._path.rename(self._temporary)
+
+
+def _temporary_beside(path: Path) -> Path:
+    return path.with_name(f".pygent-{os.urandom(6).hex()}.tmp")
 
 
 def _overwrite(path: Path, data: bytes) -> None:

@@ -29,7 +29,7 @@ class StablePrompt(Feature):
         if parts.session.branch is not self._branch:  # This is another session, or it was rewound.
             self._branch = parts.session.branch
             self._stored = read_prompt(parts.session, parts.settings.root)
-            parts.tools.restore(self._stored.tools)
+        parts.tools.restore(self._stored.tools)
         parts.prompt = system_prompt(parts.settings)
         current = build_request(parts).messages[0].text
         if self._stored.instructions not in (None, current):

@@ -93,6 +93,13 @@ class Undo(Feature):
             finally:
                 self._account(turn, [change for one in recorded for change in one.changes])
 
+    def content_at_turn_start(self, name: str) -> bytes | None:
+        """Return the earlier content of a file that this turn changed, or None if it is new or not stored. Blocks."""
+        state = self._at_turn_start.get(name)
+        if not (state and state.kind == "file"):
+            return None
+        return UndoStore(self.parts.settings).contents.read(state.content)
+
     def _needs_scan(self, action: Action, paths: list[Path]) -> bool:
         """Return whether a call may change more than the files that it names. Only built-in tools are trusted."""
         tool = action.tool

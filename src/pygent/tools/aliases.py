@@ -1,0 +1,149 @@
+"""The names that other agents give to tools and their arguments. Models that were trained on those use them here."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pygent.messages import Json, ToolCall
+from pygent.tools.registry import Registry
+
+
+@dataclass(frozen=True)
+class Alias:
+    """Another agent's tool, in pygent's terms.
+
+    Attributes:
+        tool: Pygent's tool.
+        renamed: Pygent's name for each argument that has another name.
+        ignored: Arguments that change nothing about what runs.
+        convert: Converts the values that differ in form, after renaming.
+    """
+
+    tool: str
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    ignored: tuple[str, ...] = ()
+    convert: Callable[[Json], Json] = dict
+
+
+def _timeout_in_seconds(arguments: Json) -> Json:
+    timeout = arguments.get("timeout")
+    return arguments | {"timeout": timeout / 1000} if isinstance(timeout, int | float) else arguments
+
+
+def _multi_edit(arguments: Json) -> Json:
+    edits = arguments.get("edits")
+    if not isinstance(edits, list) or not all(isinstance(edit, dict) for edit in edits):
+        return arguments
+    return {"edits": [{"path": arguments.get("path"), **edit} for edit in edits]}
+
+
+def _todo_list(arguments: Json) -> Json:
+    steps = arguments.get("steps")
+    if not isinstance(steps, list) or not all(isinstance(step, dict) for step in steps):
+        return arguments
+    return {"steps": [{"step": step.get("content"), "status": step.get("status", "pending")} for step in steps]}
+
+
+_PATH = {"file_path": "path"}
+_GREP = {"-i": "ignore_case", "-C": "context", "-A": "context", "-B": "context", "output_mode": "files_only"}
+_BACKGROUND_ID = {"bash_id": "id", "shell_id": "id", "task_id": "id"}
+_SUB_AGENT = Alias("delegate", {"prompt": "task", "subagent_type": "agent"})
+
+CLAUDE_CODE = {
+    "Bash": Alias("shell", {"run_in_background": "background"}, convert=_timeout_in_seconds),
+    "BashOutput": Alias("background_output", _BACKGROUND_ID),
+    "KillShell": Alias("background_stop", _BACKGROUND_ID),
+    "Read": Alias("read_file", _PATH),
+    "Edit": Alias("edit_file", _PATH),
+    "MultiEdit": Alias("edit_files", _PATH, convert=_multi_edit),
+    "Write": Alias("create_file", _PATH, convert=lambda arguments: {**arguments, "overwrite": True}),
+    "Glob": Alias("list_files"),
+    "LS": Alias("list_files"),
+    "Grep": Alias("search", _GREP, ignored=("-n", "head_limit")),
+    "WebFetch": Alias("web_fetch", ignored=("prompt",)),
+    "WebSearch": Alias("web_search"),
+    "TodoWrite": Alias("update_plan", {"todos": "steps"}, convert=_todo_list),
+    "Agent": _SUB_AGENT,
+    "Task": _SUB_AGENT,
+    "Skill": Alias("skill", {"skill": "name"}),
+}
+CODEX = {
+    "exec_command": Alias("shell", {"cmd": "command"}, ignored=("yield_time_ms", "max_output_tokens", "justification")),
+    "shell_command": Alias("shell", {"timeout_ms": "timeout"}, ignored=("justification",), convert=_timeout_in_seconds),
+    "write_stdin": Alias(
+        "background_input", {"session_id": "id", "chars": "text"}, ignored=("yield_time_ms", "max_output_tokens")
+    ),
+    "update_plan": Alias("update_plan", {"plan": "steps"}),
+    "view_image": Alias("read_file"),
+    "applypatch": Alias("apply_patch", {"patch": "input"}),
+}
+ALIASES = CLAUDE_CODE | CODEX
+
+_ALWAYS_IGNORED = ("description", "explanation")
+_PATCH_COMMAND = re.compile(
+    r"""\s*(?:cd\s+(?P<folder>[\w./-]+)\s*&&\s*)?apply_?patch\s*<<\s*(?P<quote>['"]?)(?P<marker>\w+)(?P=quote)[ \t]*\n"""
+    r"(?P<patch>.*\n)(?P=marker)\s*",
+    re.DOTALL,
+)
+_PATCH_PATH = re.compile(r"^(\*\*\* (?:(?:Add|Delete|Update) File|Move to): )(.+)$", re.MULTILINE)
+
+
+def translate(call: ToolCall, tools: Registry) -> ToolCall:
+    """Return the call with pygent's names for its tool and arguments.
+
+    An argument that is not in the table is left as it is, so that validation rejects it.
+    """
+    alias = None if tools.find(call.name) else ALIASES.get(call.name)
+    tool = tools.find(alias.tool if alias else call.name)
+    if tool is None or tool.source != "built-in":
+        return call
+    own = tool.spec["function"]["parameters"]["properties"]
+    arguments: Json = {}
+    for name, value in call.arguments.items():
+        if name in own:
+            arguments[name] = value
+        elif (renamed := _own_name(tool.name, name)) and renamed not in call.arguments:
+            arguments[renamed] = _own_value(name, value, arguments.get(renamed), is_converted=alias is not None)
+        elif not _is_ignored(tool.name, name):
+            arguments[name] = value
+    call = replace(call, name=tool.name, arguments=alias.convert(arguments) if alias else arguments)
+    return _from_shell(call) if call.name == "shell" and tools.find("apply_patch") else call
+
+
+def _own_name(tool: str, argument: str) -> str | None:
+    names = (alias.renamed.get(argument) for alias in ALIASES.values() if alias.tool == tool)
+    return next(filter(None, names), None)
+
+
+def _own_value(argument: str, value: Any, earlier: Any, *, is_converted: bool) -> Any:
+    if argument == "output_mode":
+        return value == "files_with_matches"
+    if argument == "timeout_ms" and not is_converted and isinstance(value, int | float):
+        return value / 1000
+    if isinstance(value, int) and isinstance(earlier, int):  # Both -A and -B become `context`.
+        return max(value, earlier)
+    return value
+
+
+def _is_ignored(tool: str, argument: str) -> bool:
+    ignored = (alias.ignored for alias in ALIASES.values() if alias.tool == tool)
+    return argument in _ALWAYS_IGNORED or any(argument in names for names in ignored)
+
+
+def _from_shell(call: ToolCall) -> ToolCall:
+    """Convert two forms that OpenAI's models use: a command as a list of words, and a patch as a command."""
+    command = call.arguments.get("command")
+    if isinstance(command, list) and all(isinstance(word, str) for word in command):
+        if len(command) == 2 and command[0] in ("apply_patch", "applypatch"):
+            return replace(call, name="apply_patch", arguments={"input": command[1]})
+        is_script = len(command) == 3 and command[0] in ("bash", "sh") and command[1] in ("-c", "-lc")
+        command = command[2] if is_script else shlex.join(command)
+        call = replace(call, arguments=call.arguments | {"command": command})
+    if not (isinstance(command, str) and (found := _PATCH_COMMAND.fullmatch(command))):
+        return call
+    folder = os.path.join(str(call.arguments.get("workdir") or ""), found["folder"] or "")
+    patch = _PATCH_PATH.sub(lambda line: line[1] + os.path.join(folder, line[2]), found["patch"])
+    return replace(call, name="apply_patch", arguments={"input": patch})
