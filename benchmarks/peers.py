@@ -12,7 +12,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
@@ -25,6 +24,7 @@ COLUMNS = (
     *("`--version`, s", "First request, s", "Typed text, s", "Memory, MiB", "Tokens"),
     *("Step, first / last 50, ms", "Memory for all steps, MiB"),
 )
+ROW = "{:.2f} | {:.2f} | {:.2f} | {:.0f} | {:,.0f} | {:.1f} / {:.1f} | {:.0f}"
 
 
 class Trial:
@@ -118,22 +118,18 @@ def _tree_memory(pid: int) -> float:
     return 0
 
 
-def measure(trial: Trial, runs: int, steps: int) -> list[str]:
-    """One agent's row of the table."""
-
-    def middle(figure: Callable[[], float]) -> str:
-        return f"{median(figure() for _ in range(runs)):.2f}".replace("nan", "")
-
-    request = trial.task()[0].first_request  # Also warms the disk cache.
+def measure(trial: Trial, steps: int) -> list[float]:
+    """One run of each figure, in the order of `ROW`. NaN is for what this agent cannot do."""
+    model, first_request, _ = trial.task()
     keys = ("instructions", "system", "systemInstruction", "input", "messages", "contents", "tools")
-    sent = [request[key] for key in keys if key in request]
-    row = [middle(trial.version), middle(lambda: trial.task()[1]), middle(trial.typed)]
-    row += [f"{trial.task(watch=True)[2]:.0f}", f"{len(json.dumps(sent, ensure_ascii=False)) // 4:,}"]
+    sent = [model.first_request[key] for key in keys if key in model.first_request]
+    tokens = len(json.dumps(sent, ensure_ascii=False)) // 4
+    figures = [trial.version(), first_request, trial.typed(), trial.task(watch=True)[2], tokens]
     if not (trial.contender.shell and steps):
-        return [*row, "", ""]
+        return [*figures, *[float("nan")] * 3]
     model, _, peak = trial.task(steps)
     gaps = model.gaps[:steps]
-    return [*row, f"{median(gaps[:50]) * 1000:.1f} / {median(gaps[-50:]) * 1000:.1f}", f"{peak:.0f}"]
+    return [*figures, median(gaps[:50]) * 1000, median(gaps[-50:]) * 1000, peak]
 
 
 def main() -> None:
@@ -147,14 +143,21 @@ def main() -> None:
         os.environ["PYGENT_BENCHMARK_NETWORK"] = "loopback"
         os.execvp("bwrap", ["bwrap", "--dev-bind", "/", "/", "--unshare-net", sys.executable, *sys.argv])
 
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        trials = {}
+        for name in options.names:
+            if shutil.which(CONTENDERS[name].program):
+                trials[name] = Trial(CONTENDERS[name], Path(tempfile.mkdtemp(dir=folder)))
+                trials[name].task()  # Warms the disk cache.
+            else:
+                print(f"{name} is not on PATH, so it is left out.", file=sys.stderr)
+        # The agents take turns, so that a slow minute of the machine falls on all of them.
+        rounds = [{name: measure(trials[name], options.steps) for name in trials} for _ in range(options.runs)]
+
     print(f"| | {' | '.join(COLUMNS)} |\n{'|---' * (len(COLUMNS) + 1)}|")
-    for name in options.names:
-        if not shutil.which(CONTENDERS[name].program):
-            print(f"{name} is not on PATH, so it is left out.", file=sys.stderr)
-            continue
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            row = measure(Trial(CONTENDERS[name], Path(folder)), options.runs, options.steps)
-        print(f"| {name} | {' | '.join(row)} |", flush=True)
+    for name in trials:
+        medians = map(median, zip(*(figures[name] for figures in rounds), strict=True))
+        print(f"| {name} | {ROW.format(*medians).replace('nan / nan', '').replace('nan', '')} |")
 
 
 if __name__ == "__main__":
