@@ -98,6 +98,13 @@ class _Pygent(click.Group):
 )
 @click.option("--json", "as_json", is_flag=True, help="With -p, print events as JSON Lines.")
 @click.option("--output-schema", type=Path, metavar="FILE", help="With -p, answer in JSON that fits this schema.")
+@click.option(
+    "--require-checks",
+    "checks__require",
+    is_flag=True,
+    default=None,
+    help="With -p, exit with 4 unless the tests pass.",
+)
 @click.option("-r", "--resume", is_flag=False, flag_value="", metavar="[ID]", help="Continue a session.")
 @click.option("-c", "--continue", "latest", is_flag=True, help="Continue the latest session.")
 @click.option("--config", "config_file", type=Path, metavar="FILE", help="An additional config file.")

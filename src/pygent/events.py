@@ -197,7 +197,10 @@ class Notice(Event):
 class Result(Event):
     """How a turn ended; always its last event. `error` says why, unless it finished.
 
-    `stop_reason` is set if the last reply was cut at its token limit, or if the model refused.
+    Attributes:
+        stop_reason: Set if the last reply was cut at its token limit, or if the model refused.
+        tests_weakened: The files in which a test was removed or newly skipped.
+        notes: More facts for the closing line, such as "1 test removed (test_half)".
     """
 
     type = "result"
@@ -210,6 +213,8 @@ class Result(Event):
     checks: Checks = "not_run"
     error: str = ""
     stop_reason: StopReason | None = None
+    tests_weakened: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     @property
     def record(self) -> str:
@@ -218,7 +223,8 @@ class Result(Event):
         tests = self.checks.replace("_", " ")
         names = ", ".join(self.files_changed[:3]) + (", …" if count > 3 else "")
         files = f"{count} file{'s' if count > 1 else ''} changed ({names})" if count else "No files changed"
-        return f"{files} · tests {tests}" + (f" · {self.usage}" if self.usage != Usage() else "")
+        usage = [str(self.usage)] if self.usage != Usage() else []
+        return " · ".join([files, f"tests {tests}", *self.notes, *usage])
 
     @property
     def exit_code(self) -> int:

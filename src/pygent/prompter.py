@@ -1,9 +1,21 @@
 """How code that is shared between front ends talks to the user."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from typing import Literal, Protocol
 
 Level = Literal["info", "warning", "error"]
+
+
+@dataclass(frozen=True)
+class Question:
+    """A question for the user, from the model or an MCP server. The answer is one of the options, or any other text."""
+
+    text: str
+    options: tuple[str, ...] = ()
+
+
+QuestionCallback = Callable[[Question], Awaitable[str | None]]
 
 
 class Prompter(Protocol):

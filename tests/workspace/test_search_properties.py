@@ -15,7 +15,7 @@ from pygent import Settings
 from pygent.workspace import ripgrep
 from pygent.workspace.listing import list_files
 from pygent.workspace.paths import Workspace
-from pygent.workspace.search import matching_lines
+from pygent.workspace.search import Query, matching_lines
 from tests.support.project import Project, require
 
 PIECES = ["foo", "Foo", "bar", "\xe9", "12", " ", "\n", "\r\n", "\r", "-x", "a.b", "\u0130t", "it", "\u212a", "k"]
@@ -37,11 +37,11 @@ def test_search_gives_the_same_with_and_without_rg(project, contents, pattern):
         text = f"start\n{text.encode(encoding, 'ignore').decode(encoding)}"
         project.write(name, text.encode(encoding))
         lines = enumerate(text.replace("\r\n", "\n").removesuffix("\n").split("\n"), 1)
-        expected += [(name, number, line) for number, line in lines if re.search(pattern, line)]
+        expected += [(name, number, line, True) for number, line in lines if re.search(pattern, line)]
     workspace = Workspace(Settings(), lambda _name: True)
-    with_rg = list(matching_lines(workspace, names, pattern, Event()))
+    with_rg = list(matching_lines(workspace, names, Query(pattern), Event()))
     with patch.dict(os.environ, PATH=""):
-        assert list(matching_lines(workspace, names, pattern, Event())) == with_rg
+        assert list(matching_lines(workspace, names, Query(pattern), Event())) == with_rg
     if "(?i)" not in pattern:
         assert with_rg == expected
 
@@ -92,6 +92,6 @@ def test_links_and_pipes_are_not_opened(project):
     project.write("file", "needle\n")
     os.mkfifo("pipe"), os.symlink("pipe", "link"), os.symlink("file", "twin")
     found = matching_lines(
-        Workspace(Settings(), lambda _name: True), ["file", "link", "pipe", "twin"], "needle", Event()
+        Workspace(Settings(), lambda _name: True), ["file", "link", "pipe", "twin"], Query("needle"), Event()
     )
-    assert list(found) == [("file", 1, "needle")]
+    assert list(found) == [("file", 1, "needle", True)]

@@ -5,9 +5,10 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
+from pygent.config.folders import find_root
 from pygent.config.reading import parse_toml, read_text
 from pygent.config.settings import ProjectSettings, Settings
 from pygent.errors import UsageError
@@ -27,7 +28,22 @@ class Manifest:
 
 def project_facts(settings: Settings) -> ProjectSettings:
     """The `[project]` settings, with the gaps filled in from the manifest."""
-    return detect(settings.root).model_copy(update=settings.project.model_dump(exclude_none=True))
+    return detect(package_folder(settings)).model_copy(update=settings.project.model_dump(exclude_none=True))
+
+
+def package_folder(settings: Settings) -> Path:
+    """Return the package of a monorepo that the user started in, if it has tests of its own, or else the root."""
+    start = settings.provenance.start_folder
+    if start and not settings.project.test_command:
+        for folder in takewhile(lambda folder: folder != settings.root, (start, *start.parents)):
+            if any(manifest.test_command for manifest in manifests(folder)):
+                return folder
+    return settings.root
+
+
+def find_virtual_environment(folder: Path) -> Path | None:
+    """Return a folder's Python virtual environment, if it has one."""
+    return next((folder / name for name in (".venv", "venv") if (folder / name / "bin").is_dir()), None)
 
 
 def detect(root: Path) -> ProjectSettings:
@@ -48,12 +64,17 @@ def manifests(root: Path) -> Iterator[Manifest]:
                 yield reader(read_text(root / name), root)
 
 
+def _is_locked(folder: Path, lock_file: str) -> bool:
+    """Return whether a package has a lock file. In a workspace, that is at the repository's root."""
+    return any((place / lock_file).exists() for place in (folder, find_root(folder)))
+
+
 def _python(text: str, root: Path) -> Manifest:
     manifest = parse_toml(text, "pyproject.toml")
     project = manifest.get("project", {})
     tools = manifest.get("tool", {})
     poetry = tools.get("poetry", {})
-    runner = next((f"{tool} run " for tool in ("uv", "poetry", "pdm") if (root / f"{tool}.lock").exists()), "")
+    runner = next((f"{tool} run " for tool in ("uv", "poetry", "pdm") if _is_locked(root, f"{tool}.lock")), "")
     checkers = {"ruff": "ruff check", "mypy": "mypy", "black": "black --check .", "pyright": "pyright"}
     return Manifest(
         "python",
@@ -91,7 +112,7 @@ def _python_tests(root: Path, manifest: str) -> str:
 def _node(text: str, root: Path) -> Manifest:
     manifest = json.loads(text)
     locks = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn"}
-    client = next((client for lock, client in locks.items() if (root / lock).exists()), "npm")
+    client = next((client for lock, client in locks.items() if _is_locked(root, lock)), "npm")
     scripts = manifest.get("scripts", {})
     programs = manifest.get("bin", {})
     has_tests = scripts.get("test") and "no test specified" not in scripts["test"]  # What `npm init` writes.
@@ -113,8 +134,9 @@ def _node(text: str, root: Path) -> Manifest:
 def _rust(text: str, _root: Path) -> Manifest:
     manifest = parse_toml(text, "Cargo.toml")
     name = manifest.get("package", {}).get("name")
+    tests = "cargo test --workspace" if "workspace" in manifest else "cargo test"
     needs = list(manifest.get("dependencies", {}))
-    return Manifest("rust", name, "cargo test", needs, commands=["cargo build"])
+    return Manifest("rust", name, tests, needs, commands=["cargo build"])
 
 
 def _go(text: str, _root: Path) -> Manifest:

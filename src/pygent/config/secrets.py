@@ -60,7 +60,7 @@ def redact(text: str, settings: Settings) -> str:
     """Replace known keys and common token formats with placeholders. A secret always gets the same placeholder."""
     for secret in _known(settings):
         if secret in text:
-            text = text.replace(secret, _placeholder_for(secret))
+            text = text.replace(secret, _placeholder_for(secret) + "\n" * secret.count("\n"))  # Keep line numbers.
     for shape in _TOKEN_PATTERNS:
         text = shape.sub(lambda found: _placeholder_for(found[0]), text)
     return _PRIVATE_KEY.sub(lambda key: key[1] + _KEY_LINE.sub(lambda line: _placeholder_for(line[0]), key[2]), text)

@@ -150,6 +150,20 @@ class ToolSettings(Section):
     disabled: list[str] = Field(default=[], description="Names of tools to leave out; `*` is a wildcard.")
 
 
+class CheckSettings(Section):
+    """What backs the claim that a task is done."""
+
+    require: bool = Field(
+        default=False, description="Run the tests if the model did not. With `-p`, exit with 4 unless they pass."
+    )
+
+
+class WebSearchSettings(Section):
+    """The service behind `web_search`."""
+
+    searxng_url: str | None = Field(default=None, description="A SearXNG server to use for `web_search`.")
+
+
 class LanguageServerSettings(Section):
     """One language server."""
 
@@ -268,6 +282,8 @@ class Settings(Section):
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     storage: StorageSettings = Field(default_factory=StorageSettings)
     tools: ToolSettings = Field(default_factory=ToolSettings)
+    checks: CheckSettings = Field(default_factory=CheckSettings)
+    web_search: WebSearchSettings = Field(default_factory=WebSearchSettings)
     lsp: dict[str, LanguageServerSettings] = {}
     mcp: MCPSettings = Field(default_factory=MCPSettings)
     hooks: list[HookSettings] = []

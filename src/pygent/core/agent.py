@@ -174,6 +174,7 @@ class BaseAgent:
                 parts.emit(event)
             if turn.reply.truncated:
                 turn.stop_reason = "max_tokens"
+                raise LimitError("The reply was cut at its token limit. Ask for the rest, or raise llm.max_tokens.")
         except asyncio.CancelledError:
             turn.status = "interrupted"
             turn.error = "Interrupted."
@@ -196,6 +197,8 @@ class BaseAgent:
             checks=turn.checks,
             error=turn.error,
             stop_reason=turn.stop_reason,
+            tests_weakened=turn.tests_weakened,
+            notes=turn.notes,
         )
         parts.emit(result)
 

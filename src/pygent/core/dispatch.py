@@ -36,6 +36,16 @@ async def dispatch(parts: AgentContext, turn: Turn, calls: Sequence[ToolCall]) -
             parts.session.add(await run.result())
 
 
+async def run_own_call(parts: AgentContext, turn: Turn, call: ToolCall) -> ToolMessage:
+    """Run a call that pygent makes itself. It passes the same gate and features, but stays out of the conversation."""
+    run = _CallRun(parts, turn, call)
+    try:
+        await run.run()
+    finally:
+        result = await run.result()
+    return result
+
+
 def _batches(runs: list["_CallRun"]) -> Iterator[list["_CallRun"]]:
     batch: list[_CallRun] = []
     for run in runs:
@@ -152,7 +162,15 @@ class _CallRun:
         # File names need not be valid UTF-8, but requests must be.
         text = result.text.encode(errors="backslashreplace").decode()
         self._message = ToolMessage(
-            self.call.id, self._name_in_history, text, result.ok, result.images, self.risk, refused, seconds, result.diff
+            self.call.id,
+            self._name_in_history,
+            text,
+            result.ok,
+            result.images,
+            self.risk,
+            refused,
+            seconds,
+            result.diff,
         )
         self.parts.emit(replace(ToolFinished.of(self._message), name=self.call.name, changes=self._written))
         return self._message

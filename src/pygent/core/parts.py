@@ -13,6 +13,7 @@ from pygent.core.providers.base import Provider, Request
 from pygent.errors import ProviderError
 from pygent.events import Checks, Event, Status, StopReason
 from pygent.messages import AssistantMessage, Json, ToolCall, Usage, UserMessage
+from pygent.prompter import QuestionCallback
 from pygent.session.models import Session
 from pygent.tools.context import ToolResult
 from pygent.tools.registry import Registry
@@ -39,6 +40,7 @@ class AgentContext:
         prompt: The system prompt, without the features' sections.
         inbox: Messages that wait for the next step. The turn continues while there are any.
         events: Events that the front end has not read yet.
+        question_callback: Asks the user a question, and returns None if they decline. Unset if nobody can answer.
     """
 
     settings: Settings
@@ -52,6 +54,7 @@ class AgentContext:
     commands: dict[str, PromptCommand] = field(default_factory=dict)
     inbox: deque[UserMessage] = field(default_factory=deque)
     events: asyncio.Queue[Event] = field(default_factory=asyncio.Queue)
+    question_callback: QuestionCallback | None = None
 
     def emit(self, event: Event) -> None:
         """Send an event to the front end."""
@@ -88,6 +91,14 @@ class Turn:
     status: Status = "finished"
     error: str = ""
     stop_reason: StopReason | None = None
+    tests_weakened: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    files_switched: set[str] = field(default_factory=set)
+
+    @property
+    def files_edited(self) -> set[str]:
+        """The changed files, without those that changed only because another branch was checked out."""
+        return self.files_changed - self.files_switched
 
 
 class Feature:

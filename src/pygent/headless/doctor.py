@@ -13,7 +13,7 @@ from pygent.config.logs import log_file
 from pygent.config.secrets import redact
 from pygent.config.settings import Settings
 from pygent.context.lsp.connection import Connection
-from pygent.context.lsp.servers import Server, find_servers
+from pygent.context.lsp.servers import Server, find_servers, server_environment
 from pygent.core.providers.base import Request
 from pygent.core.providers.discovery import choose_provider
 from pygent.errors import PygentError, explain
@@ -21,7 +21,6 @@ from pygent.events import Notice, Waiting
 from pygent.extensions.mcp.check import check_servers
 from pygent.extensions.stops import Breakpoint
 from pygent.messages import UserMessage, printable
-from pygent.workspace.environment import command_environment
 from pygent.workspace.process import Launch, run
 from pygent.workspace.sandbox import sandbox_obstacle
 
@@ -153,7 +152,7 @@ async def _check_language_server(server: Server, settings: Settings) -> Finding:
     connection = None
     try:
         async with asyncio.timeout(PROGRAM_SECONDS):
-            launch = Launch(server.command, settings.root, command_environment(settings))
+            launch = Launch(server.command, settings.root, server_environment(settings))
             connection = await Connection.start(launch, lambda _method, _params: None)
             opening = {"processId": os.getpid(), "rootUri": settings.root.as_uri(), "capabilities": {}}
             await connection.request("initialize", opening)

@@ -17,6 +17,7 @@ from pygent.slash.command import TextUI
 from pygent.slash.table import submit
 
 SERVER_TIMEOUT = 5.0  # Seconds that a finished task waits to learn whether an unused server works.
+CHECKS_FAILED = 4
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -39,7 +40,7 @@ async def run_task(agent: Agent, task: str, *, as_json: bool) -> int:
             async for event in agent.stream(start.message):
                 show(event, as_json=as_json, out=out)
                 if isinstance(event, Result):
-                    code = event.exit_code
+                    code = _exit_code(event, requires_checks=agent.settings.checks.require)
             if code != 130:
                 await agent.wait_for_servers(SERVER_TIMEOUT)
         except asyncio.CancelledError:
@@ -50,6 +51,16 @@ async def run_task(agent: Agent, task: str, *, as_json: bool) -> int:
             await agent.close()
             tell_notices(agent)
     return code
+
+
+def _exit_code(result: Result, *, requires_checks: bool) -> int:
+    if result.exit_code or not requires_checks:
+        return result.exit_code
+    if result.checks == "passed" and not result.tests_weakened:
+        return 0
+    problem = "a test was removed or skipped" if result.tests_weakened else "the tests have not passed"
+    _tell(f"pygent: --require-checks failed, because {problem}.")
+    return CHECKS_FAILED
 
 
 def _show_command_output(agent: Agent, ui: TextUI, *, as_json: bool, out: TextIO) -> int:

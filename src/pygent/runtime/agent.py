@@ -18,6 +18,7 @@ from pygent.events import Notice
 from pygent.extensions import state
 from pygent.extensions.stops import DebugCallback
 from pygent.messages import Json, Usage, UserMessage
+from pygent.prompter import QuestionCallback
 from pygent.runtime.status import AgentStatus
 from pygent.runtime.wiring import add_features, build_parts
 from pygent.session.models import Entry, Session, describe_checkpoint
@@ -115,6 +116,15 @@ class Agent(BaseAgent):
     @approval_callback.setter
     def approval_callback(self, callback: ApprovalCallback | None) -> None:
         self.parts.gate.callback = callback
+
+    @property
+    def question_callback(self) -> QuestionCallback | None:
+        """Answers the questions of the model and of MCP servers."""
+        return self.parts.question_callback
+
+    @question_callback.setter
+    def question_callback(self, callback: QuestionCallback | None) -> None:
+        self.parts.question_callback = callback
 
     @property
     def debug_callback(self) -> DebugCallback | None:
@@ -245,6 +255,7 @@ class Agent(BaseAgent):
     def take_over(self, other: "Agent") -> None:
         """Continue in place of a closed agent, with its session, callbacks, breakpoints and chosen mode."""
         self.approval_callback = other.approval_callback
+        self.question_callback = other.question_callback
         self.features.debugger.take_over(other.features.debugger)
         if other.session.entries:
             self.switch_session(other.session.id)

@@ -27,6 +27,8 @@ from pygent.core.features.stable_prompt import StablePrompt
 from pygent.core.features.syntax_check import SyntaxCheck
 from pygent.core.features.tool_finder import ToolFinder
 from pygent.core.features.undo import Undo
+from pygent.core.features.weakened_tests import WeakenedTests
+from pygent.core.features.web_search import WebSearch
 from pygent.core.parts import AgentContext, Feature
 from pygent.core.permissions.approval import ApprovalCallback
 from pygent.core.permissions.gate import Gate
@@ -96,8 +98,9 @@ def add_features(parts: AgentContext, debug_callback: DebugCallback | None) -> F
         # Not for a sub-agent: all that the user saves while it works would count as its changes.
         return tool != "delegate" and hooks.applies_to(tool)
 
+    undo = Undo(parts, hooks_may_write)
     parts.features = [
-        Undo(parts, hooks_may_write),  # First, so that it records what the others change during a call.
+        undo,  # First, so that it records what the others change during a call.
         Limits(parts),
         StuckLoop(parts),
         Sandboxing(parts),
@@ -106,6 +109,8 @@ def add_features(parts: AgentContext, debug_callback: DebugCallback | None) -> F
         KnownFiles(parts),
         TestTracking(parts),  # Before OutputSchema and Hooks: each reads an empty inbox as "the turn is ending".
         named.output_schema,  # Before Hooks, for the same reason.
+        WeakenedTests(parts, undo.content_at_turn_start),
+        WebSearch(parts),
         LanguageServers(parts),  # Outside SyntaxCheck, whose `files_with_syntax_errors` it reads.
         SyntaxCheck(parts),
         init_command,

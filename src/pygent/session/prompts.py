@@ -44,13 +44,13 @@ def read_prompt(session: Session, root: Path) -> StoredPrompt:
         if entry.type == RECORD and entry.data.get("version") == VERSION and _digest(entry.data) in own_digests:
             stored.instructions = entry.data.get("text", stored.instructions)
             if stored.system is None:
-                stored.system = stored.instructions
+                stored.system = entry.data.get("system", stored.instructions)
             stored.tools += entry.data.get("tools", [])
     return stored
 
 
 def record_prompt(session: Session, root: Path, **values: object) -> None:
-    """Record a `text` of the system prompt, or newly loaded `tools`."""
+    """Record a `text` of the instructions, the whole `system` prompt, or newly loaded `tools`."""
     data = {"version": VERSION, **values}
     session.record(RECORD, data)
     with suppress(OSError):  # Without the digest, a resume builds the prompt again.

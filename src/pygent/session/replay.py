@@ -65,4 +65,6 @@ def _result(session_id: str, last: Step, replies: list[AssistantMessage]) -> Res
         stored.get("files_changed", []),
         stored.get("checks", "not_run"),
         stored.get("error", ""),
+        tests_weakened=stored.get("tests_weakened", []),
+        notes=stored.get("notes", []),
     )

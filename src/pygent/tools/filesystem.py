@@ -28,7 +28,7 @@ def read_file(
             raise ToolError(f"{path} is a binary image file ({image.media_type}), and this model takes no images.")
         return ToolResult(f"[The image {path}]", images=(image,))
     room = context.output_limit * 2 // 3  # Leave room under the output limit for the last line and the notes.
-    return ToolResult(reading.page(target, path, max(offset, 1), limit, max(column, 1), room))
+    return ToolResult(reading.page(workspace, target, path, max(offset, 1), limit, max(column, 1), room))
 
 
 @tool(risk=ToolRisk.MEDIUM)

@@ -113,6 +113,8 @@ def _touched(marks: list[Touches], value: Any) -> Iterator[tuple[Touches, str]]:
         case list() | tuple() | set():
             for item in value:
                 yield from _touched(marks, item)
+        case dict():
+            yield from _touched(marks, list(value.values()))
         case BaseModel():
             for name, field in type(value).model_fields.items():
                 yield from _touched(_marks(field.annotation, *field.metadata), getattr(value, name))

@@ -3,6 +3,9 @@
 import asyncio
 import threading
 from collections import Counter
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field, WithJsonSchema
 
 from pygent.messages import ToolRisk
 from pygent.tools.base import invoke, tool
@@ -11,6 +14,10 @@ from pygent.tools.effects import ReadPath
 from pygent.workspace import listing
 from pygent.workspace.paths import Workspace
 
+if TYPE_CHECKING:
+    from pygent.workspace.search import Query
+
+MAX_CONTEXT = 50
 MAX_FILES = 300
 MAX_FOLDERS = 40
 MAX_MATCHES = 100
@@ -34,15 +41,26 @@ def list_files(context: ToolContext, path: ReadPath = ".", pattern: str | None =
 
 
 @tool(risk=ToolRisk.LOW)
-async def search(pattern: str, context: ToolContext, path: ReadPath = ".", glob: str | None = None) -> ToolResult:
-    """Find lines that match a regular expression, as path:line:text. glob picks the files."""
-    workspace = context.workspace
+async def search(
+    pattern: str,
+    tool_context: ToolContext,
+    path: ReadPath = ".",
+    glob: str | None = None,
+    ignore_case: bool = False,
+    context: Annotated[int | None, Field(ge=0), WithJsonSchema({"type": "integer"})] = None,
+    files_only: bool = False,
+) -> ToolResult:
+    """Find lines that match a regular expression. glob picks the files; context adds lines around."""
+    from pygent.workspace.search import Query  # Importing `regex` would slow start-up.
+
+    workspace = tool_context.workspace
+    query = Query(f"(?i){pattern}" if ignore_case else pattern, min(context or 0, MAX_CONTEXT), files_only)
     stop = threading.Event()
     names = await invoke(listing.list_files, workspace, path, glob, quick=True)
-    cleared = not workspace.resolve(path).is_dir()  # A file that the call names has already skipped the gate.
+    cleared = not workspace.resolve(path).is_dir()  # A file that the call names has already passed the gate.
     try:
         (lines, ok), skipped = await asyncio.gather(
-            invoke(_found, workspace, names, pattern, stop, cleared),
+            invoke(_found, workspace, names, query, stop, cleared),
             invoke(lambda: 0 if cleared else len(names) - sum(map(workspace.searchable, names))),
         )
     finally:
@@ -54,17 +72,19 @@ async def search(pattern: str, context: ToolContext, path: ReadPath = ".", glob:
 
 
 def _found(
-    workspace: Workspace, names: list[str], pattern: str, stop: threading.Event, cleared: bool
+    workspace: Workspace, names: list[str], query: "Query", stop: threading.Event, cleared: bool
 ) -> tuple[list[str], bool]:
-    """Return the lines to show, and whether the search finished in time."""
-    from pygent.workspace.search import TooSlowError, matching_lines  # Importing `regex` would slow start-up.
+    """Return the lines to show, as grep writes them, and whether the search finished in time."""
+    from pygent.workspace.search import TooSlowError, matching_lines
 
     lines: list[str] = []
+    limit = MAX_FILES if query.first_only or query.context else MAX_MATCHES
     try:
-        for name, number, text in matching_lines(workspace, names, pattern, stop, cleared=cleared):
-            if len(lines) == MAX_MATCHES:
+        for line in matching_lines(workspace, names, query, stop, cleared=cleared):
+            if len(lines) == limit:
                 return [*lines, "[There are more. Narrow the pattern, the path or the glob.]"], True
-            lines.append(f"{name}:{number}:{text}")
+            separator = ":" if line.is_match else "-"
+            lines.append(line.name if query.first_only else separator.join([line.name, str(line.number), line.text]))
     except TooSlowError as error:
         return [*lines, f"[{error}]"], False
     return lines, True

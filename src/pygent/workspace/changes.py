@@ -90,11 +90,12 @@ class Proposal:
             ToolError: A file has changed since the change was proposed, or cannot be written.
         """
         with ExitStack() as cleanup:
-            writes = {}
+            writes: dict[FileChange, AtomicWrite | AtomicDelete] = {}
             try:
                 for change in self.changes:
                     _check(change)
-                    writes[change] = cleanup.enter_context(_writer(change))
+                    writes[change] = _writer(change)
+                    cleanup.enter_context(writes[change])
                 for change, write in writes.items():
                     _check(change)  # Check again, since writing the temporary files takes time.
                     write.commit()

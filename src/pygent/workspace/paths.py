@@ -1,9 +1,13 @@
 """The project's folder, and the resolving of paths that the model gives."""
 
 import os
+import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+from pygent.config.secrets import redact
 from pygent.config.settings import Settings
 from pygent.errors import ToolError
 from pygent.workspace.process import Command
@@ -18,6 +22,7 @@ class Workspace:
         root: The project's folder, with symlinks resolved.
         exclude: Patterns of files to hide from listing and search.
         searchable: Whether a file, by its display name, may be quoted to a call that did not ask to read it.
+        redact: Redacts the secrets in a text. Call it before cutting one, since half a secret is not recognised.
         known: For each file that the model has read or written, digests of the contents that it knows.
         background: The commands that were started in the background, by their number.
     """
@@ -26,6 +31,7 @@ class Workspace:
         self.root = settings.root
         self.exclude = settings.context.exclude
         self.searchable = searchable
+        self.redact = partial(redact, settings=settings)
         self.known: dict[Path, set[str]] = {}
         self.background: dict[int, Command] = {}
 
@@ -34,6 +40,8 @@ class Workspace:
         if "\0" in path:
             raise ToolError("A path cannot hold a NUL character.")
         joined = self.root / os.path.expanduser(path)
+        if not (path.isascii() and " " not in path) and not os.path.lexists(joined):
+            joined = _existing_spelling(joined)
         if follow or joined.name == "..":
             return Path(os.path.realpath(joined))
         return Path(os.path.realpath(joined.parent), joined.name)
@@ -41,3 +49,22 @@ class Workspace:
     def name(self, path: Path) -> str:
         """The display name of a resolved path: relative inside the project, absolute outside."""
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+
+def _existing_spelling(path: Path) -> Path:
+    """Replace each missing part of a path with the one existing name that looks the same, if there is one.
+
+    macOS stores accents as separate characters, and puts a narrow space in the names of screenshots.
+    """
+    found = Path(path.anchor)
+    for part in path.parts[1:]:
+        alike = []
+        if not os.path.lexists(found / part):
+            with suppress(OSError):
+                alike = [name for name in os.listdir(found) if _appearance(name) == _appearance(part)]
+        found /= alike[0] if len(alike) == 1 else part
+    return found
+
+
+def _appearance(name: str) -> str:
+    return "".join(" " if unicodedata.category(c) == "Zs" else c for c in unicodedata.normalize("NFC", name))

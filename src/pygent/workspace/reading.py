@@ -8,9 +8,11 @@ from pygent.errors import ToolError
 from pygent.messages import Image
 from pygent.workspace import notebooks
 from pygent.workspace.images import MAX_IMAGE_BYTES, as_image, image_kind
+from pygent.workspace.paths import Workspace
 
 MAX_LINE = 2000
 MAX_WHOLE_BYTES = 32 << 20  # A larger file is never held in memory, and its lines are not counted.
+MAX_REDACTED_BYTES = 4 << 20  # Up to this size, secrets are redacted before a page is cut, which could split one.
 _KINDS = {
     b"%PDF-": "a PDF document",
     b"PK\x03\x04": "a zip archive",
@@ -25,7 +27,7 @@ def image(path: Path, name: str) -> Image | None:
     return as_image(_head(path, MAX_IMAGE_BYTES + 1), name) if image_kind(_head(path)) else None
 
 
-def page(path: Path, name: str, offset: int, limit: int, column: int, room: int) -> str:
+def page(workspace: Workspace, path: Path, name: str, offset: int, limit: int, column: int, room: int) -> str:
     """Numbered lines of a regular file, in at most about `room` characters, with a note on what is left out."""
     size = path.stat().st_size
     head = _head(path)
@@ -33,7 +35,8 @@ def page(path: Path, name: str, offset: int, limit: int, column: int, room: int)
     try:
         if head.startswith(b"%PDF-"):
             raise text.BinaryError
-        lines = _Lines(text.stream(path) if cells is None else [cells])
+        pieces = text.stream(path) if cells is None else iter([cells])
+        lines = _Lines([workspace.redact("".join(pieces))] if size <= MAX_REDACTED_BYTES else pieces)
         shown = list(_numbered(lines, offset, limit, column, room))
     except text.BinaryError:
         kind = next((f" ({kind})" for magic, kind in _KINDS.items() if head.startswith(magic)), "")

@@ -6,6 +6,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
 
 import regex  # Unlike `re`, it takes a timeout and lets other threads run.
 
@@ -29,22 +32,46 @@ class TooSlowError(ToolError):
     """A search ran out of time."""
 
 
+class Line(NamedTuple):
+    """A line to show: a match, or one of the lines around it."""
+
+    name: str
+    number: int
+    text: str
+    is_match: bool = True
+
+
+@dataclass(frozen=True)
+class Query:
+    """What to search for.
+
+    Attributes:
+        pattern: A regular expression.
+        context: How many lines to show before and after each match.
+        first_only: Whether to stop at the first match in each file.
+    """
+
+    pattern: str
+    context: int = 0
+    first_only: bool = False
+
+
 def matching_lines(
-    workspace: Workspace, names: list[str], pattern: str, stop: threading.Event, *, cleared: bool = False
-) -> Iterator[tuple[str, int, str]]:
-    """The name, line number and text of each match. Binary files and symlinks are skipped.
+    workspace: Workspace, names: list[str], query: Query, stop: threading.Event, *, cleared: bool = False
+) -> Iterator[Line]:
+    """Yield each match, with its context. Binary files and symlinks are skipped.
 
     Args:
         workspace: The project.
         names: The files to look in.
-        pattern: A regular expression.
+        query: What to search for.
         stop: Another thread sets it to cancel the search.
         cleared: Whether to look even in files that are not `searchable`.
 
     Raises:
         TooSlowError: The pattern takes too long on one line, or the search as a whole does.
     """
-    wanted = _compile(pattern)
+    wanted = _compile(query.pattern)
     deadline = time.monotonic() + MAX_SECONDS
 
     def time_left() -> float:
@@ -53,10 +80,15 @@ def matching_lines(
         return left
 
     try:
-        for name in ripgrep.candidates(workspace.root, names, pattern, time_left):
+        for name in ripgrep.candidates(workspace.root, names, query.pattern, time_left):
             if cleared or workspace.searchable(name):
-                for number, line in _in_file(os.path.join(workspace.root, name), wanted, time_left):
-                    yield name, number, line
+                path = os.path.join(workspace.root, name)
+                lines: Iterator[Line] = (Line(name, *match) for match in _in_file(path, wanted, time_left))
+                if query.first_only:
+                    lines = islice(lines, 1)
+                elif query.context:
+                    lines = _with_context(path, lines, query.context)
+                yield from (line._replace(text=_excerpt(line.text, wanted, workspace)) for line in lines)
     except TimeoutError:
         raise TooSlowError(
             "The search took too long, and stopped. "
@@ -70,9 +102,28 @@ def _in_file(path: str, wanted: regex.Pattern[str], time_left: Callable[[], floa
         time_left()
         if _may_match(wanted, block):
             for index, line in enumerate(block.split("\n"), number):
-                if found := wanted.search(line, timeout=min(time_left(), MAX_LINE_SECONDS), concurrent=True):
-                    yield index, _excerpt(line, found.start())
+                if wanted.search(line, timeout=min(time_left(), MAX_LINE_SECONDS), concurrent=True):
+                    yield index, line
         number += block.count("\n") + 1
+
+
+def _with_context(path: str, matches: Iterator[Line], context: int) -> Iterator[Line]:
+    """Add the lines around each match. A file with no match is not read again."""
+    lines = enumerate((line for block in _blocks(path) for line in block.split("\n")), 1)
+    previous: Line | None = None
+    upcoming = next(matches, None)
+    for number, line in lines if upcoming else ():
+        follows_match = previous is not None and number <= previous.number + context
+        if upcoming and number == upcoming.number:
+            yield upcoming
+            previous = upcoming
+            upcoming = next(matches, None)
+        elif previous and follows_match:
+            yield Line(previous.name, number, line, is_match=False)
+        elif upcoming is None:
+            return
+        elif number >= upcoming.number - context:
+            yield Line(upcoming.name, number, line, is_match=False)
 
 
 def _compile(pattern: str) -> regex.Pattern[str]:
@@ -114,7 +165,12 @@ def _blocks(path: str) -> Iterator[str]:
         yield rest
 
 
-def _excerpt(line: str, at: int) -> str:
-    """The line or, if it is long, the part around a position."""
+def _excerpt(line: str, wanted: regex.Pattern[str], workspace: Workspace) -> str:
+    """Return the line or, if it is long, the part around its first match."""
+    if len(line) <= MAX_SHOWN:
+        return line
+    line = workspace.redact(line)
+    found = wanted.search(line, timeout=MAX_LINE_SECONDS, concurrent=True)
+    at = found.start() if found else 0
     start = max(min(at - MAX_SHOWN // 3, len(line) - MAX_SHOWN), 0)
     return ("[...]" if start else "") + line[start : start + MAX_SHOWN] + ("[...]" if line[start + MAX_SHOWN :] else "")

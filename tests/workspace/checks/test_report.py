@@ -128,10 +128,10 @@ def test_a_crashed_test_program_is_a_failure():
 def test_a_target_goes_where_the_runner_takes_it(tmp_path, command, target, line):
     (tmp_path / "pkg").mkdir()
     (tmp_path / "pkg/a_test.go").touch()
-    assert Runner(command, tmp_path, detected=True).line(target) == line
+    assert Runner(command, tmp_path, tmp_path, detected=True).line(target) == line
 
 
 def test_a_full_run_is_known_in_its_usual_spellings():
-    runner = Runner("uv run pytest", Path("/p"), detected=True)
+    runner = Runner("uv run pytest", Path("/p"), Path("/p"), detected=True)
     assert all(map(runner.is_full_run, ["pytest -q -n 2", "python3 -m pytest -x", "cd /p && .venv/bin/pytest"]))
     assert not any(map(runner.is_full_run, ["pytest -k a", "pytest --collect-only", "echo pytest", "pytest; true"]))

@@ -22,6 +22,7 @@ CHANGED = 2
 DELETED = 3
 ERROR = 1
 SETTLE = 0.2  # Some servers publish twice: for syntax at once, and for types a moment later.
+FIRST_PROGRESS = 1.0  # Seconds for a new server to say that it is loading the project.
 _LANGUAGE_IDS = {
     "py": "python", "pyi": "python", "rs": "rust", "h": "c", "cc": "cpp", "hpp": "cpp",
     "js": "javascript", "mjs": "javascript", "cjs": "javascript", "jsx": "javascriptreact",
@@ -30,7 +31,10 @@ _LANGUAGE_IDS = {
 _CAPABILITIES = {
     "textDocument": {"diagnostic": {}, "publishDiagnostics": {}, "definition": {}, "references": {}, "rename": {}},
     "workspace": {"didChangeWatchedFiles": {"dynamicRegistration": True}},
+    "window": {"workDoneProgress": True},
 }
+# typescript-language-server otherwise answers from a second server that knows one file, until the project is loaded.
+_OPTIONS = {"tsserver": {"useSyntaxServer": "never"}}
 
 
 class Client:
@@ -44,6 +48,9 @@ class Client:
         self._stamps: dict[str, tuple[int, int]] = {}
         self._published: dict[Path | None, list[Json]] = {}
         self._diagnostics_arrived = asyncio.Event()
+        self._in_progress: set[object] = set()
+        self._in_progress_changed = asyncio.Event()
+        self._has_been_asked = False
         self._versions = itertools.count(1)
         self._request_lock = asyncio.Lock()
         self._starting = asyncio.create_task(self._start(Launch(server.command, workspace.root, env)))
@@ -73,15 +80,28 @@ class Client:
         async with self._opened(path, text) as (connection, document):
             if self._capabilities.get(f"{question}Provider") in (None, False):
                 raise ToolError(f"{self._server.name} does not offer {question}. Use find_symbol or find_references.")
+            await self._wait_until_loaded()
             return await connection.request(f"textDocument/{question}", document | params)
+
+    async def _wait_until_loaded(self) -> None:
+        """Wait until the server reports no work in progress. One that is still indexing gives partial answers."""
+        if not self._has_been_asked:
+            await asyncio.sleep(FIRST_PROGRESS)
+            self._has_been_asked = True
+        while self._in_progress:
+            self._in_progress_changed.clear()
+            await self._in_progress_changed.wait()
+            if not self._in_progress:
+                await asyncio.sleep(SETTLE)  # One phase of loading may be followed by another.
 
     async def _start(self, launch: Launch) -> Connection:
         self._stamps = await asyncio.to_thread(self._scan)
         self._connection = connection = await Connection.start(launch, self._on_notification)
         root = self._workspace.root
         folders = [{"uri": root.as_uri(), "name": root.name}]
-        opening = {"processId": os.getpid(), "rootUri": root.as_uri(), "workspaceFolders": folders}
-        answer = await connection.request("initialize", opening | {"capabilities": _CAPABILITIES})
+        opening: Json = {"processId": os.getpid(), "rootUri": root.as_uri(), "workspaceFolders": folders}
+        opening |= {"capabilities": _CAPABILITIES, "initializationOptions": _OPTIONS}
+        answer = await connection.request("initialize", opening)
         self._capabilities = answer["capabilities"]
         connection.notify("initialized", {})
         return connection
@@ -121,3 +141,9 @@ class Client:
         if method == "textDocument/publishDiagnostics":
             self._published[path_of(params["uri"])] = params["diagnostics"]
             self._diagnostics_arrived.set()
+        elif method == "$/progress":
+            if params["value"]["kind"] == "end":
+                self._in_progress.discard(params["token"])
+            else:
+                self._in_progress.add(params["token"])
+            self._in_progress_changed.set()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import PositiveInt
 
-from pygent.context.lsp.servers import Server, find_servers
+from pygent.context.lsp.servers import Server, find_servers, server_environment
 from pygent.core.action import Action
 from pygent.core.parts import AgentContext, CallNext, Feature, Turn
 from pygent.errors import ToolError
@@ -18,7 +18,6 @@ from pygent.tools.base import tool
 from pygent.tools.context import ToolResult
 from pygent.tools.effects import ReadPath, WritePath
 from pygent.workspace.changes import FileChange, Proposal
-from pygent.workspace.environment import command_environment
 
 if TYPE_CHECKING:
     from pygent.context.lsp.client import Client
@@ -149,7 +148,7 @@ class LanguageServers(Feature):
         from pygent.context.lsp.client import Client
 
         if server not in self._clients:
-            self._clients[server] = Client(server, self.parts.workspace, command_environment(self.parts.settings))
+            self._clients[server] = Client(server, self.parts.workspace, server_environment(self.parts.settings))
         return self._clients[server]
 
     async def _drop(self, server: Server, error: ToolError) -> None:

@@ -1,9 +1,11 @@
 """Stops a task that reaches its step or cost limit, or that is stuck in a loop."""
 
 import re
+from collections import deque
 from dataclasses import replace
+from itertools import takewhile
 
-from pygent.core.parts import Feature, Turn
+from pygent.core.parts import AgentContext, Feature, Turn
 from pygent.core.providers.base import Request
 from pygent.errors import LimitError
 from pygent.events import Notice
@@ -12,6 +14,7 @@ from pygent.tools.context import ToolResult
 
 WARN_AT = 3
 STOP_AT = 8
+MAX_CYCLE = 4
 _DURATION = re.compile(r"\b\d+\.\d+ ?(?:ms|s|seconds)\b")
 
 
@@ -42,34 +45,43 @@ class Limits(Feature):
 
 
 class StuckLoop(Feature):
-    """Detects the same call giving the same result several times in a row, with no file changed in between."""
+    """Detects a call, or a short cycle of calls, that keeps giving the same results with no file changed."""
 
-    _last: object = None
-    _count = 0
+    def __init__(self, parts: AgentContext) -> None:
+        super().__init__(parts)
+        self._recent: deque[object] = deque(maxlen=STOP_AT * MAX_CYCLE)
 
     async def before_message(self, turn: Turn, message: UserMessage) -> UserMessage:
-        """Reset the count when the user sends a message."""
+        """Start counting again when the user sends a message."""
         if not message.automatic:
-            self._last = None
-            self._count = 0
+            self._recent.clear()
         return message
 
     async def after_call(self, turn: Turn, call: ToolCall, result: ToolResult) -> ToolResult:
         """Count repeats, and tell the model. Durations are ignored when results are compared."""
-        seen = (call.name, call.arguments, _DURATION.sub("", result.text), turn.revision)
-        self._count = self._count + 1 if seen == self._last and not call.name.startswith("background_") else 1
-        self._last = seen
-        if self._count < WARN_AT:
+        if call.name.startswith("background_"):
+            self._recent.clear()
             return result
-        note = f"[You have repeated the same call {self._count} times with the same result. Try something different.]"
+        self._recent.append((call.name, call.arguments, _DURATION.sub("", result.text), turn.revision))
+        if (count := self._repeats()) < WARN_AT:
+            return result
+        note = f"[You have repeated the same call {count} times with the same result. Try something different.]"
         return replace(result, text=f"{result.text}\n{note}")
 
     async def after_step(self, turn: Turn) -> None:
         """Stop a stuck turn, now that every call has its result."""
-        if (count := self._count) >= STOP_AT:
-            self._last = None
-            self._count = 0
+        if (count := self._repeats()) >= STOP_AT:
+            self._recent.clear()
             raise LimitError(
                 f"Stopped a stuck loop: the same call gave the same result {count} times. "
                 "Give the model a hint, or switch models."
             )
+
+    def _repeats(self) -> int:
+        """Return how many times in a row the latest call, or cycle of calls, has occurred."""
+        calls = list(reversed(self._recent))
+        counts = [0]
+        for length in range(1, min(MAX_CYCLE, len(calls)) + 1):
+            cycles = (calls[start : start + length] for start in range(0, len(calls), length))
+            counts.append(len(list(takewhile(calls[:length].__eq__, cycles))))
+        return max(counts)

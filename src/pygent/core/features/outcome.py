@@ -13,4 +13,9 @@ class Outcome(Feature):
         """Record the turn's outcome, unless the session is otherwise empty."""
         if self.parts.session.entries:
             ending = {"status": turn.status, "error": turn.error, "checks": turn.checks, "usage": asdict(turn.usage)}
-            self.parts.session.record(OUTCOME_RECORD, ending | {"files_changed": sorted(turn.files_changed)})
+            changes = {
+                "files_changed": sorted(turn.files_changed),
+                "tests_weakened": turn.tests_weakened,
+                "notes": turn.notes,
+            }
+            self.parts.session.record(OUTCOME_RECORD, ending | changes)

@@ -1,8 +1,10 @@
 """Keeps the start of every request the same for a whole session, across resumes too."""
 
+import asyncio
 from dataclasses import replace
 
 from pygent.context.prompt import describe_change, system_prompt
+from pygent.context.snapshot import snapshot
 from pygent.core.loop import build_request
 from pygent.core.parts import AgentContext, Feature, Turn
 from pygent.core.providers.base import Request
@@ -22,6 +24,7 @@ class StablePrompt(Feature):
         super().__init__(parts)
         self._branch: list[Entry] | None = None
         self._stored = StoredPrompt()
+        self._snapshot: asyncio.Future[str]
 
     async def before_turn(self, turn: Turn) -> None:
         """Load what the session stored, and tell the model if its instructions have changed since."""
@@ -30,6 +33,8 @@ class StablePrompt(Feature):
             self._branch = parts.session.branch
             self._stored = read_prompt(parts.session, parts.settings.root)
         parts.tools.restore(self._stored.tools)
+        if self._stored.system is None:
+            self._snapshot = asyncio.get_running_loop().run_in_executor(None, snapshot, parts.settings)
         parts.prompt = system_prompt(parts.settings)
         current = build_request(parts).messages[0].text
         if self._stored.instructions not in (None, current):
@@ -45,7 +50,8 @@ class StablePrompt(Feature):
         stored = self._stored
         new: dict[str, object] = {}
         if stored.system is None:
-            new["text"] = stored.system = stored.instructions = request.messages[0].text
+            new["text"] = stored.instructions = request.messages[0].text
+            new["system"] = stored.system = f"{stored.instructions}\n\n{await self._snapshot}"
         names = {tool["spec"]["function"]["name"] for tool in stored.tools}
         if added := [spec for spec in request.tools if spec["function"]["name"] not in names]:
             new["tools"] = tools = [

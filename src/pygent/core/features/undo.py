@@ -14,6 +14,7 @@ from pygent.messages import ToolRisk, UserMessage
 from pygent.session.models import new_id, opening_words
 from pygent.session.storage import SessionStore
 from pygent.tools.context import ToolResult
+from pygent.workspace.git_head import git_branch
 from pygent.workspace.undo.journal import CallRecord, UndoRecord
 from pygent.workspace.undo.recorder import Recorder
 from pygent.workspace.undo.states import Change, State, kind_of
@@ -80,6 +81,7 @@ class Undo(Feature):
 
         session = self.parts.session
         call = CallRecord(self._turn_id, self._title, session.id, session.branch[-1].id if session.branch else "")
+        branch = git_branch(self.parts.settings.root) if scan else ""
         bracket = ExitStack()
         recorded = list[CallRecord]()
         try:
@@ -91,7 +93,12 @@ class Undo(Feature):
             try:
                 await self._record(bracket.close)
             finally:
-                self._account(turn, [change for one in recorded for change in one.changes])
+                changes = [change for one in recorded for change in one.changes]
+                if branch and branch != git_branch(self.parts.settings.root):
+                    turn.files_switched |= {change.name for change in changes} - turn.files_edited
+                else:
+                    turn.files_switched -= {change.name for change in changes}
+                self._account(turn, changes)
 
     def content_at_turn_start(self, name: str) -> bytes | None:
         """Return the earlier content of a file that this turn changed, or None if it is new or not stored. Blocks."""

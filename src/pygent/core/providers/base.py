@@ -20,6 +20,7 @@ class Request:
         light: Whether a routed light model should handle the request, such as a summary.
         effort: The reasoning effort that the user asked for, if any.
         session_id: Lets a provider send a session's requests to the same prompt cache.
+        web_search: Whether the model should use its vendor's web search.
     """
 
     messages: Sequence[Message]
@@ -27,6 +28,7 @@ class Request:
     light: bool = False
     effort: Effort | None = None
     session_id: str = ""
+    web_search: bool = False
 
 
 class Provider(ABC):
@@ -36,11 +38,13 @@ class Provider(ABC):
         model: The name that is shown and stored.
         context_window: How many tokens a request and its reply may hold, or None if that is not known.
         takes_images: Whether the model accepts images.
+        web_search_host: The server that answers a request with `web_search`, or None if the model has no search.
     """
 
     model: str = "custom"
     context_window: int | None = None
     takes_images: bool = False
+    web_search_host: str | None = None
 
     @abstractmethod
     def stream(self, request: Request) -> AsyncIterator[Event | AssistantMessage]:

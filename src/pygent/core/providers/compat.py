@@ -34,6 +34,7 @@ class Compat:
         tools: Whether it takes tools. If not, they are described in the prompt.
         images: Whether it takes images.
         tool_additions: Whether a message can add a tool, which keeps the prompt cache.
+        free_form_tools: Whether it takes the Responses API's custom tools, whose input is plain text.
         thinking_binding_controls: Whether it knows Anthropic's beta that drops outdated thinking.
         alternating_turns: Whether user and assistant messages must alternate.
         responses_only: Whether the model must be called through the Responses API, not chat completions.
@@ -47,6 +48,7 @@ class Compat:
     tools: bool = True
     images: bool = True
     tool_additions: bool = True
+    free_form_tools: bool = True
     thinking_binding_controls: bool = True
     alternating_turns: bool = False
     responses_only: bool = False
@@ -82,6 +84,7 @@ class Compat:
                 replace(self, tool_additions=False, thinking_binding_controls=False),
                 "without Anthropic's betas",
             ),
+            (re.search(r"\bcustom(_tool|\W)", text), replace(self, free_form_tools=False), "without free-form tools"),
             (_STRICT_TURNS.search(text), replace(self, alternating_turns=True), "with alternating turns"),
             (
                 "max_completion_tokens" in text and "support" in text,

@@ -7,6 +7,7 @@ from contextlib import aclosing
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
+from urllib.parse import urlsplit
 
 from pygent.config.settings import API, LLMSettings, ModelSettings
 from pygent.core.providers.apis.base import ModelAPI, ModelProfile
@@ -67,6 +68,8 @@ class LLMProvider(Provider):
         self._retry_policy = patience or RetryPolicy()
         self._overrides = overrides
         self._api = self._make_api()
+        if self._api.has_web_search():
+            self.web_search_host = urlsplit(self._endpoint.base_url or "").hostname
         self._has_described = False
         self._has_answered = False
         self._set_model_info(_known_info(self._endpoint))
@@ -110,8 +113,6 @@ class LLMProvider(Provider):
                 cost_of_failures += partial.usage(self._profile.info).cost or 0
                 yield Waiting(seconds, str(error))
                 await asyncio.sleep(seconds)
-        if reply.truncated and not reply.tool_calls:
-            yield Notice("The reply was cut at its token limit. Ask for the rest, or raise llm.max_tokens.", "warning")
         usage = partial.usage(self._profile.info)
         yield replace(reply, usage=usage if usage.cost is None else replace(usage, cost=usage.cost + cost_of_failures))
 

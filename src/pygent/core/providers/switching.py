@@ -46,6 +46,7 @@ class _Group(Provider):
         self.model = member.model
         self.context_window = member.context_window
         self.takes_images = member.takes_images
+        self.web_search_host = member.web_search_host
 
     async def _relay(self, member: Provider, request: Request) -> AsyncIterator[Event | AssistantMessage]:
         try:
@@ -127,6 +128,10 @@ class Router(_Group):
 
     async def stream(self, request: Request) -> AsyncIterator[Event | AssistantMessage]:
         """Yield the reply of the chosen model, with a notice when that differs from the previous one."""
+        if request.web_search:
+            async for item in self._strong.stream(request):
+                yield item
+            return
         light_work = _Task(None, self._light, "summaries and exploring are light work")
         task = light_work if request.light else self._judge(request.messages)
         while True:

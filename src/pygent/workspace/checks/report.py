@@ -11,6 +11,7 @@ MAX_FAILURES = 15
 MESSAGE_LINES = 10
 TAIL_LINES = 40
 NO_TESTS = "no tests ran"
+_COMPILE_ERROR = re.compile(r"^(error(\[\w+\])?:|\[ERROR\])|\d\)?:? (- )?(fatal )?error\b")
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ Reading = tuple[str, list[Failure]] | None
 def summarise(log: str, root: Path, *, passed: bool) -> str:
     """The report for the model. If no failure can be parsed, it has the end of the log instead."""
     log = log.replace(f"file://{root}/", "").replace(f"{root}/", "")
-    counts, failures = next(filter(None, (read(log) for read in _READERS)), ("", []))
+    counts, failures = read_log(log)
     lines = [counts] if counts else []
     for failure in [] if passed else failures[:MAX_FAILURES]:
         message = dedent("\n".join(filter(str.strip, failure.message))).splitlines()[:MESSAGE_LINES]
@@ -38,8 +39,22 @@ def summarise(log: str, root: Path, *, passed: bool) -> str:
     if len(failures) > MAX_FAILURES:
         lines.append(f"[{len(failures) - MAX_FAILURES} more failures.]")
     if not (counts if passed else failures):
-        lines += log.strip().splitlines()[-TAIL_LINES:]
+        lines += _excerpt(log.strip().splitlines())
     return "\n".join(line[:400] for line in lines)
+
+
+def read_log(log: str) -> tuple[str, list[Failure]]:
+    """Return a log's counts and failures. The counts are `NO_TESTS` if no test ran, and empty if they are unknown."""
+    return next(filter(None, (read(log) for read in _READERS)), ("", []))
+
+
+def _excerpt(lines: list[str]) -> list[str]:
+    """Return the end of a log and, if they are further up, the first errors, which often cause the later ones."""
+    end = max(len(lines) - TAIL_LINES, 0)
+    first = next((n for n, line in enumerate(lines[:end]) if _COMPILE_ERROR.search(line)), end)
+    if first + TAIL_LINES >= end:
+        return lines[first:]
+    return [*lines[first : first + TAIL_LINES], f"[{end - first - TAIL_LINES} lines left out.]", *lines[end:]]
 
 
 def _sections(heading: str, log: str) -> Iterator[tuple[str, str]]:
@@ -62,8 +77,12 @@ def _counts(passed: int, failed: int, of: str = "") -> str:
     return f"{of}{passed} passed, {failed} failed" if passed or failed else NO_TESTS
 
 
+def _unless_all_skipped(counts: str) -> str:
+    return counts if re.search(r"passed|failed|error", counts) else NO_TESTS
+
+
 def _pytest(log: str) -> Reading:
-    if not (counts := _all(r"^=* ?((?:\d+ \w+(?:, )?)+|no tests ran) in [\d.]+s", log)):
+    if not (counts := _all(r"^=* ?((?:\d+ (?:subtests )?\w+(?:, )?)+|no tests ran) in [\d.]+s", log)):
         return None
     failures = []
     for name, body in _sections(r"^_+ (?!_ )(.+?) _+$", log):
@@ -71,7 +90,7 @@ def _pytest(log: str) -> Reading:
         places = _own(_all(r"^(\S+:\d+):(?: |$)", body))
         place = " < ".join(dict.fromkeys([places[-1], places[0]]))
         failures.append(Failure(name, place, _all(r"^E {1,3}(.*)", body) or body.splitlines()))
-    return counts[-1], failures
+    return _unless_all_skipped(counts[-1]), failures
 
 
 def _unittest(log: str) -> Reading:
@@ -81,10 +100,19 @@ def _unittest(log: str) -> Reading:
     for name, body in _sections(r"^={70}\n(?:FAIL|ERROR): (.+)", log[: end.start()]):
         places = [f"{file}:{line}" for file, line in re.findall(r'File "(.+)", line (\d+)', body)]
         failures.append(Failure(name, _own(places)[-1], _all(r"^(?!Traceback|-{70})\S.*", body)))
-    return f"{end[1]} ran: {end[2]}" if int(end[1]) or failures else NO_TESTS, failures
+    skipped = re.search(r"skipped=(\d+)", end[2])
+    any_ran = int(end[1]) > int(skipped[1] if skipped else 0)
+    return f"{end[1]} ran: {end[2]}" if any_ran or failures else NO_TESTS, failures
 
 
 def _cargo(log: str) -> Reading:
+    if "could not compile" in log:
+        errors = _sections(r"^(error(?:\[E\d+\])?: .+|warning: .+)", log)
+        return "", [
+            Failure(title, place[0], body.splitlines()[2:])
+            for title, body in errors
+            if title.startswith("error") and (place := _all(r"^ *--> (\S+:\d+):", body))
+        ]
     if not (results := re.findall(r"^test result: \w+\. (\d+) passed; (\d+) failed", log, re.MULTILINE)):
         return None
     failures = []
@@ -138,7 +166,8 @@ def _jest(log: str) -> Reading:
         return (NO_TESTS, []) if _all(r"^No test(?:s| files) found", log) else None
     listed = log[: counts.start()].rpartition("Summary of all failing tests")[2]  # A long run lists each failure twice.
     sections = _sections(r"^(?:  \u25cf (?!Console)| FAIL  (?=.* [>\[] ))(.+)", listed)
-    return counts[1], [_javascript(name, body, body.partition("\nTest Suites:")[0]) for name, body in sections]
+    failures = [_javascript(name, body, body.partition("\nTest Suites:")[0]) for name, body in sections]
+    return counts[1] if failures else _unless_all_skipped(counts[1]), failures
 
 
 _READERS: tuple[Callable[[str], Reading], ...] = (_pytest, _unittest, _cargo, _go, _node, _jest)

@@ -27,6 +27,7 @@ DEFAULT_MAX_TOKENS = 64_000
 INLINE_TOOLS_BETA = "inline-tools-2026-09-15"
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
 CACHE_MARK = {"type": "ephemeral"}
+WEB_SEARCH = {"type": "web_search_20250305", "name": "web_search", "max_uses": 3}
 MIN_THINKING_BUDGET = 1024
 THINKING_BUDGETS = {"low": 2048, "medium": 8192, "high": 16_384, "xhigh": 24_576, "max": 32_768}
 _LEVELS: tuple[Effort, ...] = ("low", "medium", "high", "xhigh", "max")
@@ -35,6 +36,8 @@ _THINKING_BLOCKS = ("thinking", "redacted_thinking")
 
 class AnthropicMessages(HttpAPI):
     """`POST /v1/messages`."""
+
+    web_search_vendors = ("anthropic",)
 
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
@@ -72,7 +75,7 @@ class AnthropicMessages(HttpAPI):
             max_tokens=max_tokens,
             stream=True,
             system=[{"type": "text", "text": history.system, **cache_mark}] if history.system.strip() else None,
-            tools=[_tool(tool, profile) for tool in history.tools] or None,
+            tools=[WEB_SEARCH] if request.web_search else [_tool(tool, profile) for tool in history.tools] or None,
         )
         messages = _with_cache_marks(history.segments) if cache_mark else [part.data for part in history.segments]
         headers = {"anthropic-beta": ",".join(betas)} if betas else {}

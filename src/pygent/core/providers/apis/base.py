@@ -41,9 +41,11 @@ class ModelAPI(ABC):
 
     Attributes:
         pauses_mid_reply: Whether a healthy server can be silent for minutes, as one that sends calls only whole is.
+        web_search_vendors: The vendors whose own web search this API can use.
     """
 
     pauses_mid_reply = False
+    web_search_vendors: tuple[str, ...] = ()
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
@@ -55,6 +57,10 @@ class ModelAPI(ABC):
     @abstractmethod
     async def close(self) -> None:
         """Close the connections."""
+
+    def has_web_search(self) -> bool:
+        """Return whether the server is its vendor's, and so can search the web."""
+        return self.endpoint.vendor in self.web_search_vendors
 
     async def describe(self, info: ModelInfo) -> ModelInfo | None:
         """Add what the server says about the model to what is known. None means that it could not be asked."""

@@ -40,6 +40,8 @@ class StreamAccumulator:
                 yield reply.add_reasoning(thinking)
             yield from self._read_content(delta.get("content") or delta.get("refusal") or "")
             self._read_signatures(delta)
+            if sources := delta.get("annotations"):
+                reply.provider_data.setdefault("sources", []).extend(sources)
             for part in delta.get("tool_calls") or []:
                 self._read_call(part)
         if self._has_thinking_parts and reply.finish_reason:  # Mistral wants its thinking back in the same form.

@@ -22,6 +22,7 @@ class Gemini(HttpAPI):
     """`POST /v1beta/models/NAME:streamGenerateContent`."""
 
     pauses_mid_reply = True
+    web_search_vendors = ("gemini",)
 
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
@@ -46,9 +47,10 @@ class Gemini(HttpAPI):
         """Send the request once."""
         history = self._encoder.encode(request, profile)
         reply.provider_data = {"api": API, "blocks": []}
+        functions = [{"functionDeclarations": list(map(_declaration, history.tools))}] if history.tools else None
         parameters = profile.parameters(
             systemInstruction={"parts": [{"text": history.system}]} if history.system else None,
-            tools=[{"functionDeclarations": list(map(_declaration, history.tools))}] if history.tools else None,
+            tools=[{"googleSearch": {}}] if request.web_search else functions,
             generationConfig=profile.parameters(
                 temperature=profile.temperature,
                 maxOutputTokens=profile.max_tokens,
@@ -87,6 +89,8 @@ def _read(reply: PartialReply, event: Json) -> Iterator[Event]:
                 reply.calls.append(PartialToolCall.whole(call.get("id"), call["name"], call.pop("args", {})))
             elif part.get("text"):
                 yield reply.add_reasoning(part["text"]) if part.get("thought") else reply.add_text(part["text"])
+        if sources := candidate.get("groundingMetadata", {}).get("groundingChunks"):
+            reply.provider_data.setdefault("sources", []).extend(sources)
         reply.finish_reason = candidate.get("finishReason") or reply.finish_reason
 
 

@@ -57,6 +57,8 @@ class OpenAIServer(HttpAPI):
 class OpenAIChat(OpenAIServer):
     """`POST /v1/chat/completions`."""
 
+    web_search_vendors = ("openrouter",)
+
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
         self._encoder = ChatEncoder(endpoint.model)
@@ -68,6 +70,8 @@ class OpenAIChat(OpenAIServer):
         parameters = chat_parameters(request, profile) | {"model": self.endpoint.model_id}
         if self.endpoint.vendor == "openrouter" and "claude" in self.endpoint.model and request.tools:
             parameters |= profile.parameters(cache_control={"type": "ephemeral"})
+        if request.web_search and self.has_web_search():
+            parameters["plugins"] = [{"id": "web"}]
         body = json_body(parameters, "messages", chat_messages(history))
         return self.stream_events("/chat/completions", body, StreamAccumulator(reply))
 

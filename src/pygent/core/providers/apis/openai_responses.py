@@ -18,6 +18,7 @@ from pygent.messages import AssistantMessage, Json, ToolCall, ToolMessage
 
 API = "openai-responses"
 MIN_OUTPUT_TOKENS = 16
+FREE_FORM_TOOL = "apply_patch"  # OpenAI's models write a patch better as plain text than inside a JSON string.
 
 
 class OpenAIResponses(OpenAIServer):
@@ -28,6 +29,7 @@ class OpenAIResponses(OpenAIServer):
     """
 
     pauses_mid_reply = True
+    web_search_vendors = ("openai",)
     namespace: str | None = None
 
     def __init__(self, endpoint: Endpoint) -> None:
@@ -38,13 +40,14 @@ class OpenAIResponses(OpenAIServer):
         """Send the request once."""
         history = self._encoder.encode(request, profile)
         reply.provider_data = {"api": API, "blocks": [], **history.provider_data}
+        tools = [{"type": "web_search"}] if request.web_search else _tools(history.tools, self.namespace, profile)
         reasons = profile.info.supports_reasoning
         parameters = profile.parameters(
             model=self.endpoint.model_id,
             stream=True,
             store=False,
             instructions=history.system or None,
-            tools=_tools(history.tools, self.namespace) or None,
+            tools=tools or None,
             reasoning=profile.parameters(summary="auto", effort=profile.effort(request)) if reasons else None,
             include=["reasoning.encrypted_content"] if reasons else None,
             # OpenAI's reasoning models take no temperature.
@@ -83,6 +86,8 @@ def _add_item(reply: PartialReply, item: Json) -> Iterator[Event]:
     reply.provider_data["blocks"].append(item)
     if item["type"] == "function_call":
         reply.calls.append(PartialToolCall.whole(item.get("call_id"), item["name"], item.get("arguments") or ""))
+    elif item["type"] == "custom_tool_call":
+        reply.calls.append(PartialToolCall.whole(item.get("call_id"), item["name"], {"input": item.get("input", "")}))
     elif item["type"] == "message" and not reply.text:  # The server sent no deltas.
         for part in item["content"]:
             yield reply.add_text(part.get("text") or part.get("refusal") or "")
@@ -106,7 +111,7 @@ class _Encoder(HistoryEncoder):
         return profile.compat.tool_additions and profile.info.vendor == "openai"
 
     def encode_added_tools(self, tools: Sequence[Json], profile: ModelProfile) -> list[Json]:
-        return [{"type": "additional_tools", "role": "developer", "tools": _tools(tools, self._namespace)}]
+        return [{"type": "additional_tools", "role": "developer", "tools": _tools(tools, self._namespace, profile)}]
 
     def encode_inputs(self, messages: Sequence[Input], profile: ModelProfile) -> list[Json]:
         items: list[Json] = []
@@ -118,9 +123,8 @@ class _Encoder(HistoryEncoder):
             ]
             if isinstance(message, ToolMessage):
                 output = content if message.images else text
-                items.append(
-                    {"type": "function_call_output", "call_id": portable_id(message.call_id), "output": output}
-                )
+                kind = "custom_tool_call" if _is_free_form(message.name, profile) else "function_call"
+                items.append({"type": f"{kind}_output", "call_id": portable_id(message.call_id), "output": output})
             else:
                 items.append({"type": "message", "role": "user", "content": content})
         return items
@@ -136,8 +140,8 @@ class _Encoder(HistoryEncoder):
         calls = iter(reply.tool_calls)
         items = []
         for item in received:
-            if item["type"] == "function_call":
-                items.append(_function_call(item, next(calls)))
+            if item["type"] in ("function_call", "custom_tool_call"):
+                items.append(_call(item, next(calls), profile))
             elif item["type"] != "reasoning":
                 items.append(item)
             elif item.get("encrypted_content") or item.get("content"):  # An id alone names an item that was not stored.
@@ -147,15 +151,30 @@ class _Encoder(HistoryEncoder):
         return items
 
 
-def _function_call(item: Json, call: ToolCall) -> Json:
+def _is_free_form(tool: str, profile: ModelProfile) -> bool:
+    return tool == FREE_FORM_TOOL and profile.compat.free_form_tools and profile.info.vendor == "openai"
+
+
+def _call(item: Json, call: ToolCall, profile: ModelProfile) -> Json:
+    kind = "custom_tool_call" if _is_free_form(call.name, profile) else "function_call"
+    if item["type"] != kind:  # The item's id and arguments belong to the other kind.
+        item = {key: value for key, value in item.items() if key == "namespace"}
+    item = {**item, "type": kind, "call_id": portable_id(call.id), "name": call.name}
+    if kind == "custom_tool_call":
+        return {**item, "input": str(call.arguments.get("input", ""))}
     arguments = item.get("arguments") if not call.fault else None
-    arguments = arguments or json.dumps(call.arguments, ensure_ascii=False)
-    return {**item, "call_id": portable_id(call.id), "name": call.name, "arguments": arguments}
+    return {**item, "arguments": arguments or json.dumps(call.arguments, ensure_ascii=False)}
 
 
-def _tools(tools: Sequence[Json], namespace: str | None) -> list[Json]:
+def _tool(function: Json, profile: ModelProfile) -> Json:
+    if _is_free_form(function["name"], profile):
+        return {"type": "custom", "name": function["name"], "description": function["description"]}
     # In strict mode, the server may tighten a schema until its optional arguments are required.
-    functions = [{"type": "function", "parameters": {}, **tool["function"], "strict": False} for tool in tools]
+    return {"type": "function", "parameters": {}, **function, "strict": False}
+
+
+def _tools(tools: Sequence[Json], namespace: str | None, profile: ModelProfile) -> list[Json]:
+    functions = [_tool(tool["function"], profile) for tool in tools]
     if namespace and functions:
         return [{"type": "namespace", "name": namespace, "description": "The agent's tools.", "tools": functions}]
     return functions
