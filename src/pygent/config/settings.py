@@ -216,7 +216,9 @@ class TUISettings(Section):
     """The terminal app."""
 
     theme: Annotated[str, AnyCase] = Field(default="dark", description="`dark`, `light`, or one of Textual's themes.")
-    show_tool_panel: bool = Field(default=True, description="Whether tool activity shows beside the conversation.")
+    show_tool_panel: bool = Field(default=True, description="Whether the side panel shows in a wide terminal.")
+    notifications: bool = Field(default=True, description="Whether the terminal tells you when pygent needs you.")
+    keys: dict[str, str] = Field(default={}, description="Keys by slash command or action. See [the app](app.md#keys).")
 
 
 class SystemPromptSettings(Section):

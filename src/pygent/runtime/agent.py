@@ -61,6 +61,7 @@ class Agent(BaseAgent):
         debug_callback: DebugCallback | None = None,
     ) -> None:
         settings = settings or Settings.load()
+        self._has_own_provider = provider is not None
         provider, reason = (provider, "") if provider else choose_provider(settings)
         parts = build_parts(settings, provider, approval_callback)
         self.features = add_features(parts, debug_callback)
@@ -69,11 +70,11 @@ class Agent(BaseAgent):
             self.features.plugins.register(source, "Agent(tools=...)")
         for text in settings.provenance.notices:
             self.emit(Notice(text, "warning"))
-        if reason:
-            self.emit(Notice(reason))
         self.store = SessionStore(settings)
         self._usage = UsageCounter()
         self.switch_session(resume)
+        if reason and parts.provider is provider:
+            self.emit(Notice(reason))
 
     @property
     def status(self) -> AgentStatus:
@@ -153,6 +154,7 @@ class Agent(BaseAgent):
         async with self._between_turns("Switching the model"):
             provider, _ = await asyncio.to_thread(choose_provider, self.settings, name)
             await self.parts.use_provider(provider)
+            self.features.chosen_model.choose(name)
 
     async def list_models(self) -> list[str]:
         """The models to offer: those in the settings, each key's default, and what the servers in use list."""
@@ -198,6 +200,14 @@ class Agent(BaseAgent):
             if not provider.takes_images:
                 raise UsageError(f"{provider.model} does not accept images. Remove the image, or use /model.")
         return UserMessage(text + sections, tuple(images))
+
+    def withdraw(self, text: str) -> bool:
+        """Take back one of the messages in `status.queued`. Returns false if the model already has it."""
+        inbox = self.parts.inbox
+        message = next((message for message in reversed(inbox) if message.text == text and not message.automatic), None)
+        if message:
+            inbox.remove(message)
+        return message is not None
 
     async def compact(self, focus: str = "") -> Usage:
         """Replace the conversation so far with a summary, and return what that consumed. `interrupt` cancels it."""
@@ -251,6 +261,8 @@ class Agent(BaseAgent):
         self.parts.session = session
         for text in session.notices:
             self.emit(Notice(text, "warning"))
+        if resume and not self._has_own_provider:
+            self.features.chosen_model.restore()
 
     def take_over(self, other: "Agent") -> None:
         """Continue in place of a closed agent, with its session, callbacks, breakpoints and chosen mode."""

@@ -7,6 +7,7 @@ from pygent.context.prompt import system_prompt
 from pygent.core.agent import BaseAgent
 from pygent.core.features.background import BackgroundCommands
 from pygent.core.features.checks import TestTracking
+from pygent.core.features.chosen_model import ChosenModel
 from pygent.core.features.compaction import Compaction
 from pygent.core.features.editing_tools import EditingTools
 from pygent.core.features.folder_instructions import FolderInstructions
@@ -20,6 +21,7 @@ from pygent.core.features.output_cap import OutputCap
 from pygent.core.features.output_schema import OutputSchema
 from pygent.core.features.paid_fallback import PaidFallback
 from pygent.core.features.planning import Planning
+from pygent.core.features.questions import Questions
 from pygent.core.features.redaction import Redaction
 from pygent.core.features.run_log import RunLog
 from pygent.core.features.sandboxing import Sandboxing
@@ -66,6 +68,7 @@ class Features:
     tool_counts: ToolCounts
     plugins: Plugins
     output_schema: OutputSchema
+    chosen_model: ChosenModel
 
 
 def build_parts(settings: Settings, provider: Provider, approval_callback: ApprovalCallback | None) -> AgentContext:
@@ -92,6 +95,7 @@ def add_features(parts: AgentContext, debug_callback: DebugCallback | None) -> F
         tool_counts=ToolCounts(parts),
         plugins=Plugins(parts, hooks),
         output_schema=OutputSchema(parts),
+        chosen_model=ChosenModel(parts),
     )
 
     def hooks_may_write(tool: str) -> bool:
@@ -117,6 +121,8 @@ def add_features(parts: AgentContext, debug_callback: DebugCallback | None) -> F
         EditingTools(parts),  # Before StablePrompt, which restores the tools that the session has declared.
         ToolFinder(parts),
         Planning(parts),
+        Questions(parts),
+        named.chosen_model,
         named.memory,  # Before StablePrompt, which compares the prompt once the memory digest is in it.
         skills,
         named.plugins,  # Before SubAgents and Hooks, which check tool names when they start.

@@ -27,11 +27,13 @@ class StoredPrompt:
         system: The session's system prompt, or None if it has none yet.
         instructions: The latest version of it. The model was told about the difference in a message.
         tools: The loaded tools in order, each with its `spec` and its `source`.
+        model: The model that the user chose for the session, or None for the configured one.
     """
 
     system: str | None = None
     instructions: str | None = None
     tools: list[Json] = field(default_factory=list)
+    model: str | None = None
 
 
 def read_prompt(session: Session, root: Path) -> StoredPrompt:
@@ -46,11 +48,12 @@ def read_prompt(session: Session, root: Path) -> StoredPrompt:
             if stored.system is None:
                 stored.system = entry.data.get("system", stored.instructions)
             stored.tools += entry.data.get("tools", [])
+            stored.model = entry.data.get("model", stored.model)
     return stored
 
 
 def record_prompt(session: Session, root: Path, **values: object) -> None:
-    """Record a `text` of the instructions, the whole `system` prompt, or newly loaded `tools`."""
+    """Record a `text` of the instructions, the whole `system` prompt, newly loaded `tools`, or the `model`."""
     data = {"version": VERSION, **values}
     session.record(RECORD, data)
     with suppress(OSError):  # Without the digest, a resume builds the prompt again.

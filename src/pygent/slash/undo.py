@@ -63,7 +63,7 @@ async def rewind(agent: Agent, ui: UI, text: str) -> None:
         show_report(ui, report)
 
 
-@command("diff")
+@command("diff", during_turn=True)
 async def diff(agent: Agent, ui: UI, _text: str) -> None:
     """Show what the agent changed in this session."""
     files = by_file(await agent.changes())
