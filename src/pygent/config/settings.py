@@ -171,6 +171,15 @@ class LanguageServerSettings(Section):
     extensions: list[str] = Field(description="The file extensions that it handles, such as `.py`.")
 
 
+class OAuthSettings(Section):
+    """An OAuth client that was registered by hand, for a server that does not let pygent register itself."""
+
+    client_id: str | None = Field(default=None, description="The client's id.")
+    client_secret: SecretStr | None = Field(default=None, description="Its secret, if it has one.")
+    scopes: list[str] = Field(default=[], description="The scopes to ask for; by default those that the server names.")
+    callback_port: int = Field(default=0, ge=0, lt=65536, description="The redirect URI's port; by default any.")
+
+
 class MCPServerSettings(Section):
     """One MCP server: a `command` to start, or a `url` to reach."""
 
@@ -183,6 +192,7 @@ class MCPServerSettings(Section):
         default=None, description="By default `stdio` for a command, and `http` for a URL."
     )
     timeout: float = Field(default=60, gt=0, description="Seconds to wait for its start, and for each call.")
+    oauth: OAuthSettings | None = None
 
 
 class MCPSettings(Section):
@@ -200,6 +210,12 @@ class HookSettings(Section):
     command: str = Field(description="The command line.")
     match: str | None = Field(default=None, description="The tools that it is for, as a regular expression.")
     timeout: float = Field(default=30, gt=0, description="Its timeout, in seconds.")
+
+
+class OtherAgentsSettings(Section):
+    """The files of Claude Code, Codex, Cursor and Copilot."""
+
+    enabled: bool = Field(default=True, description="Whether their instructions, commands, rules and hooks are used.")
 
 
 class DebugSettings(Section):
@@ -255,6 +271,7 @@ class Provenance:
         start_folder: The folder in the project where the user started, if that is not its root.
         login_model: The model that the latest `pygent login` chose.
         notices: Warnings to show to the user.
+        unsupported: What other agents' settings ask for that pygent cannot do. Each is shown only the first time.
         trusted: Whether the user trusts the project to run code and grant permissions.
     """
 
@@ -266,6 +283,7 @@ class Provenance:
     variable_files: dict[str, str] = field(default_factory=dict)
     login_model: str | None = None
     start_folder: Path | None = None
+    unsupported: list[str] = field(default_factory=list)
 
 
 class Settings(Section):
@@ -289,6 +307,7 @@ class Settings(Section):
     lsp: dict[str, LanguageServerSettings] = {}
     mcp: MCPSettings = Field(default_factory=MCPSettings)
     hooks: list[HookSettings] = []
+    other_agents: OtherAgentsSettings = Field(default_factory=OtherAgentsSettings)
     debug: DebugSettings = Field(default_factory=DebugSettings)
 
     _provenance: Provenance = PrivateAttr(default_factory=Provenance)

@@ -20,6 +20,8 @@ class Action:
         context: The context that the tool will receive.
         assessment: Its risk and effects.
         proposal: What it will write, for a tool that proposes.
+        allowed_by_hook: Whether a hook approved it. That counts as an allow rule for its tool.
+        ask_reason: Why a hook wants the user to be asked, if one does.
     """
 
     call: ToolCall
@@ -28,6 +30,8 @@ class Action:
     context: ToolContext
     assessment: Assessment
     proposal: Proposal | None = None
+    allowed_by_hook: bool = False
+    ask_reason: str = ""
 
     def targets(self, kind: EffectKind) -> list[str]:
         """Return the targets of the call's effects of one kind."""

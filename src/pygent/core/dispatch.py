@@ -92,6 +92,10 @@ class _CallRun:
         for feature in self.parts.features:
             self.call = await feature.before_call(self.turn, self.call)
         action = await self._prepare(self.call)
+        for feature in self.parts.features:
+            if (arguments := await feature.before_approval(self.turn, action)) is not None:
+                changed = await self._prepare(replace(action.call, arguments=arguments))
+                action = replace(changed, allowed_by_hook=action.allowed_by_hook, ask_reason=action.ask_reason)
         action, note = await self._amend(action, await self.parts.gate.authorize(action))
 
         self._started = time.monotonic()

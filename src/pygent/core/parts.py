@@ -145,6 +145,10 @@ class Feature:
         """Called before a call is validated and its permissions are checked."""
         return call
 
+    async def before_approval(self, turn: Turn, action: Action) -> Json | None:
+        """Called with a valid call before the gate decides on it. Return other arguments to replace the call's."""
+        return None
+
     async def around_call(self, turn: Turn, action: Action, call_next: CallNext) -> ToolResult:
         """Wrap a call that has been permitted. The first feature is the outermost."""
         return await call_next()

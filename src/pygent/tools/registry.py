@@ -41,6 +41,12 @@ class Registry:
         if not tool.deferred:
             self.load(tool.name)
 
+    def remove(self, name: str) -> None:
+        """Withdraw a tool. If a request has declared it, later ones still do, so that their start stays the same."""
+        self._tools.pop(name, None)
+        if self._loaded.get(name) is None:
+            self._loaded.pop(name, None)
+
     def load(self, name: str) -> None:
         """Include a tool's full description from the next request on. It can be called before that too."""
         self._loaded.setdefault(self.get(name).name)

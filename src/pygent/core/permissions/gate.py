@@ -98,12 +98,12 @@ class Gate:
         """Return whether a rule matches a call as a `deny` rule would. An invalid rule raises `UsageError`."""
         return restricts(Rule.parse(rule), examine(name, assessment, self._places), self._root)
 
-    def verdict(self, name: str, assessment: Assessment) -> tuple[Verdict, bool]:
+    def verdict(self, name: str, assessment: Assessment, *, allowed_by_hook: bool = False) -> tuple[Verdict, bool]:
         """Return the policy's verdict on a call, and whether the call would run in the sandbox."""
         policy = Policy(
             self._root,
             self.mode,
-            self.rule_store.rules("allow"),
+            self.rule_store.rules("allow") + ((Rule("tool", name),) if allowed_by_hook else ()),
             self.rule_store.rules("ask"),
             self.rule_store.rules("deny"),
             auto_approve_low_risk=self._permissions.auto_approve_low_risk,
@@ -116,10 +116,12 @@ class Gate:
 
     def check(self, action: Action) -> Allow | Ask:
         """Return the verdict on a call, or raise `RefusedError` if it is denied. Also sets the call's sandbox."""
-        verdict, confined = self.verdict(action.tool.name, action.assessment)
+        verdict, confined = self.verdict(action.tool.name, action.assessment, allowed_by_hook=action.allowed_by_hook)
         action.context.confine = self.sandbox.confine if confined else None
         if isinstance(verdict, Deny):
             raise RefusedError(f"Refused: {verdict.reason}.")
+        if action.ask_reason:
+            return Ask(action.ask_reason)
         limit = self._permissions.max_consecutive_auto_approvals
         if limit and self._shared.auto_approved >= limit and action.assessment.risk is not ToolRisk.LOW:
             enough = Ask(f"{limit} calls in a row ran without approval, which is max_consecutive_auto_approvals")

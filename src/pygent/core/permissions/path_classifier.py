@@ -20,7 +20,7 @@ _SECRET = re.compile(
     re.IGNORECASE,
 )
 _TEMPLATE = re.compile(r"[./](example|sample|template|dist)(\.env)?$", re.IGNORECASE)
-_CONTROL = re.compile(r"/(\.git|\.pygent)(?=/|$)", re.IGNORECASE)
+_CONTROL = re.compile(r"/(\.git|\.pygent|\.claude)(?=/|$)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

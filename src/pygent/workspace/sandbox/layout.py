@@ -68,7 +68,7 @@ class Layout:
 
     def protected(self) -> list[Path]:
         """The existing paths inside the project that stay read-only."""
-        paths = _existing(folder / name for folder in self._folders for name in (".git", ".pygent"))
+        paths = _existing(folder / name for folder in self._folders for name in (".git", ".pygent", ".claude"))
         # A symlink out of the project must not make a hidden folder visible.
         return [path for path in paths if any(path.is_relative_to(folder) for folder in self._folders)]
 
