@@ -139,9 +139,18 @@ class StorageSettings(Section):
     """Where sessions and undo history are kept."""
 
     backend: Annotated[Literal["json", "sqlite"], AnyCase] = Field(default="json", description="For new sessions.")
-    undo_max_file_mb: float = Field(default=20, gt=0, description="Undo does not cover larger files.")
+    undo_max_file_mb: float = Field(default=20, gt=0, description="Undo covers larger files only with reflinks.")
     undo_max_total_mb: float = Field(default=2000, gt=0, description="The size of one project's undo store.")
     undo_keep_days: float = Field(default=30, gt=0, description="Older undo history is pruned.")
+
+
+class SnapshotSettings(Section):
+    """State outside the files that undo should cover, such as a database."""
+
+    name: str = Field(min_length=1, description="Its name in reports.")
+    save: str = Field(min_length=1, description="A command line that prints the state.")
+    restore: str = Field(min_length=1, description="A command line that replaces the state with its standard input.")
+    timeout: float = Field(default=300, gt=0, description="The timeout of each, in seconds.")
 
 
 class ToolSettings(Section):
@@ -307,6 +316,7 @@ class Settings(Section):
     lsp: dict[str, LanguageServerSettings] = {}
     mcp: MCPSettings = Field(default_factory=MCPSettings)
     hooks: list[HookSettings] = []
+    snapshots: list[SnapshotSettings] = []
     other_agents: OtherAgentsSettings = Field(default_factory=OtherAgentsSettings)
     debug: DebugSettings = Field(default_factory=DebugSettings)
 

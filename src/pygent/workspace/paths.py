@@ -24,6 +24,7 @@ class Workspace:
         searchable: Whether a file, by its display name, may be quoted to a call that did not ask to read it.
         redact: Redacts the secrets in a text. Call it before cutting one, since half a secret is not recognised.
         known: For each file that the model has read or written, digests of the contents that it knows.
+        uncovered: The paths that undo could not bring back, each with the reason. Undo sets it before each command.
         background: The commands that were started in the background, by their number.
     """
 
@@ -33,6 +34,7 @@ class Workspace:
         self.searchable = searchable
         self.redact = partial(redact, settings=settings)
         self.known: dict[Path, set[str]] = {}
+        self.uncovered: dict[Path, str] = {}
         self.background: dict[int, Command] = {}
 
     def resolve(self, path: str, *, follow: bool = True) -> Path:
