@@ -2,7 +2,13 @@
 
 import hashlib
 import os
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tempfile import TemporaryDirectory
 
 MANIFESTS = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod")
 
@@ -13,19 +19,36 @@ def config_folder() -> Path:
 
 
 def state_folder() -> Path:
-    """The folder for pygent's state, outside any repository. It is created if missing, private to the user."""
+    """The folder for pygent's state, outside any repository. It is created if possible, private to the user."""
     from platformdirs import user_state_path
 
     folder = user_state_path("pygent")
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 
 
 def project_state(root: Path) -> Path:
-    """One project's subfolder of the state folder, created if missing."""
+    """One project's subfolder of the state folder, created if missing.
+
+    If that cannot be written, a temporary folder takes its place until the process ends.
+    """
     folder = state_folder() / "projects" / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folder
+    with suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder if os.access(folder, os.W_OK) else Path(_stand_in(folder).name)
+
+
+@cache
+def _stand_in(folder: Path) -> "TemporaryDirectory[str]":
+    import shutil
+    from tempfile import TemporaryDirectory
+
+    temporary = TemporaryDirectory(prefix="pygent-state-")
+    with suppress(OSError):
+        for record in folder.glob("*.json"):  # The user's trust and rules still apply.
+            shutil.copy(record, temporary.name)
+    return temporary
 
 
 def is_too_broad(folder: Path) -> bool:
