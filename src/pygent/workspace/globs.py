@@ -12,6 +12,9 @@ from pathlib import Path
 
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
+from pygent.errors import ToolError
+
+MAX_IGNORE_FILE_MB = 5
 _STAR = re.compile(r"(\\.|\[[!^]?+\]?+[^\]]*+\])|\*+")
 _CLASSES = {"alnum": "a-zA-Z0-9", "alpha": "a-zA-Z", "digit": "0-9", "lower": "a-z", "upper": "A-Z", "space": " \t"}
 _NEVER = "(?!)"
@@ -50,9 +53,11 @@ class Globs:
 
 
 def ignore_lines(path: Path) -> list[str]:
-    """The patterns in an ignore file, or none if it cannot be read."""
+    """The patterns in an ignore file, or none if it cannot be read. Raises a `ToolError` if it is too large."""
     with suppress(OSError):
         if path.is_file():
+            if path.stat().st_size > MAX_IGNORE_FILE_MB * 2**20:
+                raise ToolError(f"{path} is over {MAX_IGNORE_FILE_MB} MB, too large for an ignore file. Shorten it.")
             lines = re.split(r"\r?\n", os.fsdecode(path.read_bytes()).removeprefix("\ufeff"))
             return [line for line in lines if line.strip() and not line.startswith("#")]
     return []
