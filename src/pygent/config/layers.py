@@ -18,6 +18,7 @@ from pygent.errors import UsageError, did_you_mean
 from pygent.messages import Json, printable
 
 KeyPath = Sequence[str | int]
+LISTS_OF_COMMANDS = ("hooks", "snapshots")
 
 # The line of a key, and the first line of a table in a list, in TOML, YAML or JSON.
 _KEY = r"""^(?:[^#]*[\s\[{,.])?["']?%s["']?\s*[=:\].]"""
@@ -44,7 +45,8 @@ class Layer:
         def visit(value: Any, path: KeyPath) -> Any:
             def lookup(found: re.Match[str]) -> str:
                 if found[1] not in variables:
-                    fix = f"write ${found[1]} to leave it to the shell" if "hooks" in path else f"remove {found[0]}"
+                    is_command = path[0] in LISTS_OF_COMMANDS
+                    fix = f"write ${found[1]} to leave it to the shell" if is_command else f"remove {found[0]}"
                     raise self.error(path, f"the environment variable {found[1]} is not set. Set it, or {fix}.")
                 return variables[found[1]]
 
@@ -118,7 +120,7 @@ def _problem(wrong: ErrorDetails) -> str:
         case "missing":
             return f'{parents[0]} needs "{key}". Add it.'
         case "list_type":
-            return f"{name} must be a list, as in " + ("[[hooks]]." if key == "hooks" else '["one", "two"].')
+            return f"{name} must be a list, as in " + (f"[[{key}]]." if key in LISTS_OF_COMMANDS else '["one", "two"].')
         case "model_type" | "dict_type":
             return f"{name} must be a section with keys of its own, as under [{name}]."
         case _:

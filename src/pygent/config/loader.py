@@ -15,7 +15,7 @@ from pygent.errors import UsageError
 from pygent.messages import Json
 
 # These lists are concatenated, so that a later source cannot drop a deny rule or a guard hook.
-ADDITIVE = ("permissions.allow", "permissions.ask", "permissions.deny", "permissions.add_dirs", "hooks")
+ADDITIVE = ("permissions.allow", "permissions.ask", "permissions.deny", "permissions.add_dirs", "hooks", "snapshots")
 VARIABLES = {
     "PYGENT_MODEL": ("llm", "model"),
     "PYGENT_BASE_URL": ("llm", "base_url"),

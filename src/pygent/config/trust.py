@@ -13,7 +13,7 @@ from typing import Any
 
 from pygent.config.folders import is_too_broad
 from pygent.config.formats import find_config
-from pygent.config.layers import Layer, flatten
+from pygent.config.layers import LISTS_OF_COMMANDS, Layer, flatten
 from pygent.config.reading import read_text
 from pygent.config.records import read_record, write_record
 from pygent.errors import UsageError
@@ -77,7 +77,7 @@ class Trust:
             wants.append(("a linked config", f"config from outside the project: {self._path.resolve()}"))
         for key, value in flatten(self.config.values if self.config else {}):
             if not _is_harmless(key) and value != []:
-                for item in value if key == "hooks" and isinstance(value, list) else [value]:
+                for item in value if key in LISTS_OF_COMMANDS and isinstance(value, list) else [value]:
                     wants.append((f"[{key.partition('.')[0]}]", f"{key} = {_show(key, item)}"))
         wants += [
             (".env", f".env sets {name} = {_show(name, value)}") for name, value in self._variables_affecting_pygent()
@@ -148,7 +148,8 @@ class Trust:
         """The project's scripts that its hooks, servers and rules refer to. Other files, such as logs, are left out."""
         values = self.config.values if self.config else {}
         allowed = [rules for key, rules in flatten(values) if key == "permissions.allow"]
-        for text in _strings([self._servers, allowed, *(values.get(name) for name in ("hooks", "mcp", "lsp"))]):
+        commands = [values.get(name) for name in (*LISTS_OF_COMMANDS, "mcp", "lsp")]
+        for text in _strings([self._servers, allowed, commands]):
             words = re.findall(r"""[^\s"'`;&|<>()=]+""", text)
             quoted = re.findall(r'"([^"]+)"', text) + re.findall(r"'([^']+)'", text)
             for before, word in [*zip(["", *words], words, strict=False), *(("", word) for word in [text, *quoted])]:

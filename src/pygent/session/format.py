@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, BinaryIO
 
 from pydantic import TypeAdapter
 
@@ -16,6 +16,7 @@ from pygent.session.models import FORMAT_VERSION, Entry, Header, Session, openin
 
 DOCUMENT = "pygent-session"
 ID = re.compile(r"\w[\w-]{0,63}", re.ASCII)
+MAX_LINE_MB = 200
 
 
 def encode(item: Entry | Header) -> bytes:
@@ -28,6 +29,14 @@ def decode(line: bytes) -> Entry | None:
     with suppress(ValueError, RecursionError):
         return _entry_type().validate_python(json.loads(line))
     return None
+
+
+def read_lines(file: BinaryIO) -> Iterator[bytes]:
+    """The lines of a stored session. Raises a `UsageError` at one that is too long to be an entry."""
+    while line := file.readline(MAX_LINE_MB * 2**20 + 1):
+        if len(line) > MAX_LINE_MB * 2**20:
+            raise UsageError(f"{file.name} has a line of more than {MAX_LINE_MB} MB. Remove that line, or the file.")
+        yield line
 
 
 def from_lines(session_id: str, lines: Iterable[bytes]) -> Session:
@@ -56,6 +65,13 @@ def from_lines(session_id: str, lines: Iterable[bytes]) -> Session:
 
 def title_in(lines: Iterable[bytes]) -> str:
     """The start of the first user message in a stored session. Later lines are not read."""
+    try:
+        return _first_words(lines)
+    except UsageError:
+        return "(too large to open)"
+
+
+def _first_words(lines: Iterable[bytes]) -> str:
     for line in lines:
         # The line is not validated, because building the validator takes longer than listing a thousand sessions.
         with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):

@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pygent.config.private import append_line, atomic_write, open_private, try_lock
-from pygent.session.format import ID, encode, title_in
+from pygent.session.format import ID, encode, read_lines, title_in
 from pygent.session.models import Entry, Header, Log, Session, Summary, new_id
+
+MAX_BACKUP_BYTES = 1_000_000_000
 
 
 class JsonSessions:
@@ -41,12 +43,13 @@ class JsonSessions:
         """A summary of each session, in no order."""
         for session_id in self.ids():
             with suppress(OSError), open(f"{self._folder}/{session_id}.jsonl", "rb") as file:
-                yield Summary(session_id, os.fstat(file.fileno()).st_mtime, self.title(session_id) or title_in(file))
+                title = self.title(session_id) or title_in(read_lines(file))
+                yield Summary(session_id, os.fstat(file.fileno()).st_mtime, title)
 
     def lines(self, session_id: str) -> Iterator[bytes]:
         """The header and the entries, as stored."""
         with open(self._folder / f"{session_id}.jsonl", "rb") as file:
-            yield from file
+            yield from read_lines(file)
 
     def title(self, session_id: str) -> str:
         """The name that the user gave a session, if any."""
@@ -80,7 +83,7 @@ class JsonSessions:
         """Restore the sessions that are deleted while this is active. After a crash, the next pygent restores them."""
         if self._stamp() != self._synced_stamp:
             self._sync_backups()
-        self._guards.mkdir(exist_ok=True)
+        self._guards.mkdir(mode=0o700, parents=True, exist_ok=True)
         marker = self._guards / new_id()
         held = try_lock(marker)
         try:
@@ -130,10 +133,11 @@ class JsonSessions:
         self._synced_stamp = stamp if time.time_ns() - stamp[1] > 20_000_000 else None
         present = _session_files(self._folder)
         backed_up = _session_files(self._backups)
-        self._backups.mkdir(mode=0o700, exist_ok=True)
+        self._backups.mkdir(mode=0o700, parents=True, exist_ok=True)
         for name in present - backed_up:
             with suppress(OSError):
-                atomic_write(self._backups / name, self._folder / name)
+                if (self._folder / name).stat().st_size <= MAX_BACKUP_BYTES:
+                    atomic_write(self._backups / name, self._folder / name)
         for name in () if at_risk else backed_up - present:
             (self._backups / name).unlink(missing_ok=True)
 

@@ -76,6 +76,7 @@ class SqliteSessions:
     def connect(self) -> Iterator[sqlite3.Connection]:
         """Connect to the database, and create it if it is missing."""
         if not self._path.exists():
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             open_private(self._path).close()
         with self.explained(), closing(sqlite3.connect(self._path, timeout=30, check_same_thread=False)) as database:
             version = database.execute("PRAGMA user_version").fetchone()[0]
