@@ -7,8 +7,7 @@ def test_the_prompt_holds_the_users_and_the_projects_words(project):
     project.write("CLAUDE.md", "other-rule")
     project.write("AGENTS.md", "agents-rule")
     prompt = system_prompt(Settings.load(system_prompt={"content": "user-rule"}))
-    assert all(text in prompt for text in (DEFAULT_PROMPT, "user-rule", "project-rule", "agents-rule"))
-    assert "other-rule" not in prompt
+    assert all(text in prompt for text in (DEFAULT_PROMPT, "user-rule", "project-rule", "agents-rule", "other-rule"))
     assert DEFAULT_PROMPT not in system_prompt(Settings.load(system_prompt={"replace": True}))
 
 

@@ -5,6 +5,8 @@ import pytest
 from pygent import Agent, Settings
 from pygent.events import Notice, ToolCalled, ToolFinished, ToolStarted
 from pygent.messages import ToolCall
+from pygent.slash.command import TextUI
+from pygent.slash.table import submit
 from pygent.testing import call
 from pygent.tools import ToolRisk, tool
 
@@ -100,11 +102,12 @@ async def test_only_the_users_or_a_trusted_file_chooses_a_model(project, server)
     assert [request["model"] for request in server.requests] == ["other"]
 
 
-@pytest.mark.parametrize("fields", ["readonly: true", "read_only: maybe"])
-async def test_a_misspelt_restriction_gives_no_sub_agent(project, fields):
+@pytest.mark.parametrize("fields", ["read-only: true", "readOnly: true", "read_only: maybe"])
+async def test_a_misspelt_restriction_gives_no_sub_agent_that_writes(project, fields):
     role(project, "looker", fields)
-    run = await project.run(call("delegate", task="Try.", agent="looker"))
-    assert run.oks == [False]
+    delegate = call("delegate", task="Try.", agent="looker")
+    run = await project.run(delegate, *([] if "maybe" in fields else [call("create_file", path="a", content="")]))
+    assert (run.oks[0], run.result.files_changed) == (False, [])
     assert any("read_only" in event.text for event in run.events if isinstance(event, Notice))
 
 
@@ -152,3 +155,19 @@ async def test_its_tool_output_is_capped_for_its_own_context_window(project, ser
     }
     await project.run(call("delegate", task="Count.", agent="small"), config=config)
     assert 3000 < len(server.requests[1]["messages"][-1]["content"]) < 4500
+
+
+@pytest.mark.parametrize("backend", ["json", "sqlite"])
+async def test_its_conversation_is_saved_apart_from_the_users_sessions(project, backend):
+    project.user_config(f'[storage]\nbackend = "{backend}"\n')
+    run = await project.run(call("delegate", task="Count the files."), call("list_files"), "There are none.")
+    parent = run.result.session_id
+    async with project.agent(resume=True) as agent:
+        assert [summary.id for summary in agent.store.summaries()] == [agent.session.id] == [parent]
+        (child,) = agent.store.sub_agents(parent)
+        await submit(agent, ui := TextUI(), f"/agents {child.id}")
+        assert all(words in ui.messages[0][0] for words in ("Count the files.", "list_files", "There are none."))
+    assert child.id in project.cli("sessions", "list", parent[:6]).stdout
+    assert child.id in project.cli("sessions", "show", parent).stdout
+    agent.store.delete(parent)
+    assert agent.store.sub_agents(parent) == []

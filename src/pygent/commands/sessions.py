@@ -22,11 +22,15 @@ def command() -> None:
 
 
 @command.command("list")
+@click.argument("parent", metavar="[ID]", required=False)
 @click.pass_obj
-def list_sessions(options: Options) -> None:
-    """List the sessions, newest first."""
+def list_sessions(options: Options, parent: str | None) -> None:
+    """List the sessions, newest first. With an ID, list the conversations of that session's sub-agents."""
     store = _store(options)
-    _print_summaries(store.summaries(), store.notices, "This project has no sessions yet.")
+    if parent:
+        _print_summaries(store.sub_agents(store.read(parent).id), store.notices, "That session ran no sub-agent.")
+    else:
+        _print_summaries(store.summaries(), store.notices, "This project has no sessions yet.")
 
 
 @command.command()
@@ -37,7 +41,10 @@ def show(options: Options, prefix: str) -> None:
     from pygent.messages import printable
     from pygent.session.format import to_markdown
 
-    click.echo(printable(to_markdown(_read(options, prefix))), nl=False)
+    session = _read(options, prefix)
+    click.echo(printable(to_markdown(session)), nl=False)
+    for summary in reversed(_store(options).sub_agents(session.id)):
+        click.echo(printable(f"\nSub-agent, which `pygent sessions show {summary.id}` prints: {summary.title}"))
 
 
 @command.command()

@@ -1,13 +1,10 @@
 """Builds the system prompt from the default text, facts about the project, and instruction files."""
 
 import platform
-from collections.abc import Iterator
-from pathlib import Path
 
-from pygent.config.folders import config_folder
 from pygent.config.project import project_facts
-from pygent.config.reading import read_text
 from pygent.config.settings import Settings
+from pygent.context.instructions import Instructions, MayRead
 
 DEFAULT_PROMPT = """\
 You are Pygent, a coding agent working in the user's repository. Carry the task through with your tools.
@@ -29,10 +26,16 @@ Read a file before you edit it, change little, run the tests, and end with a sho
 SMALL_CONTEXT_WINDOW = 16_384
 
 
-def system_prompt(settings: Settings) -> str:
-    """Build the system prompt from the settings and the instruction files as they are now."""
+def system_prompt(settings: Settings, may_read: MayRead = lambda name: name.endswith((".md", ".mdc"))) -> str:
+    """Build the system prompt from the settings and the instruction files as they are now.
+
+    Args:
+        settings: The agent's settings.
+        may_read: Whether a file of the project may be sent to the model. By default only Markdown may.
+    """
+    instructions = Instructions(settings, may_read)
     own = "" if settings.system_prompt.replace else DEFAULT_PROMPT
-    sections = [own, _facts(settings), settings.system_prompt.content, *_instructions(settings)]
+    sections = [own, _facts(settings), settings.system_prompt.content, *instructions.sections()]
     return "\n\n".join(section.strip() for section in sections if section.strip())
 
 
@@ -54,11 +57,6 @@ def for_context_window(prompt: str, context_window: int | None) -> str:
     return prompt
 
 
-def agents_file(folder: Path) -> Path | None:
-    """Return a folder's instruction file for agents, if it has one."""
-    return next((path for name in ("AGENTS.md", "CLAUDE.md") if (path := folder / name).is_file()), None)
-
-
 def _facts(settings: Settings) -> str:
     project = project_facts(settings)
     start = settings.provenance.start_folder
@@ -71,15 +69,3 @@ def _facts(settings: Settings) -> str:
         "The user is working in": start and f"{start.relative_to(settings.root)}/ (start your paths with it)",
     }
     return "\n".join(f"{label}: {value}" for label, value in facts.items() if value)
-
-
-def _instructions(settings: Settings) -> Iterator[str]:
-    root = settings.root
-    start = settings.provenance.start_folder or settings.root
-    folders = [folder for folder in (*reversed(start.parents), start) if folder.is_relative_to(root)]
-    if own := agents_file(config_folder()):
-        yield f"# The user's instructions\n\n{read_text(own)}"
-    for path in (root / ".pygent" / "prompt.md", *map(agents_file, folders)):
-        # A symlink could otherwise send any of the user's files to the model.
-        if path and path.is_file() and path.resolve().is_relative_to(root) and (text := read_text(path).strip()):
-            yield f"# Instructions from {path.relative_to(root)}\n\n{text}"

@@ -8,6 +8,7 @@ import tempfile
 from dataclasses import replace
 from functools import partial
 
+from pygent.config.scripts import check_scripts
 from pygent.config.secrets import redact
 from pygent.config.settings import HookSettings, Settings
 from pygent.core.action import Action
@@ -15,8 +16,7 @@ from pygent.core.parts import AgentContext, CallNext, Feature, Turn
 from pygent.errors import PygentError, UsageError, explain
 from pygent.events import Notice
 from pygent.extensions.decorators import BlockedError, Hook
-from pygent.extensions.scripts import check_scripts
-from pygent.extensions.tool_names import warn_of_unknown
+from pygent.extensions.tool_names import unknown_tool
 from pygent.messages import Json, UserMessage
 from pygent.tools.base import invoke
 from pygent.tools.context import ToolResult
@@ -49,7 +49,10 @@ class Hooks(Feature):
     async def start(self) -> None:
         """Check the tool names in hooks, now that plugins have added theirs. A misspelt guard would never run."""
         for hook in self.hooks:
-            warn_of_unknown(self.parts, f"The {hook.event} hook `{hook.name}`", (hook.match or "").split("|"))
+            if problem := unknown_tool(
+                self.parts, f"The {hook.event} hook `{hook.name}`", (hook.match or "").split("|")
+            ):
+                self.parts.emit(Notice(problem, "warning"))
 
     async def before_turn(self, turn: Turn) -> None:
         """Run `session_start` at a session's first turn in this process."""

@@ -8,8 +8,9 @@ from functools import partial
 from pygent.core.action import Action
 from pygent.core.parts import AgentContext, CallNext, Feature, Turn
 from pygent.core.providers.base import Provider, Request
+from pygent.errors import LimitError
 from pygent.events import Event
-from pygent.messages import AssistantMessage, ToolCall
+from pygent.messages import AssistantMessage, Json, ToolCall
 from pygent.tools.context import ToolResult
 
 
@@ -47,15 +48,20 @@ class ParentHooks(Feature):
         on_requests: Those that see each request, such as the limits.
     """
 
-    def __init__(self, parts: AgentContext, turn: Turn, inherit_tools: Callable[[], None]) -> None:
+    def __init__(
+        self, parts: AgentContext, turn: Turn, inherit_tools: Callable[[], None], max_steps: int | None
+    ) -> None:
         super().__init__(parts)
         self.on_calls: Sequence[Feature] = ()
         self.on_requests: Sequence[Feature] = ()
         self._turn = turn
         self._inherit_tools = inherit_tools
+        self._max_steps = max_steps
 
     async def before_request(self, turn: Turn, request: Request) -> Request:
         """Pass the request to the parent's features."""
+        if self._max_steps and turn.steps >= self._max_steps:
+            raise LimitError(f"it reached its limit of {self._max_steps} steps.")
         for feature in self.on_requests:
             request = await feature.before_request(self._turn, request)
         return request
@@ -66,6 +72,13 @@ class ParentHooks(Feature):
             call = await feature.before_call(self._turn, call)
         self._inherit_tools()
         return call
+
+    async def before_approval(self, turn: Turn, action: Action) -> Json | None:
+        """Pass the call to the parent's features."""
+        for feature in self.on_calls:
+            if (arguments := await feature.before_approval(self._turn, action)) is not None:
+                return arguments
+        return None
 
     async def around_call(self, turn: Turn, action: Action, call_next: CallNext) -> ToolResult:
         """Run the call inside the parent's features."""

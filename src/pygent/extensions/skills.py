@@ -5,8 +5,9 @@ import re
 import shlex
 from functools import partial
 
-from pygent.context.documents import Document, document_folders, find_documents
-from pygent.context.skills import find_skills, instructions
+from pygent.config.first_time import not_shown_before
+from pygent.context.documents import Document, describe_unsupported
+from pygent.context.skills import find_commands, find_skills, instructions
 from pygent.core.parts import AgentContext, Feature, PromptCommand
 from pygent.errors import ToolError, did_you_mean
 from pygent.events import Notice
@@ -20,9 +21,13 @@ class Skills(Feature):
     def __init__(self, parts: AgentContext) -> None:
         super().__init__(parts)
         skills = find_skills(parts.settings, self._warn)
-        files = find_documents(parts.settings, document_folders(parts.settings, "commands"), "*.md", self._warn)
-        for name, document in (skills | files).items():
+        files = find_commands(parts.settings, self._warn)
+        documents = skills | files
+        for name, document in documents.items():
             parts.commands[name] = PromptCommand(name, document.summary, partial(_expand, document))
+        unsupported = describe_unsupported(documents.values(), "commands and skills")
+        for text in not_shown_before(parts.settings.root, unsupported):
+            self._warn(text)
         self._skills = {name: skill for name, skill in skills.items() if not skill.flag("disable-model-invocation")}
         if self._skills:
             parts.tools.add(Tool(self._read, "skill", risk=ToolRisk.LOW))
@@ -53,11 +58,13 @@ def split_words(text: str) -> list[str]:
 
 
 async def _expand(document: Document, text: str) -> str:
-    """Replace `$ARGUMENTS` with the user's text and `$1` to `$9` with its words. With neither, append the text."""
+    """Replace `$ARGUMENTS` with the user's text, and `$1` or `$ARGUMENTS[0]` with a word. With none, append it."""
     is_skill = document.path.name == "SKILL.md"
     template = await asyncio.to_thread(instructions, document) if is_skill else document.body
-    values = {"ARGUMENTS": text} | {str(number): word for number, word in enumerate(split_words(text), 1)}
+    values = {"ARGUMENTS": text}
+    for position, word in enumerate(split_words(text)):
+        values[str(position + 1)] = values[f"ARGUMENTS[{position}]"] = word
     # A skill's `$1` belongs to the shell examples in it.
-    places = r"\$(ARGUMENTS)\b" if is_skill else r"\$(ARGUMENTS|[1-9])\b"
+    places = r"\$(ARGUMENTS\[\d+\]|ARGUMENTS\b" + (")" if is_skill else r"|[1-9]\b)")
     filled, count = re.subn(places, lambda place: values.get(place[1], ""), template)
     return filled if count else f"{template}\n\n{text}".strip()

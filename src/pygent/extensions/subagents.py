@@ -6,19 +6,22 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 
+from pygent.config.first_time import not_shown_before
+from pygent.context.documents import describe_unsupported
 from pygent.core.agent import BaseAgent
 from pygent.core.parts import AgentContext, Feature, PromptCommand, Turn
 from pygent.core.providers.base import Provider
 from pygent.core.providers.discovery import choose_provider
 from pygent.core.providers.switching import Router
-from pygent.errors import ToolError, did_you_mean
+from pygent.errors import ToolError
 from pygent.events import Event, Notice, Result, ToolCalled, ToolFinished, ToolOutput, ToolStarted
 from pygent.extensions.parent_hooks import ParentHooks, SubAgentProvider
-from pygent.extensions.roles import Role, find_roles
+from pygent.extensions.roles import Role, choose_role, find_roles
 from pygent.extensions.skills import Skills
-from pygent.extensions.tool_names import warn_of_unknown
+from pygent.extensions.tool_names import unknown_tool
 from pygent.messages import Json, ToolRisk
 from pygent.session.models import Session
+from pygent.session.storage import SessionStore
 from pygent.tools.base import Tool
 from pygent.tools.context import ToolContext, ToolResult
 from pygent.tools.registry import Registry
@@ -46,7 +49,7 @@ class SubAgents(Feature):
         super().__init__(parts)
         self._skills = skills
         self._factory = factory
-        self._roles = find_roles(parts.settings, lambda text: parts.emit(Notice(text, "warning")))
+        self._roles = find_roles(parts.settings, self._warn)
         self._turn = Turn()
         named = "".join(f"\n- {name}: {role.summary}" for name, role in self._roles.items())
         description = (
@@ -62,8 +65,16 @@ class SubAgents(Feature):
 
     async def start(self) -> None:
         """Check the roles' tools, now that the plugins have added theirs."""
+        documents = [role.document for role in self._roles.values() if role.document]
+        unsupported = describe_unsupported(documents, "sub-agents")
         for name, role in self._roles.items():
-            warn_of_unknown(self.parts, f"The sub-agent {name}", role.tools or ())
+            if problem := unknown_tool(self.parts, f"The sub-agent {name}", role.tools_to_check):
+                if role.document and role.document.is_foreign:
+                    unsupported.append(problem)
+                else:
+                    self._warn(problem)
+        for text in not_shown_before(self.parts.settings.root, unsupported):
+            self._warn(text)
 
     def prompt(self) -> str:
         """List the sub-agents' names. Their descriptions come with the tool."""
@@ -74,23 +85,28 @@ class SubAgents(Feature):
         self._turn = turn
 
     def _only_reads(self, arguments: Json) -> bool:
-        return self._roles.get(str(arguments.get("agent")), Role()).read_only
+        try:
+            return choose_role(self._roles, str(arguments.get("agent"))).read_only
+        except ToolError:
+            return False
+
+    def _warn(self, text: str) -> None:
+        self.parts.emit(Notice(text, "warning"))
 
     async def _review(self, text: str) -> str:
         self.parts.tools.load("delegate")
         return REVIEW.format(text or "the uncommitted changes.")
 
     async def _delegate(self, task: str, context: ToolContext, agent: str | None = None) -> ToolResult:
-        if agent and agent not in self._roles:
-            raise ToolError(f'There is no sub-agent "{agent}".{did_you_mean(agent, self._roles)}')
-        role = self._roles[agent] if agent else Role()
+        role = choose_role(self._roles, agent)
         async with AsyncExitStack() as cleanup:
             provider = self.parts.provider
             if model := self._other_model(role):
                 provider, _ = choose_provider(self.parts.settings, model)
                 cleanup.push_async_callback(provider.close)
                 await provider.prepare()
-            child = self._build(role, SubAgentProvider(provider, self._turn, light=role.model == "light"))
+            session = SessionStore(self.parts.settings).create(parent=self.parts.session.id)
+            child = self._build(role, SubAgentProvider(provider, self._turn, light=role.model == "light"), session)
             cleanup.callback(self._drain, child, context)
             await cleanup.enter_async_context(child)
             async for event in child.stream(task):
@@ -108,7 +124,7 @@ class SubAgents(Feature):
             return (llm.routing and llm.routing.strong) or llm.name or provider.model
         return None if role.model in ("light", provider.model) else role.model
 
-    def _build(self, role: Role, provider: Provider) -> BaseAgent:
+    def _build(self, role: Role, provider: Provider, session: Session) -> BaseAgent:
         parent = self.parts
         tools = Registry([*parent.settings.tools.disabled, *(() if role.tools is None else ["find_tools"])])
         tools.groups = parent.tools.groups
@@ -117,9 +133,10 @@ class SubAgents(Feature):
         gate = parent.gate.child(read_only=role.read_only)
         workspace = copy(parent.workspace)
         workspace.known = {}  # That one agent has read a file does not let the other overwrite it.
-        parts = AgentContext(parent.settings, workspace, provider, gate, Session(), prompt, tools)
+        parts = AgentContext(parent.settings, workspace, provider, gate, session, prompt, tools)
         self._inherit_tools(role, tools)
-        return self._factory(parent, ParentHooks(parts, self._turn, partial(self._inherit_tools, role, tools)))
+        inherit_tools = partial(self._inherit_tools, role, tools)
+        return self._factory(parent, ParentHooks(parts, self._turn, inherit_tools, role.max_steps))
 
     def _inherit_tools(self, role: Role, tools: Registry) -> None:
         for tool in self.parts.tools:

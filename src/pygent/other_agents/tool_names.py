@@ -76,3 +76,28 @@ CODEX = {
     "applypatch": Alias("apply_patch", {"patch": "input"}),
 }
 ALIASES = CLAUDE_CODE | CODEX
+
+# Pygent has more tools than Claude Code. Where a file lists one of Claude Code's, it means these as well.
+_SAME_JOB = {
+    "Bash": ("git", "run_tests", "background_*"),
+    "Edit": ("edit_files", "apply_patch", "lsp_rename"),
+    "MultiEdit": ("edit_file",),
+    "Write": ("delete_file", "move_file", "apply_patch"),
+    "NotebookEdit": ("edit_file",),
+    "NotebookRead": ("read_file",),
+    "Grep": ("find_symbol", "find_references"),
+    "LSP": ("lsp_definition", "lsp_references"),
+    "AskUserQuestion": ("ask_user",),
+    "KillBash": ("background_stop",),
+    "TaskStop": ("background_stop",),
+    "TaskOutput": ("background_output",),
+}
+
+
+def own_tool_names(name: str) -> tuple[str, ...]:
+    """Return pygent's tools for a tool or MCP server as Claude Code names it. They may have `*` as a wildcard."""
+    if name.startswith("mcp__"):
+        server, _, tool = name.removeprefix("mcp__").partition("__")
+        return (f"{server}__{tool or '*'}",)
+    alias = CLAUDE_CODE.get(name)
+    return (*([alias.tool] if alias else []), *_SAME_JOB.get(name, ()))

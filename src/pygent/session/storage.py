@@ -15,8 +15,10 @@ from pygent.errors import PygentError, UsageError
 from pygent.messages import AssistantMessage, Message
 from pygent.session.format import decode, from_lines
 from pygent.session.jsonl import JsonSessions
-from pygent.session.models import Entry, Header, Log, Session, Summary
+from pygent.session.models import Entry, Header, Log, Session, Summary, new_id
 from pygent.session.prompts import forget_prompt
+
+SUB_AGENT = "sub-"  # How the id of a sub-agent's conversation starts.
 
 
 class Backend(Protocol):
@@ -64,9 +66,9 @@ class SessionStore:
         self._database = self._state / "sessions.sqlite"
         self._default: Backend = self._sqlite() if settings.storage.backend == "sqlite" else self._json
 
-    def create(self) -> Session:
-        """A new session. Nothing is written until it has an entry."""
-        session = Session()
+    def create(self, parent: str | None = None) -> Session:
+        """A new session, or a sub-agent's conversation in the session `parent`. Nothing is written until needed."""
+        session = Session(Header(_sub_agent_prefix(parent) + new_id()[:6]) if parent else None)
         session.log = _LockedLog(self._default, session.header, self._lock_file(session.id))
         if self._default is self._json and self._json.notice:
             session.notices.append(self._json.notice)
@@ -99,15 +101,19 @@ class SessionStore:
         return _read(*self._find(prefix))
 
     def summaries(self) -> list[Summary]:
-        """All sessions, newest first."""
-        return _newest_first([summary for backend in self._backends() for summary in backend.summaries()])
+        """All sessions, newest first, without the conversations of their sub-agents."""
+        return [summary for summary in self._all_summaries() if not summary.id.startswith(SUB_AGENT)]
+
+    def sub_agents(self, parent: str) -> list[Summary]:
+        """The conversations of a session's sub-agents, newest first."""
+        return [summary for summary in self._all_summaries() if summary.id.startswith(_sub_agent_prefix(parent))]
 
     def search(self, text: str) -> list[Summary]:
         """The sessions whose title, messages or calls contain some text, ignoring case, newest first."""
         found = []
         for backend in self._backends():
             for summary in backend.summaries():
-                with suppress(OSError):
+                with suppress(OSError, UsageError):
                     if (excerpt := _excerpt(backend.lines(summary.id), text)) or text.lower() in summary.title.lower():
                         found.append(replace(summary, excerpt=excerpt))
         return _newest_first(found)
@@ -138,17 +144,22 @@ class SessionStore:
         backend.rename(session_id, " ".join(title.split())[:200])
 
     def delete(self, prefix: str) -> str:
-        """Remove a session that is not in use. Returns its whole id."""
+        """Remove a session that is not in use, with its sub-agents' conversations. Returns its whole id."""
         backend, session_id = self._find(prefix)
         with closing(_lock(self._lock_file(session_id))):
             backend.delete(session_id)
             forget_prompt(self._root, session_id)
             self._lock_file(session_id).unlink()
+        for summary in () if session_id.startswith(SUB_AGENT) else self.sub_agents(session_id):
+            self.delete(summary.id)
         return session_id
 
     def guarded(self) -> AbstractContextManager[None]:
         """A context manager around a command, which restores any sessions that the command deletes."""
         return self._json.guarded()
+
+    def _all_summaries(self) -> list[Summary]:
+        return _newest_first([summary for backend in self._backends() for summary in backend.summaries()])
 
     def _find(self, prefix: str) -> tuple[Backend, str]:
         found = {name: backend for backend in self._backends() for name in backend.ids() if name.startswith(prefix)}
@@ -206,8 +217,12 @@ class _LockedLog:
         self._log = self._lock = None
 
 
+def _sub_agent_prefix(parent: str) -> str:
+    return f"{SUB_AGENT}{parent[-48:]}-"
+
+
 def _lock(path: Path) -> BinaryIO:
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if lock := try_lock(path):
         return lock
     raise UsageError(f"Session {path.name} is open in another pygent. Close that one, or fork the session.")

@@ -5,9 +5,12 @@ import os
 import re
 from pathlib import Path
 
+from pygent.context.instructions import Instructions
 from pygent.context.memory import MemoryStore, Note
+from pygent.core.features.folder_instructions import sent_instructions
 from pygent.errors import CancelledByUserError, UsageError
 from pygent.runtime import Agent
+from pygent.session.format import to_markdown
 from pygent.slash.command import UI, command
 
 BAR_WIDTH = 16
@@ -49,7 +52,7 @@ async def summary(agent: Agent, ui: UI, text: str) -> None:
 
 @command("context", during_turn=True)
 async def context(agent: Agent, ui: UI, _text: str) -> None:
-    """Show what fills the model's context window."""
+    """Show what fills the model's context window, and which instruction files are loaded."""
     compaction = agent.features.compaction
     await compaction.learn_context_window()
     sizes = compaction.context_usage()
@@ -57,7 +60,25 @@ async def context(agent: Agent, ui: UI, _text: str) -> None:
     limit = compaction.context_window
     share = f"of {limit:,} ({total / limit:.0%})" if limit else "of a context window whose size is unknown"
     rows = [f"{label:<14}{size:>9,}  {'█' * round(BAR_WIDTH * size / total)}" for label, size in sizes.most_common()]
-    ui.notify("\n".join([f"About {total:,} tokens {share}", *rows]))
+    instructions = await asyncio.to_thread(Instructions, agent.settings, agent.parts.workspace.searchable)
+    files = dict(instructions.report()) | dict.fromkeys(sent_instructions(agent.session.messages), "sent")
+    listed = [*(f"  {name}: {use}" for name, use in files.items()), *(f"  {text}" for text in instructions.problems)]
+    ui.notify("\n".join([f"About {total:,} tokens {share}", *rows, *(["", "Instructions", *listed] if listed else [])]))
+
+
+@command("agents", "[ID]", during_turn=True)
+async def agents(agent: Agent, ui: UI, session_id: str) -> None:
+    """Read the conversation of one of this session's sub-agents."""
+    if not session_id:
+        summaries = await asyncio.to_thread(agent.store.sub_agents, agent.session.id)
+        if not summaries:
+            ui.notify("No sub-agent has run in this session.")
+            return
+        chosen = await ui.select("Sub-agents", [f"{summary.id}  {summary.title}" for summary in summaries])
+        if chosen is None:
+            return
+        session_id = summaries[chosen].id
+    ui.notify(to_markdown(await asyncio.to_thread(agent.store.read, session_id)))
 
 
 @command("memory", "[TEXT | @FILE | show ID | edit ID | delete ID]")

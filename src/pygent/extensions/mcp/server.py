@@ -9,10 +9,10 @@ from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
+from pygent.config.scripts import check_scripts
 from pygent.config.secrets import redact
 from pygent.config.settings import MCPServerSettings, Settings
 from pygent.errors import PygentError, ToolError, UsageError, explain
-from pygent.extensions.scripts import check_scripts
 from pygent.tools.base import invoke
 
 if TYPE_CHECKING:
