@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from pygent.config.first_time import not_shown_before
 from pygent.config.settings import MODES, Mode, Settings, parse_effort
 from pygent.core.agent import BaseAgent
 from pygent.core.attachments import Attachment, attach
@@ -68,7 +69,7 @@ class Agent(BaseAgent):
         super().__init__(parts)
         for source in tools:
             self.features.plugins.register(source, "Agent(tools=...)")
-        for text in settings.provenance.notices:
+        for text in [*settings.provenance.notices, *not_shown_before(settings.root, settings.provenance.unsupported)]:
             self.emit(Notice(text, "warning"))
         self.store = SessionStore(settings)
         self._usage = UsageCounter()

@@ -79,7 +79,8 @@ def build_parts(settings: Settings, provider: Provider, approval_callback: Appro
     for module in TOOL_MODULES:
         for tool in tools_in(module):
             tools.add(tool)
-    return AgentContext(settings, workspace, provider, gate, Session(), system_prompt(settings), tools)
+    prompt = system_prompt(settings, gate.may_search)
+    return AgentContext(settings, workspace, provider, gate, Session(), prompt, tools)
 
 
 def add_features(parts: AgentContext, debug_callback: DebugCallback | None) -> Features:

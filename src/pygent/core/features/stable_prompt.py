@@ -35,7 +35,7 @@ class StablePrompt(Feature):
         parts.tools.restore(self._stored.tools)
         if self._stored.system is None:
             self._snapshot = asyncio.get_running_loop().run_in_executor(None, snapshot, parts.settings)
-        parts.prompt = system_prompt(parts.settings)
+        parts.prompt = system_prompt(parts.settings, parts.workspace.searchable)
         current = build_request(parts).messages[0].text
         if self._stored.instructions not in (None, current):
             note = UserMessage(describe_change(self._stored.instructions or "", current), automatic=True, lasting=True)
