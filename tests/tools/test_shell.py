@@ -12,7 +12,7 @@ from pygent.events import ToolFinished, ToolOutput
 from pygent.testing import call
 from pygent.workspace import process, reaper
 from pygent.workspace.output import clean
-from tests.support.project import until
+from tests.support.project import require, until
 
 DETACH = f"{sys.executable} -c 'import os,time; os.setsid(); print(os.getpid(), flush=True); time.sleep(300)'"
 TREE = f"sleep 300 & echo $! > a; ({DETACH} > b &); until [ -s b ]; do sleep 0.05; done; echo so-far; wait"
@@ -190,3 +190,47 @@ def test_a_child_that_has_ended_unreaped_is_not_called_running():
         while alive(child.pid) and reaper.runs(child.pid):
             time.sleep(0.01)
         assert not reaper.runs(child.pid)
+
+
+async def test_looking_for_a_process_does_not_find_the_commands_own_shell(project):
+    require("pgrep")
+    result = await shell(project, f"(pgrep -f no-such-server-{os.getpid()} || echo none); env | grep -c no-such-server")
+    assert result.output.split()[:2] == ["none", "0"]
+
+
+async def test_workdir_is_judged_as_a_cd(project):
+    project.write("-my app/private/key", "hunter2")
+    config = {"permissions": {"deny": ["read(private)"]}}
+    steps = [call("shell", command=line, workdir="-my app") for line in ("true; pwd", "cat private/key")]
+    run = await project.run(*steps, call("shell", command="touch a", workdir="gone"), config=config)
+    assert run.outputs[0].strip() == str(project.root / "-my app")
+    assert run.results[1].refused
+    assert "gone is not a folder" in run.outputs[2]
+
+
+@pytest.mark.parametrize("mode", ["unrestricted", "auto"])
+async def test_a_program_in_a_terminal_can_be_answered_and_interrupted(project, mode):
+    require("bwrap")
+    script = "trap 'echo > interrupted' INT; read -r name < /dev/tty; echo $name > name; sleep 300; read -r _; exit 7"
+    steps = [
+        call("shell", command=f"echo > ready; {script}", background=True, tty=True),
+        call("shell", command="until [ -e ready ]; do sleep .05; done", timeout=30),
+        call("background_input", id=1, text="quinc\xe9\n"),
+        call("shell", command="until [ -s name ]; do sleep .05; done", timeout=30),
+        call("background_input", id=1, text="\x03"),
+        call("shell", command="until [ -e interrupted ]; do sleep .05; done", timeout=30),
+        call("background_input", id=1, text="\n"),
+        call("background_output", id=1, wait=60),
+        call("background_input", id=1, text="late\n"),
+    ]
+    run = await project.run(*steps, mode=mode)
+    assert project.read("name").decode() == "quinc\xe9\n"
+    assert "exit status 7" in run.outputs[-2]
+    assert "did not read" in run.outputs[-1]
+
+
+async def test_input_needs_a_terminal_and_outside_the_sandbox_an_approval(project):
+    steps = call("shell", command="sleep 300", background=True), call("background_input", id=1, text="a")
+    assert "tty=true" in (await project.run(*steps)).outputs[1]
+    run = await project.run(*steps, mode="edits", config={"permissions": {"allow": ["shell(sleep *)"]}})
+    assert [result.refused for result in run.results] == [False, True]

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from pygent.errors import UsageError, did_you_mean
 
-KINDS = ("read", "write", "shell", "web", "tool")
+KINDS = ("read", "write", "shell", "web", "net", "tool")
 READ_ONLY_COMMANDS = "read-only commands"  # The one rule that is not KIND(PATTERN).
 
 
@@ -26,7 +26,8 @@ class Rule(NamedTuple):
         found = re.fullmatch(r"(\w+)\s*\((.*)\)", text.strip(), re.DOTALL)
         if not found or not found[2].strip():
             raise UsageError(
-                f'"{text}" is not a rule. Write shell(pytest *), read(GLOB), write(GLOB), web(HOST) or tool(NAME).'
+                f'"{text}" is not a rule. Write shell(pytest *), read(GLOB), write(GLOB), web(HOST), net(HOST) or '
+                "tool(NAME)."
             )
         kind = found[1].lower()
         pattern = found[2].replace("\xa0", " ").strip()
@@ -37,8 +38,8 @@ class Rule(NamedTuple):
                 f'The rule "{text}" would match nothing. Write one glob in each rule, with no quotes, and only *, ?, '
                 "** and ~ as special characters, as in read(~/my notes/**)."
             )
-        if kind == "web" and re.search(r"/|^[^:]*:[\d*]+$", pattern):
-            raise UsageError(f'The rule "{text}" must name only a host, as in web(docs.python.org).')
+        if kind in ("web", "net") and re.search(r"/|^[^:]*:[\d*]+$", pattern):
+            raise UsageError(f'The rule "{text}" must name only a host, as in {kind}(docs.python.org).')
         if kind == "shell" and re.fullmatch(r"(\S+|git .*\S):\*", pattern):
             raise UsageError(f'The rule "{text}" would match nothing. Write shell({pattern[:-2]} *).')
         return cls(kind, pattern)

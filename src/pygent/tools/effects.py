@@ -1,6 +1,6 @@
 """The effects of a call, in terms that the permission gate and undo understand without knowing the tool."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from pygent.messages import ToolRisk
@@ -21,11 +21,13 @@ class Assessment:
     """A tool's own statement of one call's risk and effects. The gate may raise the risk, but never lowers it.
 
     `sandboxable` means that the call only starts programs, through `ToolContext.launch`, and can run in the sandbox.
+    `may_only_read` means that it may also be tried in the read-only sandbox.
     """
 
     risk: ToolRisk
     effects: tuple[Effect, ...] = ()
     sandboxable: bool = False
+    may_only_read: bool = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True)

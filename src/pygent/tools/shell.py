@@ -1,7 +1,10 @@
 """Tools that run commands, in the foreground and in the background."""
 
 import asyncio
+import os
+import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
@@ -11,12 +14,16 @@ from pygent.messages import Json, ToolRisk
 from pygent.tools.base import tool
 from pygent.tools.context import ToolContext, ToolResult
 from pygent.tools.effects import Assessment, Effect
-from pygent.workspace.process import Command, Finished, shell_argv
+from pygent.workspace.process import Command, Finished, Launch, shell_argv
 
 MAX_TIMEOUT = 3600
 MAX_BACKGROUND = 16
 MAX_COMMAND_BYTES = 120_000  # Linux takes no argument over 128 KiB.
 START_SECONDS = 0.5  # Long enough for a command that fails to start to report it.
+ANSWER_SECONDS = 5  # For a program in a terminal to finish, or to answer what was typed.
+# The line travels in the environment. In the shell's arguments, `pgrep -f` and `pkill -f` would match it.
+_LINE = "_PYGENT_LINE"
+_RUN_LINE = f'eval "unset {_LINE}; ${_LINE}"'
 
 
 async def _assess(arguments: Json, context: ToolContext) -> Assessment:
@@ -25,7 +32,16 @@ async def _assess(arguments: Json, context: ToolContext) -> Assessment:
         raise ToolError("A command cannot contain a NUL character.")
     if len(command.encode(errors="replace")) > MAX_COMMAND_BYTES:
         raise ToolError(f"The command is over {MAX_COMMAND_BYTES:,} bytes. Write it to a file, and run that.")
-    return Assessment(ToolRisk.HIGH, (Effect("shell", command),), sandboxable=not arguments["outside_sandbox"])
+    if folder := _folder(context, arguments["workdir"]):
+        command = f"cd {folder} && {command}"
+    inside = not arguments["outside_sandbox"]
+    return Assessment(ToolRisk.HIGH, (Effect("shell", command),), sandboxable=inside, may_only_read=inside)
+
+
+async def _assess_input(arguments: Json, context: ToolContext) -> Assessment:
+    """Input can make a program do all that it has the rights for, so its sandbox decides."""
+    sandbox = _find(context, arguments["id"]).launch.monitor.sandbox
+    return Assessment(ToolRisk.LOW if sandbox == "read-only" else ToolRisk.HIGH, sandboxable=sandbox == "writable")
 
 
 @tool(assessor=_assess)
@@ -35,12 +51,22 @@ async def shell(
     timeout: Annotated[float, Field(gt=0)] = 120,
     background: bool = False,
     outside_sandbox: bool = False,
+    workdir: str | None = None,
+    tty: bool = False,
 ) -> ToolResult:
-    """Run a bash command in the project root, with no input. timeout is in seconds. Use background for servers."""
-    if background:
-        return await _start(context, command)
+    """Run a bash command in the project root. timeout is in seconds. Use background for servers, tty to type input."""
+    folder = _folder(context, workdir)
+    script = f"cd {folder} || exit; {command}" if folder else command
+    if background or tty:
+        if len(_running(context)) >= MAX_BACKGROUND:
+            raise ToolError(
+                f"{MAX_BACKGROUND} commands are already running in the background. Stop one with background_stop."
+            )
+        # With `wait`, a line that ends in `&` lasts as long as the process that it started.
+        launch = replace(await _launch(context, f"trap wait EXIT; {script}"), tty=tty)
+        return await _start(context, command, launch, START_SECONDS if background else min(timeout, ANSWER_SECONDS))
     timeout = min(timeout, MAX_TIMEOUT)
-    finished = await run_shown(context, shell_argv(command), timeout)
+    finished = await _finish(context, await _launch(context, script), timeout)
     notes = []
     if finished.status is None:
         notes.append(f"[Timed out after {timeout:g} s. Raise timeout, or set background.]")
@@ -71,9 +97,39 @@ async def background_stop(id: int, context: ToolContext) -> ToolResult:
     return ToolResult(_with_notes(command.take_output(), f"[Background command {id} was stopped.]"))
 
 
+@tool(assessor=_assess_input, deferred=True)
+async def background_input(id: int, text: str, context: ToolContext) -> ToolResult:
+    r"""Type into a command that was started with tty, and get its answer. \n is Enter, \u0003 is Ctrl+C."""
+    command = _find(context, id)
+    if not command.launch.tty:
+        raise ToolError(f"Background command {id} takes no input. Start it again with tty=true.")
+    was_typed = await command.type(text, ANSWER_SECONDS)
+    report = _status_report(id, command)
+    return report if was_typed else ToolResult(f"{report.text}\n[It did not read all the input.]", ok=False)
+
+
 async def run_shown(context: ToolContext, argv: Sequence[str], timeout: float) -> Finished:
     """Run a program for a call, showing its output live. An interrupt keeps the output so far."""
-    command = Command(context.launch(argv), context.show)
+    return await _finish(context, await asyncio.to_thread(context.launch, argv), timeout)
+
+
+def _folder(context: ToolContext, workdir: str | None) -> str:
+    """Return `workdir` as a word for `cd`, or an empty string for the project's root."""
+    workspace = context.workspace
+    if (path := workspace.resolve(workdir or ".")) == workspace.root:
+        return ""
+    if not os.path.isdir(path):
+        raise ToolError(f"The workdir {workspace.name(path)} is not a folder. Give a path from the project's root.")
+    return shlex.quote(os.path.join(".", workspace.name(path)))  # With `./`, `cd` ignores CDPATH and options.
+
+
+async def _launch(context: ToolContext, script: str) -> Launch:
+    launch = await asyncio.to_thread(context.launch, shell_argv(_RUN_LINE))
+    return replace(launch, env={**launch.env, _LINE: script})
+
+
+async def _finish(context: ToolContext, launch: Launch, timeout: float) -> Finished:
+    command = Command(launch, context.show)
     try:
         return await command.finish(timeout)
     except asyncio.CancelledError:
@@ -81,32 +137,34 @@ async def run_shown(context: ToolContext, argv: Sequence[str], timeout: float) -
         raise
 
 
-async def _start(context: ToolContext, line: str) -> ToolResult:
+async def _start(context: ToolContext, line: str, launch: Launch, seconds: float) -> ToolResult:
     commands = context.workspace.background
-    if sum(command.status is None for command in commands.values()) >= MAX_BACKGROUND:
-        raise ToolError(
-            f"{MAX_BACKGROUND} commands are already running in the background. Stop one with background_stop."
-        )
     number = len(commands) + 1
-    # With `wait`, a line that ends in `&` lasts as long as the process that it started.
-    commands[number] = command = Command(context.launch(shell_argv(f"trap wait EXIT; {line}")))
-    context.partial = usage = f"[Use background_output(id={number}, wait=SECONDS) and background_stop(id={number}).]"
-    ended = await command.wait(START_SECONDS)
+    commands[number] = command = Command(launch, line=line)
+    typing = f"background_input(id={number}, text=TEXT), " if launch.tty else ""
+    usage = f"[Use {typing}background_output(id={number}, wait=SECONDS) and background_stop(id={number}).]"
+    context.partial = usage
+    ended = await command.wait(seconds)
     report = _status_report(number, command)
     return report if ended else ToolResult(f"{report.text}\n{usage}")
 
 
+def _running(context: ToolContext) -> list[int]:
+    return [number for number, command in context.workspace.background.items() if command.status is None]
+
+
 def _find(context: ToolContext, number: int) -> Command:
-    commands = context.workspace.background
-    if number not in commands:
-        running = ", ".join(str(number) for number, command in commands.items() if command.status is None)
+    if number not in context.workspace.background:
+        running = ", ".join(map(str, _running(context)))
         raise ToolError(f"There is no background command {number}. Running now: {running or 'none'}.")
-    return commands[number]
+    return context.workspace.background[number]
 
 
 def _status_report(number: int, command: Command) -> ToolResult:
     state = "is running" if command.status is None else f"ended with exit status {command.status}"
-    return ToolResult(_with_notes(command.take_output(), f"[Background command {number} {state}.]"), not command.status)
+    notes = [*command.launch.monitor.notes, f"[Background command {number} {state}.]"]
+    command.launch.monitor.notes.clear()
+    return ToolResult(_with_notes(command.take_output(), *notes), ok=not command.status)
 
 
 def _with_notes(output: str, *notes: str) -> str:

@@ -22,6 +22,9 @@ class ApprovalRequest:
         changes: What would be written, if that is known.
         offers_edits: Whether `Decision.allow_edits` would be honoured.
         rules: Suggested `allow` rules that would let such calls run without approval.
+        host: The host that a running command wants to reach, if that is the question. Approving with no rule lets
+            this one command reach it. Such a request has an id of its own, and can arrive between turns.
+        leaves_sandbox: Whether commands run in the sandbox now, and this one would run outside it.
     """
 
     id: str
@@ -33,6 +36,8 @@ class ApprovalRequest:
     changes: tuple[FileChange, ...] = ()
     offers_edits: bool = False
     rules: tuple[str, ...] = ()
+    host: str = ""
+    leaves_sandbox: bool = False
 
     @property
     def diff(self) -> str:

@@ -163,6 +163,7 @@ class Gate:
             and self.mode == "ask"
             and self._permissions.session_override_allowed,
             rules=ask.suggested_rules,
+            leaves_sandbox=self.mode == "auto" and bool(action.targets("shell")) and not action.context.confine,
         )
         answer = await self.callback(request)
         decision = answer if isinstance(answer, Decision) else Decision(approved=answer is True)

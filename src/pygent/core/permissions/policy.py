@@ -103,7 +103,6 @@ def _parts(call: CallFacts, policy: Policy) -> Iterator[Allow | Ask]:
             yield _path(access, whole, policy)
     for script in call.scripts:
         if policy.confines(call):
-            yield Allow("auto mode runs it in the sandbox")
             yield from (_path(t, whole, policy) for t in (*script.redirects, *script.named) if t.is_secret)
         elif isinstance(whole, Allow):
             yield whole
@@ -113,7 +112,9 @@ def _parts(call: CallFacts, policy: Policy) -> Iterator[Allow | Ask]:
         rule = next((rule for rule in policy.allow if names(rule, "web", host)), None)
         unlisted = Ask(f"no rule allows reaching {host}", suggested_rules=(f"web({host})",))
         yield Allow("", (rule,)) if rule else whole if isinstance(whole, Allow) else unlisted
-    if not (call.scripts or call.hosts) and (beyond_files or not call.path_accesses):
+    if policy.confines(call):
+        yield Allow("auto mode runs it in the sandbox")
+    elif not (call.scripts or call.hosts) and (beyond_files or not call.path_accesses):
         yield whole if isinstance(whole, Allow) else Ask(whole.reason, suggested_rules=(f"tool({call.name})",))
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from pygent.config.folders import is_too_broad
 from pygent.config.settings import Settings
 from pygent.errors import ToolError, explain
-from pygent.workspace.process import Launch
+from pygent.workspace.process import Launch, Monitor
 from pygent.workspace.sandbox.bubblewrap import Bubblewrap
 from pygent.workspace.sandbox.layout import Layout, NoSandboxError
 from pygent.workspace.sandbox.seatbelt import Seatbelt
@@ -56,7 +56,7 @@ class Sandbox:
         if (obstacle := self.start()) or not self._backend:
             raise ToolError(f"The command did not run, since {obstacle}.")
         argv, env = self._backend.wrap(launch)
-        return replace(launch, argv=argv, env=env)
+        return replace(launch, argv=argv, env=env, wrapper=(), monitor=Monitor("writable"))
 
     def close(self) -> None:
         """Remove the network namespace, the temp folder and the caches."""

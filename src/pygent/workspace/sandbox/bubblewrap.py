@@ -19,6 +19,7 @@ _ROOT_KEEPS = ("CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_CHOWN", "CAP_NET_BIND_SERV
 _CAP_SYS_ADMIN = 1 << 21
 # PID 1 in the sandbox. When it exits, all other processes are killed. bubblewrap's own would exit a moment too late.
 _INIT = (
+    '[ -t 0 ] && set -- setsid --ctty --wait "$@"; '  # So that Ctrl+C reaches the program, and not bubblewrap.
     '"$@"; status=$?; set -- /proc/[0-9]*; [ $status -lt 128 ] && '
     "[ $# -gt 1 ] && "
     'echo "[Processes that it left running were stopped. To keep one, set background.]" >&2; exit $status'
@@ -42,7 +43,8 @@ class Bubblewrap:
             self._hold_network()
         mounts = [*self._mounts, *(_bind(path, path, "--ro-bind") for path in self._layout.protected())]
         mounts.sort(key=lambda mount: len(mount[0].parts))  # So the rule for the nearest folder wins.
-        argv = [*self._enter, self._bwrap, *self._user, "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"]
+        argv = [*self._enter, *launch.wrapper, self._bwrap, *self._user]
+        argv += ["--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"]
         if os.geteuid() == 0:
             argv += [word for capability in _ROOT_KEEPS for word in ("--cap-add", capability)]
         argv += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys"]

@@ -44,7 +44,7 @@ class Seatbelt:
         profile = "\n".join([_BASE, _NETWORK if layout.network else _LOOPBACK, *lines])
         parameters = [f"-DP{n}={path}" for n, (path, _) in enumerate(rules)]
         env = layout.environment(launch.env, layout.own("tmp")) | {name: layout.own(name) for name in CACHE_VARIABLES}
-        return ["/usr/bin/sandbox-exec", "-p", profile, *parameters, "--", *launch.argv], env
+        return [*launch.wrapper, "/usr/bin/sandbox-exec", "-p", profile, *parameters, "--", *launch.argv], env
 
     def close(self) -> None:
         """Do nothing, since Seatbelt holds no resources."""
