@@ -58,7 +58,8 @@ def explain(options: Options, line: str, mode: str | None) -> None:
     for notice in settings.provenance.notices:
         click.echo(notice, err=True)
     with closing(Gate(settings, None)) as gate:
-        verdict, confined = gate.verdict("shell", Assessment(ToolRisk.HIGH, (Effect("shell", line),), sandboxable=True))
+        assessment = Assessment(ToolRisk.HIGH, (Effect("shell", line),), sandboxable=True, may_only_read=True)
+        verdict, confined = gate.verdict("shell", assessment)
     outcome = "allow" if isinstance(verdict, Allow) else "ask" if isinstance(verdict, Ask) else "deny"
     lines = [f"{outcome}: {verdict.reason}.", f"mode: {gate.mode}"]
     sides = ("ask", "deny") if outcome == "ask" else (outcome,)  # A deny rule that might match asks.

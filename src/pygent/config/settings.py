@@ -120,7 +120,7 @@ class PermissionSettings(Section):
     deny: list[str] = Field(default=[], description="Rules for what is refused in every mode.")
     add_dirs: list[str] = Field(default=[], description="Folders that count as inside the project.")
     read_only_commands: bool = Field(
-        default=False, description="Whether `ls`, `wc` and similar commands run without approval."
+        default=False, description="Whether `ls`, `rg`, `git log` and the like run without approval."
     )
     pass_env: list[str] = Field(default=[], description="Provider keys that commands may inherit.")
     max_consecutive_auto_approvals: int | None = Field(
@@ -132,7 +132,10 @@ class SandboxSettings(Section):
     """What commands can access in `auto` mode."""
 
     writable: list[str] = Field(default=[], description="More folders that commands may write to.")
-    network: bool = Field(default=False, description="Whether commands may use the network.")
+    network: bool = Field(default=False, description="Whether commands get the whole network, with no rules.")
+    host_ports: list[Annotated[int, Field(ge=1, le=65535)]] = Field(
+        default=[], description="Ports of your own loopback that commands may reach."
+    )
 
 
 class StorageSettings(Section):

@@ -27,7 +27,8 @@ async def console_approval(request: ApprovalRequest) -> Decision:
         return Decision(approved=False, reason="there is no terminal to ask on.")
     details = request.diff or request.command or json.dumps(request.arguments, indent=2, ensure_ascii=False)
     choices = f"y = yes, n = no, {'a = all edits, ' if request.offers_edits else ''}or say why not"
-    question = f"\n{request.name} [{request.risk.name}]: {request.reason}\n{details.rstrip()}\nAllow? ({choices}) "
+    label = "OUTSIDE THE SANDBOX" if request.leaves_sandbox else request.risk.name
+    question = f"\n{request.name} [{label}]: {request.reason}\n{details.rstrip()}\nAllow? ({choices}) "
     async with _APPROVAL_LOCKS.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
         answer = await _ask(printable(question))
     match answer.lower():

@@ -26,6 +26,7 @@ from pygent.session.models import Entry, Session, describe_checkpoint
 from pygent.session.storage import SessionStore
 from pygent.session.usage import USAGE_RECORD, UsageCounter
 from pygent.workspace.listing import list_files
+from pygent.workspace.process import BackgroundStatus
 from pygent.workspace.undo.history import History, RecordedChange
 from pygent.workspace.undo.report import Report
 
@@ -164,6 +165,19 @@ class Agent(BaseAgent):
     def set_output_schema(self, schema: Json | None) -> None:
         """Require each turn's answer to be JSON that fits a JSON Schema. Raises a `UsageError` if it is not valid."""
         self.features.output_schema.set_schema(schema)
+
+    @property
+    def background_commands(self) -> list[BackgroundStatus]:
+        """The commands that the model started in the background, including those that have ended."""
+        return self.features.background.statuses()
+
+    def background_output(self, number: int) -> str:
+        """The end of a background command's output. The model can still read all that is new."""
+        return self.features.background.output(number)
+
+    async def stop_background(self, number: int) -> None:
+        """Stop a background command, also during a turn. The model is told."""
+        await self.features.background.stop(number)
 
     def warm(self) -> None:
         """Begin the model's slow set-up in the background, while the user types."""

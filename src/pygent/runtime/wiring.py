@@ -68,6 +68,7 @@ class Features:
     tool_counts: ToolCounts
     plugins: Plugins
     output_schema: OutputSchema
+    background: BackgroundCommands
     chosen_model: ChosenModel
 
 
@@ -96,6 +97,7 @@ def add_features(parts: AgentContext, debug_callback: DebugCallback | None) -> F
         tool_counts=ToolCounts(parts),
         plugins=Plugins(parts, hooks),
         output_schema=OutputSchema(parts),
+        background=BackgroundCommands(parts),
         chosen_model=ChosenModel(parts),
     )
 
@@ -109,7 +111,7 @@ def add_features(parts: AgentContext, debug_callback: DebugCallback | None) -> F
         Limits(parts),
         StuckLoop(parts),
         Sandboxing(parts),
-        BackgroundCommands(parts),
+        named.background,
         FolderInstructions(parts),
         KnownFiles(parts),
         TestTracking(parts),  # Before OutputSchema and Hooks: each reads an empty inbox as "the turn is ending".

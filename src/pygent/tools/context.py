@@ -56,7 +56,7 @@ class ToolContext:
         """Show live output to the user."""
         self.emit(ToolOutput(self.call_id, redact(text, self.settings)))
 
-    def launch(self, argv: Sequence[str]) -> Launch:
+    def launch(self, argv: Sequence[str], *, wrapper: Sequence[str] = ()) -> Launch:
         """Return how to start a program for this call: its folder, its environment and its sandbox, if any."""
-        launch = Launch(argv, self.workspace.root, command_environment(self.settings))
+        launch = Launch(argv, self.workspace.root, command_environment(self.settings), wrapper=wrapper)
         return self.confine(launch) if self.confine else launch

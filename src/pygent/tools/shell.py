@@ -108,9 +108,11 @@ async def background_input(id: int, text: str, context: ToolContext) -> ToolResu
     return report if was_typed else ToolResult(f"{report.text}\n[It did not read all the input.]", ok=False)
 
 
-async def run_shown(context: ToolContext, argv: Sequence[str], timeout: float) -> Finished:
+async def run_shown(
+    context: ToolContext, argv: Sequence[str], timeout: float, *, wrapper: Sequence[str] = ()
+) -> Finished:
     """Run a program for a call, showing its output live. An interrupt keeps the output so far."""
-    return await _finish(context, await asyncio.to_thread(context.launch, argv), timeout)
+    return await _finish(context, await asyncio.to_thread(context.launch, argv, wrapper=wrapper), timeout)
 
 
 def _folder(context: ToolContext, workdir: str | None) -> str:

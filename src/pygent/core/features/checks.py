@@ -92,7 +92,7 @@ class TestTracking(Feature):
     async def around_call(self, turn: Turn, action: Action, call_next: CallNext) -> ToolResult:
         """Record the verdict when the test command is run through the shell."""
         result = await call_next()
-        if action.tool.name == "shell" and not action.arguments.get("background"):
+        if action.tool.name == "shell" and not (action.arguments.get("background") or action.arguments.get("tty")):
             line = action.arguments["command"]
             if folder := action.arguments.get("workdir"):
                 line = f"cd {shlex.quote(folder)} && {line}"
