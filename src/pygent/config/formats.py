@@ -1,6 +1,7 @@
 """Parses config files. TOML, YAML and JSON are equivalent."""
 
 import json
+import re
 from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
@@ -12,6 +13,9 @@ from pygent.messages import Json
 
 NAMES = ("config.toml", "config.yaml", "config.yml", "config.json")
 MAX_VALUES = 50_000  # A few lines of YAML aliases can expand to billions of values.
+_STRING = r'("(?:[^"\\\n]++|\\.)*+"?)'
+_COMMENT = re.compile(rf"{_STRING}|//.*|/\*(?s:.*?)(?:\*/|\Z)")
+_TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*+[\]}}])")
 
 
 def find_config(folder: Path) -> Path | None:
@@ -51,7 +55,21 @@ def parse_config(text: str, name: str) -> Json:
     return values or {}
 
 
-def parse_json(text: str, name: str) -> Any:
+def parse_shared_json(text: str, name: str) -> Json:
+    """Parse a JSON object that other programs read too. As for them, comments and trailing commas are allowed.
+
+    Raises:
+        UsageError: The file is invalid. The message has the file's name and the line.
+    """
+    for pattern in (_COMMENT, _TRAILING_COMMA):
+        text = pattern.sub(lambda found: found[1] or re.sub(r".", " ", found[0]), text)
+    values = parse_json(text, name, allow_repeats=True) if text.strip() else {}
+    if not isinstance(values, dict):
+        raise UsageError(f"{name}, line 1: expected an object, in braces.")
+    return values
+
+
+def parse_json(text: str, name: str, *, allow_repeats: bool = False) -> Any:
     """Parse JSON, or raise a `UsageError` with the file's name and the line."""
 
     def table(pairs: list[tuple[str, Any]]) -> Json:
@@ -59,7 +77,7 @@ def parse_json(text: str, name: str) -> Any:
         return dict(pairs)
 
     try:
-        return json.loads(text, object_pairs_hook=table)
+        return json.loads(text, object_pairs_hook=None if allow_repeats else table)
     except json.JSONDecodeError as error:
         fix = advice(text, error.lineno, "quotes and commas")
         raise UsageError(f"{name}, line {error.lineno}: {error.msg}. {fix}") from None

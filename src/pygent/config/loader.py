@@ -7,12 +7,14 @@ from pathlib import Path
 from pygent.config.credentials import credentials_file, read_dotenv, stored_keys
 from pygent.config.folders import config_folder, find_root, is_too_broad
 from pygent.config.formats import find_config
+from pygent.config.grants import Grants
 from pygent.config.layers import Layer, flatten
 from pygent.config.logins import logins_file, read_logins
 from pygent.config.settings import MODES, Mode, PermissionSettings, Settings
 from pygent.config.trust import Trust
 from pygent.errors import UsageError
 from pygent.messages import Json
+from pygent.other_agents.unsupported import unsupported
 
 # These lists are concatenated, so that a later source cannot drop a deny rule or a guard hook.
 ADDITIVE = ("permissions.allow", "permissions.ask", "permissions.deny", "permissions.add_dirs", "hooks", "snapshots")
@@ -51,6 +53,14 @@ def load(directory: Path, config_file: Path | None, overrides: Json) -> Settings
     _resolve_add_dirs(session[-1])
 
     settings = _combine(files + session)
+    if settings.other_agents.enabled:
+        sources = [Grants.of_user(root), Grants.of_project(root, directory.resolve())]
+        if imported := [layer for source in sources for layer in source.layers()]:
+            settings = _combine(imported + files + session)
+        for source in sources:
+            settings.hooks += source.hooks()
+            notices += source.notices()
+        settings.provenance.unsupported = list(unsupported(root, [file for each in sources for file in each.files]))
     check_mode(settings.permissions.mode, _combine(files).permissions)
     settings.provenance.root = root
     settings.provenance.start_folder = None if directory.resolve() == root else directory.resolve()

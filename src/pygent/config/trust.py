@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from pygent.config.folders import is_too_broad
-from pygent.config.formats import find_config
+from pygent.config.formats import find_config, parse_shared_json
 from pygent.config.layers import LISTS_OF_COMMANDS, Layer, flatten
 from pygent.config.reading import read_text
 from pygent.config.records import read_record, write_record
@@ -65,7 +65,7 @@ class Trust:
     def files(self) -> dict[str, str]:
         """The SHA-256 digest of each file that the trust applies to."""
         paths = [self._path, self.root / ".env", self.root / ".mcp.json", *self._plugins(), *self._scripts()]
-        return {os.path.relpath(path, self.root): _digest(path) for path in paths if path and os.path.isfile(path)}
+        return {os.path.relpath(path, self.root): file_digest(path) for path in paths if path and os.path.isfile(path)}
 
     @cached_property
     def wants(self) -> list[tuple[str, str]]:
@@ -90,7 +90,7 @@ class Trust:
         """The text of the trust prompt."""
         lines = [f"{self.root} wants:", *(f"  {want}" for _, want in self.wants)]
         if not self.wants:
-            lines = [f"{self.root} asks for nothing. Trust lets language servers start in it, and its .env load."]
+            lines = [f"{self.root} asks for nothing in pygent's files. Trust lets language servers and .env work."]
         if self.files:
             lines += ["", f"Trust lasts until one of these changes: {', '.join(self.files)}"]
         if self.changed:
@@ -130,9 +130,8 @@ class Trust:
     def _servers(self) -> Json:
         if not (path := self.root / ".mcp.json").is_file():
             return {}
-        with suppress(UsageError, ValueError, RecursionError):
-            if isinstance(servers := json.loads(read_text(path)), dict):
-                return servers
+        with suppress(UsageError):
+            return parse_shared_json(read_text(path), path.name)
         return {"unreadable": True}
 
     def _plugins(self) -> list[Path]:
@@ -150,16 +149,21 @@ class Trust:
         allowed = [rules for key, rules in flatten(values) if key == "permissions.allow"]
         commands = [values.get(name) for name in (*LISTS_OF_COMMANDS, "mcp", "lsp")]
         for text in _strings([self._servers, allowed, commands]):
-            words = re.findall(r"""[^\s"'`;&|<>()=]+""", text)
-            quoted = re.findall(r'"([^"]+)"', text) + re.findall(r"'([^']+)'", text)
-            for before, word in [*zip(["", *words], words, strict=False), *(("", word) for word in [text, *quoted])]:
-                name = re.sub(r"^\$\{?\w+\}?/|^/(?=\.)", "", word)
-                module = name.replace(".", "/")
-                for path in (self.root / n for n in (name, f"{module}.py", f"{module}/__main__.py")):
-                    inside = Path(os.path.normpath(path)).is_relative_to(self.root)
-                    runs = _SCRIPT.search(path.name) or _INTERPRETER.search(before)
-                    if inside and os.path.isfile(path) and (runs or os.access(path, os.X_OK)):
-                        yield path
+            yield from scripts_named_in(text, self.root)
+
+
+def scripts_named_in(text: str, root: Path) -> Iterator[Path]:
+    """The scripts under `root` that a command line or a rule refers to."""
+    words = re.findall(r"""[^\s"'`;&|<>()=]+""", text)
+    quoted = re.findall(r'"([^"]+)"', text) + re.findall(r"'([^']+)'", text)
+    for before, word in [*zip(["", *words], words, strict=False), *(("", word) for word in [text, *quoted])]:
+        name = re.sub(r"^\$\{?\w+\}?/|^/(?=\.)", "", word)
+        module = name.replace(".", "/")
+        for path in (root / n for n in (name, f"{module}.py", f"{module}/__main__.py")):
+            inside = Path(os.path.normpath(path)).is_relative_to(root)
+            runs = _SCRIPT.search(path.name) or _INTERPRETER.search(before)
+            if inside and os.path.isfile(path) and (runs or os.access(path, os.X_OK)):
+                yield path
 
 
 def revoke(root: Path) -> None:
@@ -186,7 +190,8 @@ def _strings(value: Any) -> Iterator[str]:
             yield from _strings(item)
 
 
-def _digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
+    """The SHA-256 digest of a file."""
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
