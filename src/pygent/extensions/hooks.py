@@ -7,7 +7,7 @@ from dataclasses import replace
 from pygent.config.secrets import redact
 from pygent.core.action import Action
 from pygent.core.parts import AgentContext, CallNext, Feature, Turn
-from pygent.errors import LimitError, explain
+from pygent.errors import LimitError, RefusedError, ToolError, explain
 from pygent.events import Notice
 from pygent.extensions.decorators import BlockedError, Hook
 from pygent.extensions.hook_commands import MAX_CHARACTERS, HookFailedError, from_settings
@@ -106,7 +106,12 @@ class Hooks(Feature):
             decision = await self.parts.gate.authorize(replace(action, ask_reason=reason))
             if decision.contents or decision.arguments not in (None, action.call.arguments):
                 raise BlockedError("The user wants this call changed, so it did not run. Ask them how.")
-        result = await call_next()
+        try:
+            result = await call_next()
+        except ToolError as error:
+            if isinstance(error, RefusedError) or not self.applies_to(action.call.name):
+                raise
+            result = ToolResult(explain(error), ok=False)
         texts = [result.text, self._early_context.pop(action.call.id, ""), _context(before)]
         try:
             after = await self._fire("after_tool", action, ok=result.ok, output=result.text)
