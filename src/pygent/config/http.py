@@ -66,7 +66,8 @@ def _matches(entry: str, host: str, port: int | None) -> bool:
     return entry == "*" or host == domain or host.endswith(f".{domain}")
 
 
-def _system_certificates() -> ssl.SSLContext:
+def system_certificates() -> ssl.SSLContext:
+    """A TLS context that trusts what the system trusts."""
     import truststore
 
     context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -102,8 +103,8 @@ class _ProxyTransport:
             await transport.aclose()
 
     def _build(self, url: str | None, uses_tls: bool) -> Any:
-        verify = _system_certificates() if uses_tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        proxy_certificates = _system_certificates() if url and url.startswith("https:") else None
+        verify = system_certificates() if uses_tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        proxy_certificates = system_certificates() if url and url.startswith("https:") else None
         try:
             proxy = url and self._library.Proxy(url, ssl_context=proxy_certificates)
         except (ValueError, self._library.InvalidURL):
