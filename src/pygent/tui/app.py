@@ -190,7 +190,7 @@ class PygentApp(BaseApp):
         """If the user trusts the project, replace the agent with one that has the project's settings."""
         from pygent.tui.trust import ask_for_trust
 
-        if not await ask_for_trust(self.agent.settings, self._ui):
+        if not (confirmations := await ask_for_trust(self.agent.settings, self._ui)):
             return
         previous = self.agent
         agent = await asyncio.to_thread(self._make_agent)
@@ -200,7 +200,7 @@ class PygentApp(BaseApp):
         agent.take_over(previous)
         self.show_status()
         await agent.open()
-        self.show_message("This project is now trusted. `pygent trust --revoke` reverses that.")
+        self.show_message(" ".join(confirmations))
 
     async def _submit(self, typed: Composer.Submitted) -> None:
         await self._submissions.take(typed)
