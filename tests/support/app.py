@@ -4,6 +4,7 @@ import asyncio
 import os
 from contextlib import asynccontextmanager
 from pathlib import Path
+from unittest import mock
 
 from textual import events
 
@@ -56,12 +57,19 @@ class User:
         await self.press("enter")
 
     async def answer(self, key):
-        """Answer the approval, once it takes keys."""
-        await self.until(lambda: self.app.main.approval.request)
-        request = self.app.main.approval.request
-        await asyncio.sleep(QUIET + 0.05)
+        """Answer the prompt, once it takes keys."""
+        before = await self.prompted()
         await self.press(key)
-        await self.until(lambda: self.app.main.approval.request is not request or self.app.screen is not self.app.main)
+        await self.until(lambda: self._asked() != before or self.app.screen is not self.app.main)
+
+    async def prompted(self):
+        """Wait until a prompt has been up for long enough to be answered."""
+        await self.until(lambda: self.app.main.approval.prompt)
+        await asyncio.sleep(QUIET + 0.05)
+        return self._asked()
+
+    def _asked(self):
+        return self.app.main.approval.prompt, self.app.main.approval._menu
 
     async def finish(self):
         """Wait for the turn to end, and give its result."""
@@ -87,10 +95,12 @@ class User:
 async def running(app, size=(120, 36), opened=True):
     # As Textual does in a real terminal from Python 3.12 on, and not under its pilot.
     asyncio.get_running_loop().set_task_factory(getattr(asyncio, "eager_task_factory", None))
-    async with app.run_test(size=size, notifications=True) as pilot:
-        user = User(pilot)
-        await user.until(lambda: app.opened.is_set() or not opened)
-        yield user
+    # These keys come faster than anyone types, and would count as a paste.
+    with mock.patch("pygent.tui.input.bursts.GAP", 0):
+        async with app.run_test(size=size, notifications=True) as pilot:
+            user = User(pilot)
+            await user.until(lambda: app.opened.is_set() or not opened)
+            yield user
 
 
 def open_app(project, *steps, size=(120, 36), prompt="", resume=False, **options):

@@ -10,10 +10,10 @@ from tests.support.project import PYGENT, require
 
 
 class Terminal:
-    def __init__(self, folder, *args, size=(120, 36)):
+    def __init__(self, folder, *args, size=(120, 36), program=PYGENT):
         require("tmux")
         self.sockets = tempfile.TemporaryDirectory()  # A socket's path must be short.
-        line = f"{shlex.join([*PYGENT, *args])}; echo exit-status-$?; sleep 600"
+        line = f"{shlex.join([*program, *args])}; echo exit-status-$?; sleep 600"
         self.tmux("new-session", "-d", "-x", str(size[0]), "-y", str(size[1]), "-c", str(folder), "sh", "-c", line)
 
     def __enter__(self):

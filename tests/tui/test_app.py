@@ -1,8 +1,10 @@
 import asyncio
+import re
 import subprocess
 import sys
 
 import pytest
+from textual.drivers.headless_driver import HeadlessDriver
 
 from pygent import Agent, Settings, events
 from pygent.config.credentials import credentials_file
@@ -30,12 +32,53 @@ async def test_a_message_sent_during_work_reaches_the_next_step(project):
     async with open_app(project, HELD, prompt="first") as user:
         await user.see("│ began-2")
         await user.submit("second")
-        await user.see("1 queued: second")
+        await user.see("↳ second")
         await user.submit("/clear")
         await user.see("/clear must wait")
         project.write("release", "")
         assert (await user.finish()).steps == 2
         assert said(user) == ["first", "second"]
+
+
+async def test_queued_messages_all_show_and_can_be_edited_or_withdrawn(project):
+    async with open_app(project, HELD, prompt="first") as user:
+        await user.see("│ began-2")
+        for text in ("second", "third", "fourth"):
+            await user.submit(text)
+        await user.until(lambda: all(f"↳ {text}" in user.screen() for text in ("second", "third", "fourth")))
+        await user.press("up")
+        await user.see("2 queued")
+        await user.submit(", edited")
+        await user.see("↳ fourth, edited")
+        await user.submit("/queue")
+        await user.see("Take back")
+        await user.press("enter")
+        await user.see("Discard it")
+        await user.press("down", "enter")
+        await user.see("2 queued")
+        project.write("release", "")
+        await user.finish()
+        assert said(user) == ["first", "third", "fourth, edited"]
+        await user.until(lambda: "queued" not in user.screen())
+
+
+async def test_changes_show_with_their_counts_during_a_turn_and_go_with_an_undo(project):
+    project.write("old.txt", "a\nb\n")
+    steps = [call("create_file", path="new.txt", content="1\n2\n3\n"), call("shell", command="echo c > old.txt"), HELD]
+    async with open_app(project, *steps, prompt="go") as user:
+        await user.until(lambda: re.search(r"Changes 2 files[^$]*A new.txt +\+3\n.*M old.txt +\+1 -2", user.screen()))
+        await user.submit("/diff")
+        await user.see("2 files · +4 -2")
+        await user.press("down")
+        await user.see("2 - b")
+        await user.press("r")
+        await user.see("must wait")
+        await user.press("escape")
+        project.write("release", "")
+        await user.finish()
+        await user.submit("/undo")
+        await user.see("Undid")
+        await user.until(lambda: "M old.txt" not in user.screen())
 
 
 async def test_a_message_sent_before_an_interrupt_starts_the_next_turn(project):
@@ -170,14 +213,15 @@ async def test_a_resumed_session_has_its_plan_and_calls_with_the_panel_hidden(pr
     await project.run(call("update_plan", steps=[{"step": "Feed the cat", "status": "in_progress"}]))
     async with open_app(project, resume=True, config={"tui": {"show_tool_panel": False, "theme": "nrod"}}) as user:
         await user.see("Plan 0/1  ▸ Feed the cat")
-        await user.see("✓ update_plan")
+        await user.see("✓ Updated the plan · 0 of 1 done")
         await user.see('Did you mean "nord"?')
         assert "Tool calls" not in user.screen()
         await user.press("f2")
         await user.see("Tool calls")
 
 
-async def test_a_key_entered_at_the_first_run_is_kept_private_and_used(project):
+async def test_a_key_entered_at_the_first_run_is_kept_private_and_used(project, monkeypatch):
+    monkeypatch.setattr("pygent.tui.screens.first_run.sandbox_obstacle", lambda _settings: "there is no sandbox")
     async with running(PygentApp(lambda: Agent(Settings.load())), opened=False) as user:
         await user.see("Paste an API key")
         await user.press("down", "down", "down", "enter")
@@ -192,6 +236,74 @@ async def test_a_key_entered_at_the_first_run_is_kept_private_and_used(project):
         await user.see("ask mode")
     assert "dummy-key-123" in credentials_file().read_text()
     assert credentials_file().stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize(
+    ("config", "keys", "now", "later"),
+    [
+        (None, ["enter"], "ask", "ask"),
+        (None, ["escape"], "ask", "ask"),
+        (None, ["down", "enter"], "auto", "auto"),
+        ('# Mine.\r\n[tui]\r\ntheme = "light"', ["down", "enter"], "auto", "auto"),
+        ('[permissions]\ndeny = ["shell(rm *)"]\n', ["down", "enter"], "auto", "ask"),
+        ('[permissions]\nmode = "edits"\n', [], "edits", "edits"),
+    ],
+)
+async def test_the_welcome_screen_offers_auto_mode_once(project, monkeypatch, config, keys, now, later):
+    monkeypatch.setattr("pygent.tui.screens.first_run.sandbox_obstacle", lambda _settings: "")
+    path = project.user_config(config) if config else None
+    async with running(PygentApp(lambda: Agent(Settings.load())), opened=False) as user:
+        for shown, pressed in (
+            ("Paste an API key", "down down enter"),
+            ("Whose key", "enter"),
+            ("only you", "k enter"),
+        ):
+            await user.see(shown)
+            await user.press(*pressed.split())
+        if keys:
+            await user.see("How should pygent work?")
+            await user.press(*keys)
+        await user.see(f"{now} mode · ")
+    async with running(PygentApp(lambda: Agent(Settings.load()))) as user:
+        await user.see(f"{later} mode · ")
+    assert not path or path.read_bytes().startswith(config.encode())
+
+
+async def test_new_and_cost(project, server):
+    llm = {"model": "openai/unpriced", "base_url": server.url}
+    server.steps = ["Old reply."]
+    async with running(PygentApp(lambda: Agent(Settings.load(llm=llm)), "old")) as user:
+        await user.see("Old reply.")
+        await user.finish()
+        await user.submit("/cost")
+        await user.see("This session: 100 tokens in, 10 out")
+        await user.submit("/new")
+        await user.until(lambda: "Old reply." not in user.screen())
+
+
+async def test_keys_can_be_rebound_and_the_hints_follow(project):
+    keys = {"expand": "Ctrl+E", "cost": "ctrl+f", "newline": "f5", "help": "", "dif": "f6", "copy": "y"}
+    async with open_app(project, config={"tui": {"keys": keys}}) as user:
+        user.app.show(events.ReasoningDelta("Perhaps the cache."))
+        for text in ("words · Ctrl+E", "F5 new line · /help help", 'Did you mean "diff"?', '"y" cannot be used'):
+            await user.see(text)
+        await user.press("ctrl+t", "ctrl+f")
+        await user.see("This session:")
+        assert "Perhaps" not in user.screen()
+        await user.press("ctrl+e", "y", "f5", "b")
+        await user.see("Perhaps the cache.")
+        assert user.draft == "y\nb"
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+async def test_the_terminal_is_told_when_an_approval_waits(project, monkeypatch, enabled):
+    written = []
+    monkeypatch.delenv("TMUX", raising=False)
+    monkeypatch.setattr(HeadlessDriver, "write", lambda _driver, text: written.append(text))
+    options = {"mode": "ask", "prompt": "go", "config": {"tui": {"notifications": enabled}}}
+    async with open_app(project, call("shell", command="touch a"), **options) as user:
+        await user.see("y approve")
+    assert ("\x1b]9;pygent: shell needs your approval\x07" in written) == enabled
 
 
 @pytest.fixture

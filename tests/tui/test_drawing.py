@@ -1,14 +1,20 @@
+from dataclasses import replace
+
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.console import Console
 
 from pygent.events import Result, ToolCalled, ToolFinished
 from pygent.messages import ToolRisk, Usage, printable
+from pygent.testing import call
 from pygent.tui.drawing.blocks import Block
 from pygent.tui.drawing.calls import CallView
 from pygent.tui.drawing.canvas import Canvas
 from pygent.tui.drawing.code import Code, diff_pieces
 from pygent.tui.drawing.theme import Palette
+from pygent.tui.drawing.wording import _VERBS
+from pygent.workspace.diff import unified
 
 CONSOLE = Console()
 SCRAPS = ["| a | b |\n", "|-|-|\n", "|", "```", "py", "\n", "\n\n", "> ", "- ", "1. ", "# ", "    ", "\t", "**", "`"]
@@ -32,11 +38,68 @@ def test_a_list_keeps_its_numbers_and_code_its_blank_lines():
     assert lines(Block("reply", reply)) == [" 1 one", "", " 2 two", "", "  ```", "", "  # not a heading"]
 
 
-def test_of_calls_that_went_well_only_the_tests_show_their_last_line():
-    for name, rest in (("run_tests", ["  │ 8 passed"]), ("shell", [])):
-        call = CallView(ToolCalled("1", name, {}, ToolRisk.HIGH))
-        call.update(ToolFinished("1", name, True, "`pytest` passed.\n8 passed"))
-        assert lines(call)[1:] == rest
+@pytest.mark.parametrize(
+    ("step", "expected"),
+    [
+        (call("search", path=".", pattern="needle"), ["✓ Searched for needle · 2 matches"]),
+        (call("search", pattern="absent"), ["✓ Searched for absent · no matches"]),
+        (call("search", pattern="hay"), ["✓ Searched for hay · over 100 matches"]),
+        (call("list_files"), ["✓ Listed the project · 2 files"]),
+        (call("read_file", path="b.txt", offset=20), ["✓ Read b.txt · from line 20"]),
+        (call("read_file", path="zzz"), ["✗ Could not read zzz", "  │ zzz does not exist."]),
+        (call("create_file", content="x\n", path="c"), ["✓ Wrote c · +1", "    1 + x"]),
+        (call("move_file", source="a.txt", destination="c"), ["✓ Moved a.txt to c"]),
+        (call("shell", command="true"), ["✓ Ran true"]),
+        (call("shell", command="seq 9; exit 2"), ["✗ Ran seq 9; exit 2 · exit status 2", "  │ 7", "  │ 8", "  │ 9"]),
+        (call("shell", command="sleep 9", timeout=0.1), ["✗ Ran sleep 9 · timed out after 0.1 s"]),
+        (
+            call("shell", command="echo 148 passed in 1s"),
+            ["✓ Ran echo 148 passed in 1s · 148 passed", "  │ 148 passed in 1s"],
+        ),
+        (call("run_tests"), ["✓ Ran echo 8 passed in 1s · 8 passed", "  │ 8 passed"]),
+    ],
+)
+async def test_a_real_call_is_told_in_words_with_its_outcome(project, step, expected):
+    project.write("a.txt", "needle\nneedle\n")
+    project.write("b.txt", "hay\n" * 200)
+    run = await project.run(step, config={"project": {"test_command": "echo 8 passed in 1s"}})
+    view = CallView(next(event for event in run.events if isinstance(event, ToolCalled)))
+    view.update(replace(run.results[0], seconds=0))
+    shown = lines(view)
+    assert [shown[0], *(line[: len(start)] for line, start in zip(shown[1:], expected[1:], strict=True))] == expected
+
+
+JSON = st.recursive(st.none() | st.booleans() | st.integers() | st.sampled_from(SCRAPS), st.lists, max_leaves=3)
+ARGUMENTS = ["path", "pattern", "command", "edits", "input", "steps", "id", "offset", "args", "source", "destination"]
+
+
+@settings(max_examples=300)
+@given(st.sampled_from([*_VERBS, "other"]), st.dictionaries(st.sampled_from(ARGUMENTS), JSON), st.booleans())
+def test_a_call_with_any_arguments_fits_its_width_and_is_safe(name, arguments, ok):
+    view = CallView(ToolCalled("1", name, arguments, ToolRisk.HIGH))
+    view.update(ToolFinished("1", name, ok, "`\x1b` x\n1 a\x1b"))
+    canvas = Canvas(CONSOLE, 40, Palette())
+    for strip in [*view.draw(canvas), view.draw_row(canvas)]:
+        assert strip.cell_length <= 40
+        assert printable(strip.text) == strip.text
+
+
+def test_a_risk_level_shows_only_while_a_call_waits():
+    view = CallView(ToolCalled("1", "shell", {"command": "make"}, ToolRisk.HIGH))
+    canvas = Canvas(CONSOLE, 40, Palette())
+    assert view.draw_row(canvas).text.split() == ["○", "shell", "make", "HIGH"]
+    view.update(ToolFinished("1", "shell", True, ""))
+    assert view.draw_row(canvas).text.split() == ["✓", "shell", "make"]
+
+
+def test_a_diff_marks_the_changed_words_unless_the_whole_line_changed():
+    old = "total = price * count\nsame\nalpha beta\n"
+    new = "total = price * amount\nsame\ngamma delta\n"
+    strips = diff_pieces(unified(old, new, "a/x", "b/x"))[0].draw(Canvas(CONSOLE, 80, Palette()))
+    assert [part.text for strip in strips for part in strip if part.style and part.style.underline] == [
+        "count",
+        "amount",
+    ]
 
 
 def test_no_lexer_can_rewrite_what_is_shown():

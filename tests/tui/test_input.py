@@ -1,8 +1,11 @@
 import asyncio
 import json
 import os
+import re
+from unittest import mock
 
 import pytest
+from textual import events
 
 from pygent.config.folders import project_state
 from pygent.core.attachments import Attachment
@@ -142,12 +145,95 @@ async def test_an_own_command_runs_without_approval_and_escape_stops_it(project)
     async with open_app(project, mode="plan") as user:
         await user.submit("!echo $((6 * 7)); exit 3")
         await user.see("│ 42")
-        await user.see("[Exit status 3.]")
+        await user.see("· exit status 3")
         await user.submit("!echo $((7 * 7)); sleep 100")
         await user.see("│ 49")
         await user.press("escape")
-        await user.see("[Interrupted.]")
+        await user.see("· interrupted")
         assert not user.requests
+
+
+async def test_the_output_of_an_own_command_goes_with_the_next_message_unless_it_is_private(project):
+    async with open_app(project) as user:
+        await user.submit("!!echo $((111 * 7))")
+        await user.see("· private")
+        await user.submit("!seq 50000; echo ghp_" + "a1" * 18 + "; exit 1")
+        await user.see("goes with your next message")
+        await user.submit("/cost")
+        await user.submit("fix that")
+        text = (await sent(user)).text
+        assert "$ seq 50000" in text
+        assert re.search(r"characters left out[^$]*50000\n\[masked secret \w+]\n\[Exit status 1.]", text)
+        assert len(text) < 11_000
+        assert not any(private in text for private in ("ghp_", "111 * 7"))
+        await user.submit("again")
+        assert (await sent(user)).text == "again"
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("written", "name", "content"),
+    [
+        ("@d/a.txt:2-3", "d/a.txt:2-3", "2\n3"),
+        ("@d/a.txt#L2-3,", "d/a.txt:2-3", "2\n3"),
+        ("@d/a.txt#L3-L2", "d/a.txt:2-3", "2\n3"),
+        ("@d/a.txt:4:17", "d/a.txt:4-4", "4"),
+        ("@d/a.txt:3-99", "d/a.txt:3-99", "3\n4"),
+        ('@"d/e/b c":1', "d/e/b c:1-1", "x"),
+        ("@d/", "d/", "d/a.txt\nd/e/b c"),
+        ("@d/e.", "d/e", "d/e/b c"),
+    ],
+)
+async def test_a_mention_takes_a_folder_or_some_lines(project, written, name, content, ending):
+    project.write("d/a.txt", "\ufeff" + ending.join("1234") + ending)
+    project.write("d/e/b c", "x")
+    async with project.agent() as agent:
+        message = await agent.build_message("", [Attachment(word) for word in mentioned(written)])
+    assert message.text == f'\n\n<attached path="{name}">\n{content}\n</attached>'
+
+
+async def test_some_lines_of_a_file_obey_the_rules_for_all_of_it(project):
+    project.write(".env", "A=1\n")
+    project.write("a.txt", f"-----BEGIN PRIVATE KEY-----\n{'Ab1' * 20}\n")
+    async with project.agent() as agent:
+        assert "Ab1" not in (await agent.build_message("", [Attachment("a.txt:2")])).text
+        for word, problem in ((".env:1", "may hold secrets"), ("a.txt:3-4", "ends at line 2")):
+            with pytest.raises(UsageError, match=problem):
+                await agent.build_message("", [Attachment(word)])
+
+
+async def test_a_folder_is_completed_and_a_missing_path_is_reported(project):
+    project.write("docs/a.md", "x")
+    async with open_app(project) as user:
+        await user.press(*"@src/gone.py @doc")
+        await user.see("▸ @docs/")
+        await user.press("tab", "enter")
+        assert '<attached path="docs/">' in (await sent(user)).text
+        await user.see("@src/gone.py is not a file")
+
+
+@pytest.mark.parametrize(
+    ("pasted", "draft"),
+    [
+        ("one\r!touch ran\r\r\t/clear\r", "one\n!touch ran\n\n\t/clear\n"),
+        ("!touch ran\r", "!touch ran\n"),
+        ("one\r\ntwo", "one\ntwo"),
+        ("line\r" * 99 + "end", "[Text 1: 100 lines]"),
+        ("one line\r", None),
+    ],
+)
+async def test_keys_that_come_at_once_are_one_draft(project, pasted, draft):
+    names = {"\r": "enter", "\n": "ctrl+j", "\t": "tab", " ": "space"}
+    async with open_app(project) as user:
+        with mock.patch.multiple("pygent.tui.input.bursts", GAP=0.5, SILENCE=0.5):
+            for character in pasted:
+                user.app.post_message(events.Key(names.get(character, character), character))
+            if draft is None:
+                assert (await sent(user)).text == "one line"
+                return
+            await user.until(lambda: user.draft == draft)
+        assert not user.requests
+        assert not (project.root / "ran").exists()
 
 
 def test_an_editor_that_fails_is_named(monkeypatch):

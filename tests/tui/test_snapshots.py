@@ -1,9 +1,11 @@
 """The main screens, as text. SNAPSHOT_UPDATE=1 stores them anew."""
 
+from dataclasses import replace
+
 import pytest
 
 from pygent import Agent, Settings, events
-from pygent.core.permissions.approval import ApprovalRequest
+from pygent.core.permissions.approval import ApprovalRequest, Decision
 from pygent.messages import AssistantMessage, ToolRisk, Usage, UserMessage
 from pygent.session.models import Summary
 from pygent.tui.app import PygentApp
@@ -79,7 +81,7 @@ async def test_a_conversation(project, size, theme):
         assert user.app.current_theme.dark == (theme == "dark")
 
 
-async def test_a_resize_moves_the_calls_into_the_conversation(project):
+async def test_a_resize_hides_the_panel(project):
     async with open_app(project, size=(200, 60), mode="ask") as user:
         tell_a_turn(user.app, project)
         await user.see("Tool calls")
@@ -96,7 +98,7 @@ async def test_an_approval_and_its_hunks(project):
     request = ApprovalRequest("1", "edit_file", {}, ToolRisk.MEDIUM, reason, "", changes, True, ("write(stats.py)",))
     async with open_app(project, size=(80, 24), mode="ask") as user:
         user.app.show_message("Fix median and mean.", "user")
-        user.app.run_worker(user.app.main.ask(request))
+        user.app.run_worker(user.app.agent.approval_callback(request))
         await user.matches("approval-80x24")
         await user.answer("h")
         await user.press("n")
@@ -104,6 +106,23 @@ async def test_an_approval_and_its_hunks(project):
         await user.press("escape")
         await user.answer("e")
         await user.matches("edit-80x24")
+
+
+async def test_a_host_is_approved_for_the_project_and_leaving_the_sandbox_looks_different(project):
+    rules = ("net(registry.example.invalid)", "net(files.example.invalid)")
+    place = {"host": "registry.example.invalid", "port": 443}
+    host = ApprovalRequest("1", "network", place, ToolRisk.HIGH, "no rule allows it", "npm install", rules=rules)
+    arguments = {"command": "docker ps", "outside_sandbox": True}
+    leaving = ApprovalRequest("2", "shell", arguments, ToolRisk.HIGH, "no rule", "docker ps", leaves_sandbox=True)
+    async with open_app(project, size=(80, 24), mode="ask") as user:
+        ask = user.app.agent.approval_callback
+        first = user.app.run_worker(ask(replace(host, host=place["host"])))
+        await user.matches("host-80x24")
+        user.app.run_worker(ask(leaving))
+        await user.answer("w")
+        await user.answer("p")
+        assert await first.wait() == Decision(approved=True, rules=rules, scope="project")
+        await user.matches("leave-sandbox-80x24")
 
 
 async def test_the_sessions_screen(project):
@@ -129,7 +148,7 @@ async def test_help_and_completion(project):
         user.app.main.suggestions.commands = lambda: rows
         await user.press("/")
         await user.matches("completion-80x24")
-        user.app.push_screen(Help(rows.values()))
+        user.app.push_screen(Help(rows.values(), user.app.keymap))
         await user.matches("help-80x24")
 
 

@@ -12,7 +12,7 @@ import pytest
 from pygent.testing import call
 from pygent.tui.app import PygentApp
 from pygent.tui.launch import run_to_end
-from tests.support.project import until
+from tests.support.project import PYGENT, until
 from tests.support.terminal import Terminal
 
 
@@ -52,6 +52,19 @@ def test_keys_typed_from_the_start_arrive_and_the_printed_command_resumes(projec
     assert server.requests[0]["messages"][-1]["content"] == f"{typed} and more"
     with Terminal(project.root, *shlex.split(command)) as terminal:
         terminal.expect(f"{typed} and more")
+
+
+def test_ctrl_z_suspends_the_job_and_fg_resumes_it(project, server):
+    with Terminal(project.root, program=["bash", "--norc"]) as terminal:
+        # In a subshell, as under a launcher such as `uv run`: its parent must stop too.
+        terminal.submit(f"({shlex.join([*PYGENT, *server.flags])}; true)")
+        terminal.expect("ask mode")
+        terminal.press("C-z")
+        terminal.expect("Stopped")
+        terminal.submit("fg")
+        terminal.expect("Ask anything")
+        terminal.submit("hello")
+        terminal.expect("No files changed")
 
 
 @pytest.mark.parametrize("ending", ["SIGTERM", "the terminal closes"])

@@ -1,7 +1,9 @@
 import pytest
 
 from pygent import events
+from pygent.config.folders import state_folder
 from pygent.messages import ToolRisk, Usage
+from pygent.testing import call
 from pygent.tui.drawing.blocks import Block
 from tests.support.app import open_app
 
@@ -31,10 +33,10 @@ async def test_markup_and_escapes_stay_text_everywhere(project):
             events.ToolFinished("1", "tool", False, f"output {TRICKY}"),
         ):
             user.app.show(event)
-        for place in ("user", "reply", "code", "notice", "step", "tool", "path", "output"):
+        for place in ("user", "reply", "code", "notice", "step", "tool", "output"):
             await user.see(f"{place} {SPELLED}")
         assert "<b>x</b> &#x202e;" in user.screen()
-        await user.pilot.click(user.app.presenter.activity, (3, 1))
+        await user.pilot.click(user.app.presenter.activity, (3, 0))
         await user.see(f"path: path {SPELLED}")
         assert "\x1b" not in user.screen()
 
@@ -117,3 +119,32 @@ async def test_a_theme_can_be_chosen_by_name(project):
             user.app.show(events.ReplyFinished(f"# In {name}\n```py\nx = 1\n```", Usage()))
             await user.see(f"In {name}")
             assert user.app.theme == name
+
+
+async def test_a_chosen_theme_is_remembered_until_the_config_names_another(project):
+    async with open_app(project) as user:
+        await user.submit("/theme")
+        await user.see("Enter confirms")
+        await user.press("down")
+        await user.until(lambda: user.app.theme == "light")
+        await user.press("escape")
+        await user.until(lambda: user.app.theme == "dark")
+        await user.submit("/theme nord")
+        await user.until(lambda: user.app.theme == "nord")
+    async with open_app(project) as user:
+        assert user.app.theme == "nord"
+    async with open_app(project, config={"tui": {"theme": "light"}}) as user:
+        assert user.app.theme == "light"
+    (state_folder() / "theme.json").write_bytes(b"\xff{")
+    async with open_app(project) as user:
+        assert user.app.theme == "dark"
+
+
+async def test_a_run_of_reads_folds_into_one_line_and_a_failed_one_stands_out(project):
+    for name in "abcd":
+        project.write(name, "x")
+    steps = [call("read_file", path=name) for name in "abcad?"]
+    async with open_app(project, steps[:3], *steps[3:], prompt="go", size=(80, 30)) as user:
+        await user.see("✓ Read a, b, c, d · 4 files\n  ✗ Could not read ?")
+        await user.press("ctrl+t")
+        await user.see("✓ Read a\n  ✓ Read b\n")

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 
 from pygent.config.settings import EFFORTS, MODES, Mode
 from pygent.errors import UsageError
@@ -24,6 +25,19 @@ async def clear(agent: Agent, ui: UI, _text: str) -> None:
     ui.session_changed()
     if not ui.can_ask:
         ui.notify("Started a new session. The model no longer sees the earlier conversation.")
+
+
+new = replace(clear, name="new", summary="The same as /clear.")
+
+
+@command("cost", during_turn=True)
+async def cost(agent: Agent, ui: UI, _text: str) -> None:
+    """Show the tokens and the cost of this session."""
+    status = agent.status
+    lines = [f"This session: {status.usage}"]
+    if status.usage.cost is None:
+        lines.append(f'To give a model a price, set input_cost and output_cost under [models."{status.model}"].')
+    ui.notify("\n".join(lines))
 
 
 @command("resume", "ID")

@@ -8,11 +8,11 @@ from pygent.core.attachments import Attachment
 from pygent.core.parts import PromptCommand
 from pygent.errors import UsageError, did_you_mean
 from pygent.runtime import Agent
-from pygent.slash import context, debug, session, undo
+from pygent.slash import background, context, debug, session, undo
 from pygent.slash.command import UI, NobodyToAskError, SlashCommand, StartTurn, command, commands_in
 
 # Commands that need the app's screen. No file or plugin can take these names, in any front end.
-APP_ONLY = ("calls", "copy", "editor", "expand", "find", "image", "panel", "quit", "replay", "theme")
+APP_ONLY = ("calls", "copy", "editor", "expand", "find", "image", "panel", "queue", "quit", "replay", "theme")
 
 
 @command("help", during_turn=True)
@@ -22,7 +22,9 @@ async def show_help(agent: Agent, ui: UI, _text: str) -> None:
     ui.notify("\n".join(f"{row.usage}  {row.summary}" for row in commands(agent).values()))
 
 
-BUILT_IN = commands_in({**vars(context), **vars(debug), **vars(session), **vars(undo), "help": show_help})
+BUILT_IN = commands_in(
+    {**vars(background), **vars(context), **vars(debug), **vars(session), **vars(undo), "help": show_help}
+)
 
 
 def commands(agent: Agent, extra: Iterable[SlashCommand] = ()) -> dict[str, SlashCommand]:

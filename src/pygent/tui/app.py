@@ -6,6 +6,7 @@ This module's imports delay the first paint, so keep them light.
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, ClassVar
 
@@ -19,19 +20,20 @@ from pygent.slash.command import SlashCommand
 from pygent.tui.app_ui import AppUI
 from pygent.tui.base_app import USER_SHELL_WORKERS, BaseApp
 from pygent.tui.drawing.blocks import welcome
+from pygent.tui.drawing.canvas import one_line
+from pygent.tui.keys import Keymap
 from pygent.tui.palette import SlashCommands
 from pygent.tui.widgets.composer import Composer
 from pygent.tui.widgets.status import StatusInfo
 from pygent.workspace.git_head import git_branch
 
 if TYPE_CHECKING:
-    from pygent.core.permissions.approval import ApprovalRequest, Decision
-    from pygent.extensions.stops import Resume, Stop
     from pygent.runtime import Agent
+    from pygent.tui.changed_files import FileDiffs
     from pygent.tui.submissions import Submissions
 
-LONG_TURN = 10.0  # Seconds. The bell rings at the end of a turn this long.
-AWAY = 3.0  # Seconds. The bell also rings at a question that comes this long after the last key.
+LONG_TURN = 10.0  # Seconds. The user is called at the end of a turn this long.
+CHANGES_AFTER = 0.2  # Seconds. Calls that follow each other faster share one reading of the undo journal.
 WARM_AFTER = 0.2  # Seconds. Drawing the session during litellm's import would delay the first key.
 
 
@@ -47,6 +49,7 @@ class PygentApp(BaseApp):
     COMMANDS: ClassVar = {SlashCommands}
     agent: "Agent"
     _submissions: "Submissions"
+    _diffs: "FileDiffs"
 
     def __init__(self, make_agent: Callable[[], "Agent"], prompt: str = "", resume: str | bool = False) -> None:
         super().__init__()
@@ -80,6 +83,7 @@ class PygentApp(BaseApp):
         session = self.agent.session
         self.last_result = None
         self.presenter.clear()
+        self.outbox.outputs = []
         self.show_message(welcome(__version__, self.agent.settings.root), "welcome")
         for event in agent_events.events_from_history(session.messages):
             self.show(event)
@@ -90,7 +94,7 @@ class PygentApp(BaseApp):
         """Bring the status line up to date."""
         status = self.agent.status
         presenter = self.presenter
-        presenter.progress.show_queue(list(status.queued))
+        self.outbox.show(self.agent)
         branch = git_branch(self.agent.settings.root)
         info = StatusInfo(status.model, status.mode, branch, presenter.tokens, status.context_window, presenter.spent)
         self.main.status.show(info)
@@ -98,6 +102,11 @@ class PygentApp(BaseApp):
     def commands(self) -> dict[str, SlashCommand]:
         """All slash commands, by name."""
         return self._submissions.commands() if self.has_agent else {}
+
+    def running_commands(self) -> list[str]:
+        """The background commands that are running, each in one line."""
+        commands = self.agent.background_commands if self.has_agent else []
+        return [one_line(command.line) for command in commands if command.status is None]
 
     @work
     async def on_composer_submitted(self, message: Composer.Submitted) -> None:
@@ -143,14 +152,16 @@ class PygentApp(BaseApp):
         """Create the agent, signing in first if there is no model. Returns false if the user chose to leave."""
         welcome_ui = None
         while not (agent := await asyncio.to_thread(self._load)):
-            from pygent.tui.screens.first_run import WelcomeUI, find_a_model
+            from pygent.tui.screens import first_run
 
-            welcome_ui = welcome_ui or WelcomeUI(self)
-            outcome = await find_a_model(welcome_ui)
+            welcome_ui = welcome_ui or first_run.WelcomeUI(self)
+            outcome = await first_run.find_a_model(welcome_ui)
             if outcome != "retry":
                 self.exit(outcome)
                 return False
         self._attach_agent(agent)
+        if welcome_ui:
+            await first_run.offer_auto_mode(welcome_ui, agent)
         self.show_session()
         for text, level in welcome_ui.messages if welcome_ui else ():
             self.show_message(text, level)
@@ -166,25 +177,42 @@ class PygentApp(BaseApp):
             agent.switch_session(self._resume)
         self.composer.earlier.load(project_state(agent.settings.root) / "history.jsonl")
         import_module("pygent.tui.submissions")
+        import_module("pygent.tui.asking")
         return agent
 
     def _attach_agent(self, agent: "Agent") -> None:
+        from pygent.tui.asking import Asker
+        from pygent.tui.changed_files import FileDiffs
         from pygent.tui.submissions import Submissions
 
         self._submissions = Submissions(agent, self._ui)
+        self._diffs = FileDiffs(agent.settings)
         self.agent = agent
-        agent.approval_callback = self._ask_for_approval
-        agent.debug_callback = self._ask_at_breakpoint
+        asker = Asker(self._ui, lambda: self.agent.interrupt())
+        agent.approval_callback = asker.approve
+        agent.question_callback = asker.answer
+        agent.debug_callback = asker.at_breakpoint
         self.set_timer(WARM_AFTER, agent.warm)
+        self.composer.take_back = self._take_back
         self.main.suggestions.commands = self.commands
         self.main.suggestions.files = agent.list_files
-        self.main.show_panel(None if agent.settings.tui.show_tool_panel else False)
-        theme = agent.settings.tui.theme
+        self._apply_settings()
+
+    def _apply_settings(self) -> None:
+        from pygent.tui.saved_theme import wanted_theme
+
+        settings = self.agent.settings
+        self.notifications_on = settings.tui.notifications
+        self.keymap, warnings = Keymap.read(settings.tui.keys, self.commands())
+        self.main.show_panel(None if settings.tui.show_tool_panel else False)
+        self.main.show_keys()
+        theme = wanted_theme(settings)
         if theme in self.available_themes:
             self.theme = theme
         else:
-            hint = did_you_mean(theme, self.available_themes)
-            agent.emit(agent_events.Notice(f'tui.theme: there is no theme "{theme}".{hint}', "warning"))
+            warnings.append(f'tui.theme: there is no theme "{theme}".{did_you_mean(theme, self.available_themes)}')
+        for warning in warnings:
+            self.agent.emit(agent_events.Notice(warning, "warning"))
 
     async def _ask_for_trust(self) -> None:
         """If the user trusts the project, replace the agent with one that has the project's settings."""
@@ -212,44 +240,55 @@ class PygentApp(BaseApp):
             status = self.agent.status
             self.presenter.spent = status.usage
             self.presenter.tokens = status.context_tokens
+            self._show_changes()
         self.show_status()
 
     @work(exclusive=True, group="events")
     async def _listen(self, agent: "Agent") -> None:
+        from pygent.tui.background import BackgroundWatcher
+
+        background = BackgroundWatcher(self, agent)
         async for event in agent.events():
             began = self.presenter.progress.began
             self.show(event)
-            if isinstance(event, agent_events.Result):
+            if isinstance(event, agent_events.ToolFinished) and event.name not in ("read_file", "search", "list_files"):
+                background.call_finished(event)
+                self._show_changes()
+            elif isinstance(event, agent_events.Result):
+                self._show_changes()
                 self._after_turn(event, time.monotonic() - began if began else 0)
             if not isinstance(event, agent_events.TextDelta | agent_events.ReasoningDelta | agent_events.ToolOutput):
                 self.show_status()
 
     def _after_turn(self, result: agent_events.Result, seconds: float) -> None:
         self.last_result = result
+        self.outbox.end_turn()
         status = self.agent.status
         if status.queued:  # It was sent just as the turn ended.
             self.agent.send()
             return
-        if seconds >= LONG_TURN:
-            self.bell()
+        if result.status != "interrupted" and (seconds >= LONG_TURN or not self.app_focus):
+            self.call_user(f"{'done' if result.status == 'finished' else 'stopped'} · {result.record}")
+        go = self.keymap.hint("go")
         if result.status in ("failed", "limit") and self.agent.can_retry:
-            self.presenter.progress.stop("Ctrl+R tries again" if result.status == "failed" else "Ctrl+R continues")
+            self.presenter.progress.stop(f"{go} tries again" if result.status == "failed" else f"{go} continues")
         elif result.status == "finished" and status.mode == "plan":
-            self.presenter.progress.stop("Ctrl+R starts the work on this plan, or say what to change")
+            self.presenter.progress.stop(f"{go} starts the work on this plan, or say what to change")
 
-    async def _ask_for_approval(self, request: "ApprovalRequest") -> "Decision":
-        if time.monotonic() - self.main.approval.key_at >= AWAY:
-            self.bell()
-        return await self.main.ask(request)
+    @work(exclusive=True, group="changes")
+    async def _show_changes(self) -> None:
+        await asyncio.sleep(CHANGES_AFTER)
+        with suppress(PygentError, OSError):  # Undo reports its own problems.
+            changes = await self.agent.changes() if self.agent.session.entries else []
+            self.presenter.changes.show(await asyncio.to_thread(self._diffs.section, changes))
 
-    async def _ask_at_breakpoint(self, stop: "Stop") -> "Resume":
-        from pygent.tui.screens.stop import StopScreen
-
-        if resume := await self._ui.ask(StopScreen(stop, guarded=bool(self.composer.text))):
-            return resume
-        self.agent.interrupt()
-        never: asyncio.Future[Resume] = asyncio.Future()  # The interrupt cancels this wait.
-        return await never
+    def _take_back(self) -> bool:
+        """Put the last queued message back in the input, if there is one."""
+        queued = self.outbox.queued(self.agent)
+        draft = self.outbox.withdraw(self.agent, queued[-1]) if queued else None
+        if draft:
+            self.composer.put(draft)
+        return bool(draft)
 
     async def _report_errors(self, job: Awaitable[None]) -> None:
         """Run a job, and show its failure as a message so that the user keeps their session."""

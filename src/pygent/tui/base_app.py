@@ -1,17 +1,24 @@
 """The part of the app that needs no agent: its screen, its themes, and the routing of keys."""
 
+import os
+import signal
 import time
+from contextlib import suppress
 from typing import ClassVar
 
 from textual import events
-from textual.app import App
+from textual.app import App, SuspendNotSupported
 from textual.binding import Binding, BindingType
+from textual.command import CommandPalette
 from textual.widgets import TextArea
 
 from pygent.errors import PygentError
 from pygent.slash.command import SlashCommand
+from pygent.tui.dialogs import ConfirmQuit
 from pygent.tui.drawing.blocks import Block, Kind
 from pygent.tui.drawing.theme import DARK, LIGHT
+from pygent.tui.input.outbox import Outbox
+from pygent.tui.keys import DEFAULT_KEYMAP
 from pygent.tui.presenter import Presenter
 from pygent.tui.screens.main import MainScreen
 
@@ -24,11 +31,15 @@ class BaseApp(App[str | PygentError]):
 
     TITLE = "pygent"
     CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False  # This only drops Textual's own key for it.
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "cancel", priority=True)]
 
     def __init__(self) -> None:
         super().__init__()
+        self.keymap = DEFAULT_KEYMAP
         self.presenter = Presenter()
+        self.outbox = Outbox(self.presenter.outbox)
+        self.notifications_on = True
         self.main = MainScreen(self.presenter)
         self.composer = self.main.composer
         self._typed_early: list[events.Event] | None = []
@@ -50,19 +61,32 @@ class BaseApp(App[str | PygentError]):
             await self.on_event(event)
 
     async def on_event(self, event: events.Event) -> None:
-        """Let a key answer an approval, unless it belongs to a draft, a search or a dialog."""
+        """Offer each key to an open prompt, then to the keymap, and then to whatever has the focus."""
         if self._typed_early is not None and isinstance(event, events.Key | events.Paste):
             self._typed_early.append(event)
             return
-        if isinstance(event, events.Key) and not event.is_forwarded:
-            free = self.focused is self.composer and not self.composer.text
-            if self.main.approval.takes(event.key, free=free):
-                return
-        await super().on_event(event)
+        if not isinstance(event, events.Key | events.Paste) or event.is_forwarded:
+            await super().on_event(event)
+            return
+        free = self.focused is self.composer and not self.composer.text
+        for routed in self.main.approval.route(event, free=free):
+            action = self.keymap.action_for(routed.key) if isinstance(routed, events.Key) else None
+            if action and self.screen is self.main:
+                await self.run_action(action)
+            else:
+                await super().on_event(routed)
 
     def show_message(self, text: str, kind: Kind = "info") -> None:
         """Add a message to the conversation. The kind "reply" is drawn as Markdown."""
         self.main.transcript.add(Block(kind, text))
+
+    def call_user(self, reason: str) -> None:
+        """Ring the bell, and ask the terminal for a desktop notification."""
+        from pygent.tui.input.desktop import notification
+
+        if self.notifications_on and self._driver:
+            self._driver.write(notification(reason))
+            self.bell()
 
     def show_session(self) -> None:
         """Draw the session from its start."""
@@ -70,6 +94,10 @@ class BaseApp(App[str | PygentError]):
 
     def commands(self) -> dict[str, SlashCommand]:
         """All slash commands, by name."""
+        raise NotImplementedError
+
+    def running_commands(self) -> list[str]:
+        """The background commands that are running, each in one line."""
         raise NotImplementedError
 
     def action_interrupt(self) -> bool:
@@ -90,7 +118,7 @@ class BaseApp(App[str | PygentError]):
             self.screen.dismiss(None)
         elif main.find_bar.display:
             main.find_bar.action_close()
-        elif not (main.approval.request and main.composer.text) and self.action_interrupt():
+        elif not (main.approval.prompt and main.composer.text) and self.action_interrupt():
             pass
         elif main.composer.text:
             main.composer.clear()
@@ -98,7 +126,27 @@ class BaseApp(App[str | PygentError]):
             self.exit()
         else:
             self._cancelled_at = now
-            self.notify("Press Ctrl+C again to quit.", timeout=DOUBLE_PRESS_SECONDS)
+            ends = f" That ends {', '.join(running)}." if (running := self.running_commands()) else ""
+            self.notify(f"Press Ctrl+C again to quit.{ends}", timeout=DOUBLE_PRESS_SECONDS, markup=False)
+
+    async def action_quit(self) -> None:
+        """Quit, after a question if that would end background commands."""
+        if not (running := self.running_commands()):
+            self.exit()
+        elif not isinstance(self.screen, ConfirmQuit):
+            self.push_screen(ConfirmQuit(running), lambda answer: self.exit() if answer == 0 else None)
+
+    def action_command_palette(self) -> None:
+        """Open the command palette."""
+        self.push_screen(CommandPalette())
+
+    def action_suspend_process(self) -> None:
+        """Ctrl+Z: stop the whole job, as the terminal would. Where no shell can resume it, the system ignores this."""
+        with suppress(SuspendNotSupported), self.suspend():
+            handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+            os.killpg(0, signal.SIGTSTP)
+            signal.signal(signal.SIGTSTP, handler)
+        self.refresh(layout=True)
 
     def copy_to_clipboard(self, text: str) -> None:
         """Copy through the terminal, and through the system's program where there is one."""

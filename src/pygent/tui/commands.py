@@ -5,14 +5,16 @@ import asyncio
 from pygent.errors import UsageError, did_you_mean
 from pygent.runtime import Agent
 from pygent.session.replay import steps_of
-from pygent.slash import table
+from pygent.slash import background, table
 from pygent.slash.command import StartTurn, command, commands_in
 from pygent.slash.undo import NO_CHANGES, show_report
 from pygent.tui.app_ui import AppUI
-from pygent.tui.dialogs import Choose
+from pygent.tui.dialogs import Choose, ChooseTheme
 from pygent.tui.drawing.canvas import count, one_line
 from pygent.tui.drawing.markdown import code_blocks
 from pygent.tui.input.desktop import clipboard_image, edit_in_editor
+from pygent.tui.saved_theme import save_theme
+from pygent.tui.screens.background import BackgroundScreen
 from pygent.tui.screens.help import Help
 from pygent.tui.screens.replay import ReplayScreen
 from pygent.tui.screens.review import Review
@@ -25,13 +27,13 @@ REPLIES_TO_COPY = 10
 @command("help", during_turn=True)
 async def show_help(agent: Agent, ui: AppUI, _text: str) -> None:
     """List the keys and the commands."""
-    ui.app.push_screen(Help(table.commands(agent, APP_COMMANDS).values()))
+    ui.app.push_screen(Help(table.commands(agent, APP_COMMANDS).values(), ui.app.keymap))
 
 
 @command("quit", during_turn=True)
 async def leave(_agent: Agent, ui: AppUI, _text: str) -> None:
     """Leave pygent."""
-    ui.app.exit()
+    await ui.app.action_quit()
 
 
 @command("resume", "[WORDS]")
@@ -43,7 +45,7 @@ async def resume(agent: Agent, ui: AppUI, text: str) -> None:
         ui.session_changed()
 
 
-@command("diff")
+@command("diff", during_turn=True)
 async def diff(agent: Agent, ui: AppUI, _text: str) -> None:
     """Review what the agent changed, and revert single files."""
     changes = await agent.changes()
@@ -54,6 +56,15 @@ async def diff(agent: Agent, ui: AppUI, _text: str) -> None:
     await ui.ask(review)
     for report in review.reports:
         show_report(ui, report)
+
+
+@command("ps", background.ps.arguments, during_turn=True)
+async def ps(agent: Agent, ui: AppUI, text: str) -> None:
+    """List the background commands, read one, or stop one."""
+    if text or not agent.background_commands:
+        await background.ps.run(agent, ui, text)
+    else:
+        await ui.ask(BackgroundScreen(agent))
 
 
 @command("replay", "[ID]")
@@ -110,7 +121,7 @@ async def open_calls(_agent: Agent, ui: AppUI, _text: str) -> None:
 
 @command("expand", during_turn=True)
 async def expand(_agent: Agent, ui: AppUI, _text: str) -> None:
-    """Show or fold reasoning and long messages."""
+    """Show or fold reasoning, reads, output and long messages."""
     transcript = ui.app.main.transcript
     transcript.expanded = not transcript.expanded
     transcript.redraw()
@@ -118,21 +129,47 @@ async def expand(_agent: Agent, ui: AppUI, _text: str) -> None:
 
 @command("panel", during_turn=True)
 async def toggle_panel(_agent: Agent, ui: AppUI, _text: str) -> None:
-    """Show or hide the tool panel."""
-    ui.app.main.show_panel(ui.app.main.transcript.inline_calls)
+    """Show or hide the side panel."""
+    ui.app.main.show_panel(ui.app.main.has_class("no-panel"))
 
 
 @command("theme", "[NAME]", during_turn=True)
-async def set_theme(_agent: Agent, ui: AppUI, text: str) -> None:
-    """Change the theme for this run."""
+async def set_theme(agent: Agent, ui: AppUI, text: str) -> None:
+    """Change the theme, now and for later runs."""
     app = ui.app
     name = text.lower()
     if not name:
-        app.search_themes()
-    elif name in app.available_themes:
-        app.theme = name
-    else:
+        names = sorted(app.available_themes, key=lambda theme: (theme not in ("dark", "light"), theme))
+        chosen = await ui.ask(ChooseTheme(names))
+        if chosen is None:
+            return
+        name = names[chosen]
+    if name not in app.available_themes:
         raise UsageError(f'There is no theme "{name}".{did_you_mean(name, app.available_themes)}')
+    app.theme = name
+    save_theme(agent.settings, name)
+
+
+@command("queue", during_turn=True)
+async def queue(agent: Agent, ui: AppUI, _text: str) -> None:
+    """Edit or withdraw what the model has not got yet."""
+    outbox = ui.app.outbox
+    messages = outbox.queued(agent)
+    outputs = list(outbox.outputs)
+    labels = [*map(one_line, messages), *(f"The output of {one_line(output.name)}" for output in outputs)]
+    if not labels:
+        raise UsageError("Nothing is queued. A message that you send during a turn waits for the model's next step.")
+    chosen = await ui.ask(Choose("Take back", labels).add_class("one-line"))
+    if chosen is None:
+        return
+    if chosen >= len(messages):
+        outbox.outputs = [output for output in outbox.outputs if output is not outputs[chosen - len(messages)]]
+        return
+    draft = outbox.withdraw(agent, messages[chosen])
+    if draft is None:
+        raise UsageError("The model already has that message.")
+    if await ui.select("Taken back", ["Edit it", "Discard it"], one_line(draft)) != 1:
+        ui.app.composer.put(draft)
 
 
 @command("editor", during_turn=True)

@@ -7,6 +7,7 @@ from typing import ClassVar, TypeVar
 from rich.style import Style
 from rich.text import Text
 from textual.app import ComposeResult
+from textual.await_complete import AwaitComplete
 from textual.binding import BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen
@@ -72,6 +73,37 @@ class Choose(Dialog[int]):
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         """Return the choice."""
         self.dismiss(event.option_index)
+
+
+class ConfirmQuit(Choose):
+    """Says which commands quitting would end. It returns 0 to quit."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [("ctrl+d", "dismiss(0)")]
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        detail = "\n".join(["Quitting ends these background commands:", *(f"  {line}" for line in lines)])
+        super().__init__("Quit?", ["Quit, and end them", "Stay"], detail)
+
+
+class ChooseTheme(Choose):
+    """Shows each theme while it is highlighted."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        super().__init__("Theme", names)
+        self._names = names
+        self._before = self.app.theme
+        assert isinstance(self._control, OptionList)
+        self._control.highlighted = names.index(self._before)
+
+    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
+        """Preview a theme."""
+        self.app.theme = self._names[event.option_index]
+
+    def dismiss(self, result: int | None = None) -> AwaitComplete:
+        """Go back to the earlier theme if none was chosen."""
+        if result is None:
+            self.app.theme = self._before
+        return super().dismiss(result)
 
 
 class AskLine(Dialog[str]):

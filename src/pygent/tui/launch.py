@@ -62,13 +62,17 @@ def run_to_end(app: "PygentApp") -> str | None:
 
 def resume_command(agent: "Agent") -> str:
     """Return the command line that resumes an agent's session, with any flags that it needs."""
+    from pygent.core.providers.endpoints import vendor_of
+
     settings = agent.settings
+    model = settings.llm.name if settings.llm.routing else agent.status.model  # /model may have changed it.
+    is_same_vendor = vendor_of(model or "") == vendor_of(settings.llm.name or "")
     words = ["pygent"]
     if settings.root != find_root(Path.cwd()):
         words += ["-C", str(settings.root)]
     for flag, key, value in (
-        ("--model", "model", settings.llm.name),
-        ("--base-url", "base_url", settings.llm.base_url),
+        ("--model", "model", model),
+        ("--base-url", "base_url", settings.llm.base_url if is_same_vendor else None),
     ):
         if value and settings.provenance.origins.get(f"llm.{key}") == "command line":
             words += [flag, value]

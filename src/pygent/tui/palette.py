@@ -10,7 +10,6 @@ from textual.content import Content
 from pygent.slash.command import SlashCommand
 from pygent.tui.base_app import BaseApp
 from pygent.tui.drawing.canvas import one_line
-from pygent.tui.screens.main import key_of
 
 
 class SlashCommands(Provider):
@@ -31,12 +30,11 @@ class SlashCommands(Provider):
     def _rows(self) -> list[tuple[SlashCommand, Content, Callable[[], object]]]:
         app = cast("BaseApp", self.app)
         return [
-            (row, _label(row), partial(app.run_action, f"command({row.name!r})")) for row in app.commands().values()
+            (row, _label(row, app.keymap.key_of(row.name)), partial(app.run_action, f"command({row.name!r})"))
+            for row in app.commands().values()
         ]
 
 
-def _label(row: SlashCommand) -> Content:
+def _label(row: SlashCommand, key: str) -> Content:
     name = f"/{one_line(row.name):<13} "
-    return Content.assemble(
-        (name, "bold"), (one_line(row.summary), "not bold"), (f"  {key_of(row.name)}", "dim not bold")
-    )
+    return Content.assemble((name, "bold"), (one_line(row.summary), "not bold"), (f"  {key}", "dim not bold"))

@@ -6,7 +6,8 @@ from pygent import events
 from pygent.messages import Json, Usage
 from pygent.tui.drawing.blocks import Block
 from pygent.tui.drawing.calls import CallView
-from pygent.tui.widgets.activity import Activity, PlanView
+from pygent.tui.drawing.sections import Plan
+from pygent.tui.widgets.activity import Activity, Pinned
 from pygent.tui.widgets.status import Progress
 from pygent.tui.widgets.transcript import Transcript
 
@@ -15,7 +16,7 @@ class Presenter:
     """The widgets that show events, and the session's totals.
 
     Attributes:
-        plans: The plan in the panel, and the one-line plan that is shown when the panel is hidden.
+        brief_plan: The plan in one line, for when the panel is hidden. `brief_running` is the same for `running`.
         spent: What the session has consumed.
         tokens: The size of the conversation at the latest reply.
     """
@@ -24,7 +25,12 @@ class Presenter:
         self.transcript = Transcript()
         self.activity = Activity()
         self.progress = Progress(self._tick)
-        self.plans = (PlanView(), PlanView().add_class("brief"))
+        self.plan = Pinned("section")
+        self.changes = Pinned("section")
+        self.running = Pinned("section")
+        self.brief_plan = Pinned("brief-plan")
+        self.brief_running = Pinned("brief-running")
+        self.outbox = Pinned("outbox")
         self.spent = self._spent_before_turn = Usage()
         self.tokens = 0
         self._unfinished: dict[str, CallView] = {}
@@ -63,8 +69,8 @@ class Presenter:
             case events.ToolStarted() | events.ToolOutput() | events.ToolFinished():
                 self._update_call(event)
             case events.PlanUpdated(steps):
-                for view in self.plans:
-                    view.show(steps)
+                self.plan.show(Plan(steps) if steps else None)
+                self.brief_plan.show(Plan(steps, brief=True) if steps else None)
             case events.SessionStarted():
                 self._spent_before_turn = self.spent
                 self.progress.start()
@@ -94,19 +100,19 @@ class Presenter:
         """Bring the times of running calls up to date."""
         for call in self._unfinished.values():
             if call.state == "running":
-                self._redraw(call)
+                self.redraw_call(call)
 
     def _update_call(self, event: events.ToolStarted | events.ToolOutput | events.ToolFinished) -> None:
         if call := self._unfinished.get(event.id):
             call.update(event)
-            self._redraw(call)
+            self.redraw_call(call)
             if isinstance(event, events.ToolFinished):
                 del self._unfinished[event.id]
 
-    def _redraw(self, call: CallView) -> None:
+    def redraw_call(self, call: CallView) -> None:
+        """Draw a call again, wherever it is shown."""
         self.activity.changed(call)
-        if self.transcript.inline_calls or call.diff or call.by_user:
-            self.transcript.changed(call)
+        self.transcript.call_changed(call)
 
     def _end_turn(self, result: events.Result) -> None:
         self.transcript.end_reply()

@@ -1,10 +1,15 @@
 """Compares lines, in time that stays near linear on large files."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from difflib import Match, SequenceMatcher
+from itertools import accumulate
+
+Span = tuple[int, int]
 
 SMALL = 60  # difflib takes quadratic time or worse, so it gets at most this many lines at once.
+_WORD = re.compile(r"\w+|[ \t]+|.", re.DOTALL)
 
 
 class LineMatcher(SequenceMatcher[str]):
@@ -77,3 +82,16 @@ def _anchor(old: list[str], new: list[str]) -> tuple[int, int]:
     unique = (n for n, line in enumerate(old) if counts[line] == new_counts[line] == 1)
     cut = min(unique, key=lambda n: abs(n - middle), default=None)
     return (middle, len(new) // 2) if cut is None else (cut, new.index(old[cut]))
+
+
+def changed_words(old: str, new: str) -> tuple[list[Span], list[Span]]:
+    """The spans of the words that differ between two texts, in each of them."""
+    old_words = _WORD.findall(old)
+    new_words = _WORD.findall(new)
+    old_starts = [0, *accumulate(map(len, old_words))]
+    new_starts = [0, *accumulate(map(len, new_words))]
+    changes = [span[1:] for span in LineMatcher(old_words, new_words).get_opcodes() if span[0] != "equal"]
+    return (
+        [(old_starts[start], old_starts[end]) for start, end, _, _ in changes if end > start],
+        [(new_starts[start], new_starts[end]) for _, _, start, end in changes if end > start],
+    )

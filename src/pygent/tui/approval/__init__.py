@@ -1,1 +1,1 @@
-"""Asks the user to approve a call, and lets them edit it first."""
+"""Asks the user to approve a call or to answer a question, without taking the keyboard from the input."""

@@ -13,16 +13,10 @@ from pygent.extensions.stops import read_arguments
 from pygent.messages import printable
 from pygent.tui.approval.hunks import HunkPicker
 from pygent.tui.approval.revision import Revision
-from pygent.tui.dialogs import AskLine, Choose, EditText
+from pygent.tui.dialogs import Choose, EditText
 
 MAX_EDIT_BYTES = 500_000
 SAVE = "Ctrl+S approves this version. The model is told what you changed."
-
-
-async def refuse_with_reason(app: App[Any], _request: ApprovalRequest) -> Decision | None:
-    """Ask for the reason for a denial."""
-    reason = await app.push_screen_wait(AskLine("Why not?", "The model is told, and can try another way."))
-    return None if reason is None else Decision(approved=False, reason=reason)
 
 
 async def pick_hunks(app: App[Any], request: ApprovalRequest) -> Decision | None:
@@ -55,25 +49,14 @@ async def edit(app: App[Any], request: ApprovalRequest) -> Decision | None:
     return None
 
 
-async def keep_rule(app: App[Any], request: ApprovalRequest) -> Decision | None:
-    """Approve, and save rules that let such calls run without approval. The user can edit the rules first."""
-    rules = []
-    for rule in request.rules:
-        if (checked := await _ask_rule(app, rule)) is None:
-            return None
-        rules.append(checked)
-    scopes = ("For this session", "For this project, from now on")
-    if (scope := await app.push_screen_wait(Choose("For how long?", scopes, "\n".join(rules)))) is None:
-        return None
-    return Decision(approved=True, rules=tuple(rules), scope="project" if scope else "session")
-
-
-async def _ask_rule(app: App[Any], rule: str) -> str | None:
-    words = "Calls that match this rule will run without asking. * stands for anything."
-    while typed := await app.push_screen_wait(AskLine("Always allow", words, value=printable(rule))):
+async def edit_rules(app: App[Any], rules: tuple[str, ...]) -> tuple[str, ...] | None:
+    """Let the user change the rules that would be saved."""
+    text = printable("\n".join(rules))
+    words = "Calls that match these rules will run without asking. Write one on each line. * stands for anything."
+    while (edited := await app.push_screen_wait(EditText("Always allow", text, words))) is not None:
+        text = edited
         try:
-            Rule.parse(rule := typed)
-            return rule
+            return tuple(str(Rule.parse(line.strip())) for line in text.split("\n") if line.strip())
         except UsageError as error:
             words = str(error)
     return None

@@ -42,11 +42,11 @@ class HunkPicker(ScrollableModal[dict[str, bytes]]):
         ("space", "mark(None)"),
         ("y", "mark(True)"),
         ("n", "mark(False)"),
-        ("enter", "apply"),
+        ("ctrl+s", "apply"),  # Not Enter, which ends every sentence.
     ]
 
     def __init__(self, revisions: list[Revision]) -> None:
-        super().__init__("Choose the hunks to apply", "y accept · n reject · ↑↓ move · Enter applies · Esc goes back")
+        super().__init__("Choose the hunks to apply", "y accept · n reject · ↑↓ move · Ctrl+S applies · Esc goes back")
         self._hunks = [Hunk(revision, number) for revision in revisions for number in range(len(revision.hunks))]
         self._at = 0
         self._hunks[0].current = True

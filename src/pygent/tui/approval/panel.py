@@ -1,43 +1,54 @@
-"""The approval request, shown above the input."""
+"""The panel above the input, which shows a prompt and decides whether a key is meant for it."""
 
 import asyncio
-import json
-import re
 import time
-from typing import TYPE_CHECKING
+from typing import Any
 
 from rich.text import Text
-from textual import work
+from textual import events, work
 from textual.app import ComposeResult
 from textual.containers import Vertical
+from textual.message import Message
 from textual.widgets import Static
 
 from pygent.errors import UsageError
 from pygent.messages import printable
-from pygent.tui.drawing.canvas import Drawable, count, one_line
-from pygent.tui.drawing.code import Code, code_pieces, diff_pieces
+from pygent.tui.approval.prompt import Answer, Menu, Prompt
+from pygent.tui.drawing.canvas import Drawable
 from pygent.tui.drawing.theme import Palette
 from pygent.tui.widgets.block_view import BlockView
 
-if TYPE_CHECKING:
-    from pygent.core.permissions.approval import ApprovalRequest, Decision
-
-QUIET = 0.4  # Seconds that the request must be visible, with no typing, before a key answers it.
-DRAFT_HOLDS_KEYS = "Keys go to your draft. Send it, or clear it with Ctrl+C, to answer."
+QUIET = 0.4  # A key answers only with this many seconds of no other key before it, and as many after it.
 
 
 class ApprovalPanel(Vertical):
-    """Shows the whole command or diff. The input keeps the focus, and the app offers each key here first."""
+    """Shows one prompt at a time. The input keeps the focus, and the app offers each key here first.
+
+    A key that could answer is held back until it is clear that it does not begin a sentence.
+
+    Attributes:
+        prompt: What is being asked, if anything.
+        key_at: When the latest key was pressed.
+    """
+
+    class Changed(Message):
+        """A prompt was shown or removed."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.request: ApprovalRequest | None = None
+        self.prompt: Prompt[Any] | None = None
+        self.key_at = 0.0
         self.body = BlockView[Drawable]()
-        self.body.MORE = "↓ there is more · PgDn"
+        self.body.MORE = "↓ there is more · {page_down}"
         self._keys = Static(id="approval-keys")
-        self._answer: asyncio.Future[Decision] | None = None
-        self.key_at = self._asked_at = 0.0
-        self._drafting = self._answering = False
+        self._one_at_a_time = asyncio.Lock()
+        self._answer: asyncio.Future[Any] | None = None
+        self._menu: Menu[Any] = Menu({})
+        self._held: list[events.Key] = []  # The keys that led to the current menu, and then `_pending`.
+        self._pending: events.Key | None = None
+        self._asked_at = 0.0
+        self._drafting = False
+        self._in_dialog = False
         self.display = False
 
     def compose(self) -> ComposeResult:
@@ -45,25 +56,37 @@ class ApprovalPanel(Vertical):
         yield self.body
         yield self._keys
 
-    async def ask(self, request: "ApprovalRequest") -> "Decision":
-        """Show a request until it is answered."""
-        self.body.fill(await asyncio.to_thread(_pieces, request), (0, 0))
-        self.body.refresh(layout=True)
-        self.border_title = Text(f"{one_line(request.name)} · {request.risk.name} risk")
-        self.border_subtitle = Text(one_line(request.reason))
-        self.request = request
-        self._answer = asyncio.get_running_loop().create_future()
-        self.display = True
-        self._asked_at = time.monotonic()
-        self._show_keys()
+    @property
+    def seen_prompt(self) -> Prompt[Any] | None:
+        """The prompt, if it had been up long enough before the latest key for that key to be meant for it."""
+        return self.prompt if self.key_at - self._asked_at >= QUIET else None
+
+    async def ask(self, prompt: Prompt[Answer]) -> Answer:
+        """Show a prompt until it is answered."""
+        async with self._one_at_a_time:
+            answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+            self._answer = answer
+            self._show(prompt)
+            try:
+                return await answer
+            finally:
+                self.prompt = None
+                self.display = False
+                self._go_back()
+                self.post_message(self.Changed())
+                self.workers.cancel_node(self)
+                if self._in_dialog and len(self.app.screen_stack) > 1:
+                    self.app.pop_screen()
+
+    def answer_with_text(self, text: str) -> bool:
+        """Answer with what the user sent from the input. Returns whether that was an answer."""
         try:
-            return await self._answer
-        finally:
-            self.request = None
-            self.display = False
-            self.workers.cancel_node(self)
-            if self._answering and len(self.app.screen_stack) > 1:
-                self.app.pop_screen()
+            if self.prompt:
+                self._finish(self.prompt.read_text(text))
+        except UsageError as error:
+            self._warn(error)
+            return False
+        return True
 
     def set_drafting(self, drafting: bool) -> None:
         """Record whether the input holds a draft, which then receives all keys."""
@@ -71,73 +94,100 @@ class ApprovalPanel(Vertical):
             self._drafting = drafting
             self._show_keys()
 
-    def takes(self, key: str, *, free: bool) -> bool:
-        """Record a key press, and answer with it if the keyboard is `free`. A stray key must not answer."""
-        now = time.monotonic()
-        still_for = now - max(self.key_at, self._asked_at)
-        self.key_at = now
-        if not (free and self.request and still_for >= QUIET and key in _choices(self.request)) or self._answering:
-            return False
-        self._answering = True
-        self._answer_with(key, self.request)
-        return True
+    def route(self, event: events.Key | events.Paste, *, free: bool) -> list[events.Event]:
+        """Return the events that the rest of the app gets in place of one. Only a `free` keyboard can answer."""
+        still_for = event.time - max(self.key_at, self._asked_at)
+        self.key_at = event.time
+        if not self.prompt or self._in_dialog or not (free or self._pending):
+            return [event]
+        if isinstance(event, events.Key) and not self._pending:
+            if event.key in self._menu.choices and still_for >= QUIET:
+                self._hold(event)
+                return []
+            if self._menu.question and event.key in ("escape", "enter"):
+                if event.key == "escape":
+                    self._go_back()
+                return []
+            if not event.is_printable:
+                return [event]
+        held = self._held
+        self._go_back()
+        return [*held, event]
+
+    def _show(self, prompt: Prompt[Any]) -> None:
+        self.prompt = prompt
+        self.body.fill(prompt.body, (0, 0))
+        self.body.refresh(layout=True)
+        self.border_title = Text(prompt.title)
+        self.border_subtitle = Text(prompt.subtitle)
+        self.set_classes(prompt.style)
+        self.display = True
+        self._asked_at = time.monotonic()
+        self._go_back()
+        self.post_message(self.Changed())
+
+    def _go_back(self) -> None:
+        self._held = []
+        self._pending = None
+        self._menu = self.prompt.menu if self.prompt else Menu({})
+        self._show_keys()
+
+    def _hold(self, key: events.Key) -> None:
+        self._held.append(key)
+        self._pending = key
+        self._show_keys()
+        self._wait_for_quiet(key)
 
     @work
-    async def _answer_with(self, key: str, request: "ApprovalRequest") -> None:
-        from pygent.core.permissions.approval import Decision
-        from pygent.tui.approval import answers
+    async def _wait_for_quiet(self, key: events.Key) -> None:
+        await asyncio.sleep(QUIET)
+        # Through the app's queue: if the app was busy, the rest of a sentence may still be waiting there.
+        self.app.call_later(self._choose, key)
 
-        longer = {"r": answers.refuse_with_reason, "h": answers.pick_hunks, "e": answers.edit, "w": answers.keep_rule}
+    @work
+    async def _choose(self, key: events.Key) -> None:
+        if self._pending is not key:
+            return
+        self._pending = None
+        self._in_dialog = True
+        outcome = None
         try:
-            at_once = Decision(approved=key != "n", allow_edits=key == "a")
-            decision = await longer[key](self.app, request) if key in longer else at_once
-            if decision and self._answer and not self._answer.done():
-                self._answer.set_result(decision)
+            outcome = await self._menu.choices[key.key].run()
         except UsageError as error:
-            self.notify(printable(str(error)), severity="warning", markup=False)
+            self._warn(error)
         finally:
-            self._answering = False
+            self._in_dialog = False
+        if isinstance(outcome, Menu):
+            self._menu = outcome
+            self._show_keys()
+        elif outcome is None:
+            self._go_back()
+        else:
+            self._finish(outcome)
+
+    def _finish(self, answer: object) -> None:
+        if self._answer and not self._answer.done():
+            self._answer.set_result(answer)
+
+    def _warn(self, error: UsageError) -> None:
+        self.notify(printable(str(error)), severity="warning", markup=False)
 
     def _show_keys(self) -> None:
-        if not self.request:
+        if not self.prompt:
             return
         palette = Palette.of(self.app.current_theme)
-        keys = [
-            Text.assemble((key, f"bold {palette.primary}"), f" {does}") for key, does in _choices(self.request).items()
-        ]
-        self._keys.update(Text(DRAFT_HOLDS_KEYS, palette.warning) if self._drafting else Text("  ").join(keys))
-
-
-def _choices(request: "ApprovalRequest") -> dict[str, str]:
-    choices = {"y": "approve", "n": "refuse", "r": "say why", "e": "edit"}
-    offered = {
-        "h": ("hunks", request.changes),
-        "a": ("all edits", request.offers_edits),
-        "w": ("always", request.rules),
-    }
-    return choices | {key: words for key, (words, on) in offered.items() if on}
-
-
-def _pieces(request: "ApprovalRequest") -> list[Drawable]:
-    """Return everything that would run or be written: the command, the diff, and any other argument."""
-    pieces: list[Drawable] = [*code_pieces(_unpadded(request.command), "bash")] if request.command else []
-    if request.changes:
-        unchanged = [Code(f"{change.name} (no line changes)") for change in request.changes if not change.diff]
-        return [*pieces, *unchanged, *diff_pieces(request.diff)]
-    for name, value in request.arguments.items():
-        if value != request.command:
-            shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            pieces += code_pieces(_unpadded(f"{name}: {shown}"))
-    return pieces or [Code("(no arguments)")]
-
-
-def _unpadded(text: str) -> str:
-    """Replace long runs of white space with a count, since they could push the rest out of sight."""
-
-    def counted(run: re.Match[str]) -> str:
-        breaks = run[0].count("\n")
-        if breaks > 3:
-            return f"\n⟨{count(breaks - 1, 'blank line')}⟩\n"
-        return "\n" * breaks + f" ⟨{count(len(run[0]) - breaks, 'space')}⟩ " if len(run[0]) > 60 else run[0]
-
-    return re.sub(r"\s{4,}", counted, printable(text))
+        if self._drafting:
+            self._keys.update(Text("Keys go to your draft. Ctrl+C clears it.", palette.muted))
+            return
+        pressed = self._pending.key if self._pending else ""
+        keys = Text("  ").join(
+            Text.assemble(
+                (key.replace("escape", "Esc"), f"bold {palette.primary}"),
+                f" {choice.label}",
+                style="reverse" if key == pressed else "",
+            )
+            for key, choice in self._menu.choices.items()
+            if choice.label or key == pressed
+        )
+        question = f"{printable(self._menu.question)}\n" if self._menu.question else ""
+        self._keys.update(Text.assemble((question, f"bold {palette.warning}"), keys))

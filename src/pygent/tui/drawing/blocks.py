@@ -69,7 +69,7 @@ class Block:
         text = self.text.strip()
         title = f"Thinking · {count(len(text.split()), 'word')}" if thought else "Note to the model"
         if not canvas.expanded:
-            return [canvas.note(f"▸ {title} · Ctrl+T" if thought else f"▸ {title}: {text}")]
+            return [canvas.note(f"▸ {title} · {canvas.keymap.hint('expand')}" if thought else f"▸ {title}: {text}")]
         body = Text(printable(text[:LONGEST]), f"italic {canvas.palette.muted}")
         return [canvas.note(f"▾ {title}"), *canvas.wrap(body, "  ")]
 
@@ -85,5 +85,6 @@ def _fold(text: str, canvas: Canvas) -> Text:
     folded = Text(printable(shown))
     if len(shown) < len(text):
         whole = f"{count(text.count(chr(10)) + 1, 'line')}, {count(len(text), 'character')}"
-        folded.append(f"\n… {whole} in all{'' if canvas.expanded else ' · Ctrl+T'}", canvas.palette.muted)
+        hint = "" if canvas.expanded else f" · {canvas.keymap.hint('expand')}"
+        folded.append(f"\n… {whole} in all{hint}", canvas.palette.muted)
     return folded

@@ -2,19 +2,23 @@
 
 import re
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 
 from rich.text import Text
 from textual.strip import Strip
 
 from pygent.events import ToolCalled, ToolFinished, ToolOutput, ToolStarted
 from pygent.messages import ToolRisk, printable
-from pygent.tui.drawing.canvas import Canvas, duration, one_line
-from pygent.tui.drawing.code import PIECE, Diff, read_diff
+from pygent.tui.drawing.canvas import Canvas, count, duration, one_line
+from pygent.tui.drawing.code import PIECE, Diff, DiffLine, counts_text, line_counts, read_diff
+from pygent.tui.drawing.wording import COMMAND_TOOLS, outcome_of, subject_of, verb_of, without_notes
 
 LIVE_CHARACTERS = 20_000
+RESULT_CHARACTERS = 50_000
 DIFF_LINES = 14
+TAIL_LINES = 3
+USER_LINES = 20
 _MARKS = {
     "waiting": ("○", "warning"),
     "running": ("●", "primary"),
@@ -23,17 +27,28 @@ _MARKS = {
     "refused": ("⊘", "warning"),
 }
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[mK]")
+_SAID_BY_USER = re.compile(r"^(The user (refused this call|answered)[:.]|Refused:) ?")
 
 
 @dataclass(eq=False)
 class CallView:
-    """One call. `depth` counts the calls that it runs inside; `by_user` marks a command typed after "!"."""
+    """One call.
+
+    Attributes:
+        depth: How many calls it runs inside.
+        by_user: Whether it is a command that the user typed after "!".
+        live: The end of the output that came while it ran.
+        output: Its result.
+        background: The state of the background command that it started, if any.
+    """
 
     event: ToolCalled
     depth: int = 0
     by_user: bool = False
     state: str = "waiting"
+    live: str = ""
     output: str = ""
+    background: str = ""
     diff: str = ""
     seconds: float = 0.0
     _started: float = field(default=0.0, repr=False)
@@ -41,7 +56,7 @@ class CallView:
     @property
     def text(self) -> str:
         """What a search of the conversation looks through."""
-        return f"{self.event.name} {self.event.subject}\n{self.output if self.by_user else self.diff}"
+        return f"{self.event.subject}\n{self.output if self.by_user or self.event.name in COMMAND_TOOLS else self.diff}"
 
     def update(self, event: ToolStarted | ToolOutput | ToolFinished) -> None:
         """Update the call from an event."""
@@ -50,7 +65,7 @@ class CallView:
                 self.state = "running"
                 self._started = time.monotonic()
             case ToolOutput() if self.state == "running":
-                self.output = (self.output + event.text)[-LIVE_CHARACTERS:]
+                self.live = (self.live + event.text)[-LIVE_CHARACTERS:]
             case ToolFinished():
                 self.state = "done" if event.ok else "refused" if event.refused else "failed"
                 self.output = event.output
@@ -58,49 +73,115 @@ class CallView:
                 self.seconds = event.seconds
 
     def draw(self, canvas: Canvas) -> list[Strip]:
-        """Draw the call in the panel: its name, status and subject, and the end of its output."""
-        subject = [canvas.line(Text(f"{self._indent}  {one_line(self.event.subject)}"))] if self.event.subject else []
-        return [canvas.line(self.title(canvas), right=self.facts(canvas)), *subject, *self._tail(canvas)]
+        """Draw the call in the conversation: a line in words, then the end of its output or its diff."""
+        palette = canvas.palette
+        verb = self.event.name if self.by_user else verb_of(self.event, self.state)
+        start = self.mark(canvas).append(f"{verb} ", "bold")
+        facts = [counts_text(line_counts(self.diff), palette), *(Text(fact, palette.muted) for fact in self._facts())]
+        if self.background:
+            facts.append(Text(self.background, palette.primary if self._is_running else palette.muted))
+        end = Text("").join(Text.assemble((" · ", palette.muted), fact) for fact in facts if fact)
+        return [canvas.sentence(start, Text(self.subject), end), *self._tail(canvas), *self._diff(canvas)]
 
-    def draw_inline(self, canvas: Canvas) -> list[Strip]:
-        """The call in the conversation, with the start of its diff."""
-        title = self.title(canvas).append(f" {one_line(self.event.subject)}")
-        strips = [canvas.line(title, right=self.facts(canvas)), *self._tail(canvas)]
-        lines = list(islice(read_diff(self.diff[:PIECE]), DIFF_LINES + 2))
-        if lines and lines[0].sign == "file" and lines[0].text.startswith(self.event.subject):
-            del lines[0]
-        strips += Diff(lines[:DIFF_LINES], digits=5).draw(canvas)
-        is_cut = len(lines) > DIFF_LINES or len(self.diff) > PIECE
-        return [*strips, canvas.note("… Ctrl+O shows the rest")] if is_cut else strips
+    def draw_row(self, canvas: Canvas) -> Strip:
+        """Draw the call in one line, with its tool's name. Its risk shows only while it waits for approval."""
+        palette = canvas.palette
+        left = (
+            self.mark(canvas)
+            .append(one_line(self.event.name))
+            .append(f" {one_line(self.event.subject)}", palette.muted)
+        )
+        if self.state == "waiting" and self.event.risk is not ToolRisk.LOW:
+            return canvas.line(left, right=Text(self.event.risk.name, palette.warning))
+        return canvas.line(left, right=Text(self._duration(0.05), palette.muted))
 
-    def title(self, canvas: Canvas) -> Text:
-        """Return its status icon and its name."""
-        mark, ink = _MARKS[self.state]
-        name = one_line(self.event.name)
-        return Text.assemble(self._indent, (f"{mark} ", getattr(canvas.palette, ink)), (name, "bold"))
+    def mark(self, canvas: Canvas) -> Text:
+        """Return its indent and its status icon."""
+        mark, ink = _MARKS["running" if self._is_running else self.state]
+        return Text.assemble(self._indent, (f"{mark} ", getattr(canvas.palette, ink)))
 
-    def facts(self, canvas: Canvas) -> Text:
-        """Return its status, unless the icon says enough, its duration and its risk."""
-        seconds = int(time.monotonic() - self._started) if self.state == "running" else self.seconds
-        words = ["" if self.state == "done" else self.state, duration(seconds) if seconds >= 0.05 else ""]
-        facts = Text("".join(f"{word} · " for word in words if word), canvas.palette.muted)
-        urgent = self.event.risk is ToolRisk.HIGH and self.state == "waiting"
-        return facts.append("you" if self.by_user else self.event.risk.name, canvas.palette.warning if urgent else "")
+    @property
+    def subject(self) -> str:
+        """What it acts on, in one line."""
+        return one_line(subject_of(self.event, self.output))
+
+    @property
+    def is_plain_read(self) -> bool:
+        """Whether it read a file and has nothing more to tell, so that it can share a line with others."""
+        return self.event.name == "read_file" and self.state == "done"
+
+    @property
+    def _is_running(self) -> bool:
+        return self.state == "running" or self.background.startswith("running")
 
     @property
     def _indent(self) -> str:
         return "  " * min(self.depth, 4)
 
+    def _duration(self, shortest: float) -> str:
+        seconds = int(time.monotonic() - self._started) if self.state == "running" else self.seconds
+        return duration(seconds) if seconds >= shortest else ""
+
+    def _facts(self) -> list[str]:
+        if self.state in ("waiting", "refused"):
+            return [self.state]
+        finished = self.state != "running"
+        outcome = outcome_of(self.event, self.output[-RESULT_CHARACTERS:], ok=self.state == "done") if finished else ""
+        private = "private" if self.event.name == "!!" else ""
+        return [one_line(outcome), self._duration(1) if self.event.name != "ask_user" else "", private]
+
+    def _diff(self, canvas: Canvas) -> list[Strip]:
+        lines = _near_changes(list(read_diff(self.diff[:PIECE])))
+        if lines and lines[0].sign == "file" and lines[0].text.startswith(self.subject):
+            del lines[0]
+        strips = Diff(lines[:DIFF_LINES], digits=5).draw(canvas)
+        if len(lines) > DIFF_LINES or len(self.diff) > PIECE:
+            strips.append(canvas.line(Text(f"  … {canvas.keymap.hint('calls')} shows the rest", canvas.palette.muted)))
+        return strips
+
     def _tail(self, canvas: Canvas) -> list[Strip]:
-        if self.by_user:
-            most = 200 if canvas.expanded else 20
-        else:  # Of the calls that succeeded, only a test run shows output: its counts.
-            most = 3 if self.state != "done" else int(self.event.name == "run_tests")
-        if not (most and self.output.strip()):
+        palette = canvas.palette
+        lead = Text(f"{self._indent}  │ ", palette.muted)
+        is_command = self.by_user or self.event.name in COMMAND_TOOLS
+        if self.state == "refused" or self.event.name == "ask_user" or (self.state == "failed" and not is_command):
+            words = _SAID_BY_USER.sub("", self.output[:400])
+            return canvas.wrap(Text(one_line(words), palette.muted), lead)[:TAIL_LINES] if words else []
+        if not (is_command or self.state == "running"):
             return []
-        end = _COLOUR_CODE.sub("", self.output[-LIVE_CHARACTERS:]).replace("\r\n", "\n").rstrip()
-        lines = [line.rpartition("\r")[2] for line in end.split("\n") if self.by_user or line.strip()]
-        lead = (f"{self._indent}  │ ", canvas.palette.muted)
-        ink = "" if self.by_user else canvas.palette.muted
-        cut = [canvas.note("… Ctrl+O shows the start")] if self.by_user and len(lines) > most else []
-        return cut + [canvas.line(Text.assemble(lead, (printable(line[:400]), ink))) for line in lines[-most:]]
+        most = (USER_LINES if self.by_user else TAIL_LINES) * (10 if canvas.expanded else 1)
+        # What run_tests returns is a report for the model. The log says more.
+        output = self.output or self.live
+        if self.event.name == "run_tests":
+            output = self.live or self.output.partition("\n")[2] or output
+        end = without_notes(_COLOUR_CODE.sub("", output[-LIVE_CHARACTERS:]).replace("\r\n", "\n")).rstrip()
+        lines = [line.rpartition("\r")[2] for line in end.split("\n") if end and (self.by_user or line.strip())]
+        room = canvas.width - lead.cell_len
+        ink = "" if self.by_user else palette.muted
+        strips = [canvas.line(Text.assemble(lead, (_squeezed(line, room), ink))) for line in lines[-most:]]
+        if self.by_user and len(lines) > most:
+            strips.insert(0, canvas.line(Text(f"  … {canvas.keymap.hint('calls')} shows the start", palette.muted)))
+        return strips
+
+
+def draw_reads(calls: Sequence[CallView], canvas: Canvas) -> Strip:
+    """Draw a run of reads as one line."""
+    names = list(dict.fromkeys(call.subject for call in calls))
+    total = Text(f" · {count(len(names), 'file')}" if names[1:] else "", canvas.palette.muted)
+    if len(", ".join(names)) > canvas.width - 20:
+        names = [name.rpartition("/")[2] for name in names]
+    return canvas.sentence(calls[0].mark(canvas).append("Read ", "bold"), Text(", ".join(names)), total)
+
+
+def _near_changes(lines: list[DiffLine]) -> list[DiffLine]:
+    """Keep one unchanged line on each side of a change. The line numbers show the gaps."""
+    return [
+        line
+        for number, line in enumerate(lines)
+        if line.sign != " " or any(near.sign in ("+", "-") for near in lines[max(number - 1, 0) : number + 2])
+    ]
+
+
+def _squeezed(line: str, room: int) -> str:
+    """Shorten the padding of a line that is too long, such as the rules around pytest's counts."""
+    line = printable(line[:400])
+    return re.sub(r"([ =_-])\1{7,}", r"\1\1\1", line) if len(line) > room else line

@@ -10,6 +10,7 @@ from textual.strip import Strip
 
 from pygent.messages import printable
 from pygent.tui.drawing.theme import Palette
+from pygent.tui.keys import DEFAULT_KEYMAP, Keymap
 
 BLANK = Strip([], 0)
 
@@ -22,6 +23,7 @@ class Canvas:
     width: int
     palette: Palette
     expanded: bool = False
+    keymap: Keymap = DEFAULT_KEYMAP
 
     def wrap(self, text: Text, lead: Text | str = "", fill: str = "") -> list[Strip]:
         """Wrap text, with `lead` before its first line and as much space before the rest, on a background."""
@@ -40,6 +42,12 @@ class Canvas:
         # Rich leaves out a text's own style unless it has spans.
         return Strip(Segment.apply_style(line.render(self.console), self.console.get_style(fill or "none")))
 
+    def sentence(self, start: Text, middle: Text, end: Text) -> Strip:
+        """One line in which the middle is cut short first."""
+        middle = middle.copy()
+        middle.truncate(max(self.width - start.cell_len - end.cell_len, 12), overflow="ellipsis")
+        return self.line(Text.assemble(start, middle, end))
+
     def note(self, text: str) -> Strip:
         """Draw one line of muted text."""
         return self.line(Text(one_line(text), self.palette.muted))
@@ -57,9 +65,9 @@ def one_line(text: str) -> str:
     return " ".join(printable(text[:400]).split())
 
 
-def count(number: int, noun: str) -> str:
+def count(number: int, noun: str, plural: str = "") -> str:
     """A number with its noun, as in "1 line" and "2,000 lines"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def duration(seconds: float) -> str:

@@ -1,10 +1,11 @@
 """Code and diffs, highlighted in the theme's colours."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import TYPE_CHECKING
 
 from rich.style import Style
@@ -14,12 +15,14 @@ from textual.strip import Strip
 from pygent.messages import printable
 from pygent.tui.drawing.canvas import Canvas
 from pygent.tui.drawing.theme import Palette
+from pygent.workspace.diff import changed_words
 
 if TYPE_CHECKING:
     from rich.syntax import Syntax
 
 PIECE = 4_000  # Characters that are drawn at a time, so that a huge text costs only what is seen of it.
 LONGEST_HIGHLIGHT = 20_000
+MOSTLY = 0.7  # A line of which more than this share changed is shown as changed in full.
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
 
@@ -94,17 +97,52 @@ class Diff:
         palette = canvas.palette
         strips = []
         looks = {"+": (palette.success, palette.added), "-": (palette.error, palette.removed), " ": (palette.muted, "")}
-        for (sign, language), run in groupby(self.lines, lambda line: (line.sign, line.language)):
-            lines = list(run)
+        runs = [list(run) for _, run in groupby(self.lines, lambda line: (line.sign, line.language))]
+        texts = [highlight("\n".join(line.text for line in run), run[0].language, palette) for run in runs]
+        for place, (before, after) in enumerate(pairwise(runs)):
+            if (before[0].sign, after[0].sign) == ("-", "+"):
+                _mark_words(texts[place], texts[place + 1], palette)
+        for run, run_texts in zip(runs, texts, strict=True):
+            sign = run[0].sign
             if sign not in looks:
                 style = "bold" if sign == "file" else palette.muted
-                strips += canvas.wrap(Text(printable("\n".join(line.text for line in lines)), style))
+                strips += canvas.wrap(Text(printable("\n".join(line.text for line in run)), style))
                 continue
             ink, fill = looks[sign]
-            for line, text in zip(lines, highlight("\n".join(x.text for x in lines), language, palette), strict=False):
+            for line, text in zip(run, run_texts, strict=False):
                 lead = Text.assemble((f"{line.number:>{self.digits}} ", palette.muted), (f"{sign} ", ink))
                 strips += canvas.wrap(text, lead, fill)
         return strips
+
+
+def _mark_words(removed: list[Text], added: list[Text], palette: Palette) -> None:
+    """Highlight the words that changed, except in a line that changed almost entirely."""
+    spans = changed_words(*("\n".join(line.plain for line in lines) for lines in (removed, added)))
+    for lines, changes, style in zip((removed, added), spans, (palette.removed_word, palette.added_word), strict=True):
+        start = 0
+        for line in lines:
+            end = start + len(line)
+            own = [
+                (max(left, start) - start, min(right, end) - start)
+                for left, right in changes
+                if left < end and right > start
+            ]
+            if sum(len(line.plain[left:right].strip()) for left, right in own) <= MOSTLY * len(line.plain.strip()):
+                for left, right in own:
+                    line.stylize(style, left, right)
+            start = end + 1
+
+
+def line_counts(diff: str) -> tuple[int, int]:
+    """How many lines a unified diff adds, and how many it removes."""
+    signs = Counter(line.sign for line in read_diff(diff))
+    return signs["+"], signs["-"]
+
+
+def counts_text(counts: tuple[int, int], palette: Palette) -> Text:
+    """Added and removed lines, as in "+3 -1". A zero is left out."""
+    looks = (("+", palette.success), ("-", palette.error))
+    return Text(" ").join(Text(f"{sign}{n:,}", ink) for n, (sign, ink) in zip(counts, looks, strict=True) if n)
 
 
 def diff_pieces(diff: str) -> list[Diff]:

@@ -36,7 +36,7 @@ LIGHT = Theme(
 
 @dataclass(frozen=True)
 class Palette:
-    """Rich styles, by what they mean. The last three are backgrounds."""
+    """Rich styles, by what they mean. From `raised` on, they are backgrounds."""
 
     primary: str = "blue"
     secondary: str = "cyan"
@@ -48,6 +48,8 @@ class Palette:
     raised: str = "none"
     added: str = "none"
     removed: str = "none"
+    added_word: str = "bold underline"
+    removed_word: str = "bold underline"
 
     @classmethod
     def of(cls, theme: Theme) -> "Palette":
@@ -67,4 +69,6 @@ class Palette:
             raised=f"on {mix('foreground', 0.055)}",
             added=f"on {mix('success', 0.14)}",
             removed=f"on {mix('error', 0.14)}",
+            added_word=f"bold on {mix('success', 0.32)}",
+            removed_word=f"bold on {mix('error', 0.32)}",
         )

@@ -13,7 +13,7 @@ def best_matches(typed: str, names: Iterable[str], most: int = 50) -> list[str]:
 
     def rank(name: str) -> tuple[bool, bool, bool, int, str]:
         whole = name.lower()
-        last = whole.rpartition("/")[2]
+        last = whole.removesuffix("/").rpartition("/")[2]
         return not last.startswith(typed), typed not in whole, not in_order.match(last), len(name), name
 
     return heapq.nsmallest(most, (name for name in names if in_order.match(name.lower())), key=rank)

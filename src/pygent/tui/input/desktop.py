@@ -1,4 +1,4 @@
-"""The user's own programs: their editor and their clipboard."""
+"""The user's own programs: their editor, their clipboard and their terminal's notifications."""
 
 import os
 import shlex
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pygent.config.text import plain_text
 from pygent.errors import UsageError
-from pygent.messages import Image
+from pygent.messages import Image, printable
 from pygent.workspace.images import as_image
 
 _PASTE_IMAGE = (
@@ -55,3 +55,9 @@ def copy(text: str) -> None:
         with suppress(OSError, subprocess.SubprocessError):
             subprocess.run(argv, input=data, stdout=quiet, stderr=quiet, timeout=CLIPBOARD_TIMEOUT, check=True)
             return
+
+
+def notification(text: str) -> str:
+    """The escape sequence (OSC 9) that asks the terminal for a desktop notification."""
+    sequence = f"\x1b]9;pygent: {' '.join(printable(text[:200]).split())}\x07"
+    return f"\x1bPtmux;\x1b{sequence}\x1b\\" if os.environ.get("TMUX") else sequence

@@ -2,7 +2,7 @@
 
 import re
 
-_MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
+_MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"((?::|#L)[\dL-]+)?|(\S+))')
 
 
 def mention(name: str) -> str:
@@ -12,4 +12,4 @@ def mention(name: str) -> str:
 
 def mentioned(text: str) -> list[str]:
     """Each word that follows an "@" in a text. Not all of them need be files."""
-    return list(dict.fromkeys(quoted or bare for quoted, bare in _MENTION.findall(text)))
+    return list(dict.fromkeys(quoted + lines or bare for quoted, lines, bare in _MENTION.findall(text)))

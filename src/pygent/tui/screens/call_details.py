@@ -19,7 +19,7 @@ class _Title:
     call: CallView
 
     def draw(self, canvas: Canvas) -> list[Strip]:
-        return [canvas.line(self.call.title(canvas), right=self.call.facts(canvas))]
+        return [self.call.draw_row(canvas)]
 
 
 class CallDetails(ScrollableModal[None]):
@@ -43,8 +43,8 @@ class CallDetails(ScrollableModal[None]):
             pieces += code_pieces(f"{name}:" + ("\n" if "\n" in text else " ") + text.rstrip("\n"))
         if call.diff:
             pieces += [Heading("Diff"), *diff_pieces(call.diff)]
-        if call.output:
+        if output := call.output or call.live:
             heading = "Output so far" if call.state == "running" else "Result"
-            pieces += [Heading(heading), *code_pieces(call.output.rstrip("\n"))]
+            pieces += [Heading(heading), *code_pieces(output.rstrip("\n"))]
         self.box.border_title = f"Call {self._index + 1} of {len(self._calls)}"
         self.view.fill(pieces, (0, 0))

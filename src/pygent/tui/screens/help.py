@@ -8,19 +8,9 @@ from textual.strip import Strip
 
 from pygent.slash.command import SlashCommand
 from pygent.tui.drawing.canvas import Canvas, one_line
-from pygent.tui.screens.main import key_of
+from pygent.tui.keys import Keymap
 from pygent.tui.screens.scrollable_modal import Heading, ScrollableModal
 
-KEYS = {
-    "Enter": "Send. During work, the model gets it at its next step.",
-    "Ctrl+J": "New line.",
-    "↑ ↓": "Earlier messages.",
-    "@ / !": "Attach a file, use a command, run a shell line yourself.",
-    "Esc": "Interrupt.",
-    "PgUp PgDn": "Scroll. Ctrl+Home and Ctrl+End go all the way.",
-    "Ctrl+P": "The command palette.",
-    "Ctrl+C": "Copy, interrupt or clear. Twice quits, as does Ctrl+D.",
-}
 COLUMN = 14
 
 
@@ -41,7 +31,24 @@ class _Row:
 class Help(ScrollableModal[None]):
     """The help screen."""
 
-    def __init__(self, commands: Iterable[SlashCommand]) -> None:
+    def __init__(self, commands: Iterable[SlashCommand], keymap: Keymap) -> None:
         super().__init__("Help", "↑↓ scroll · Esc goes back")
-        rows = [_Row(f"/{row.name}", row.summary, row.arguments, key_of(row.name)) for row in commands]
-        self.view.fill([*(_Row(key, words) for key, words in KEYS.items()), Heading("Commands"), *rows], (0, 0))
+        rows = [_Row(f"/{row.name}", row.summary, row.arguments, keymap.key_of(row.name)) for row in commands]
+        self.view.fill([*_key_rows(keymap), Heading("Commands"), *rows], (0, 0))
+
+
+def _key_rows(keymap: Keymap) -> list[_Row]:
+    key = keymap.key_of
+    rows = [
+        _Row("Enter", "Send. During work, the model gets it at its next step."),
+        _Row(key("newline"), "New line."),
+        _Row("↑ ↓", "Earlier messages. ↑ first takes back a queued one."),
+        _Row("@ /", "Attach a file or a folder; use a command."),
+        _Row("! !!", "Run a shell line. With !!, the model is not told."),
+        _Row("Esc", "Interrupt."),
+        _Row(f"{key('page_up')} {key('page_down')}", f"Scroll. {key('top')} and {key('bottom')} go all the way."),
+        _Row(key("palette"), "The command palette."),
+        _Row(key("suspend"), "Suspend pygent. fg brings it back."),
+        _Row("Ctrl+C", "Copy, interrupt or clear. Twice quits, as does Ctrl+D."),
+    ]
+    return [row for row in rows if row.name.strip()]

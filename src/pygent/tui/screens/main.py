@@ -1,6 +1,6 @@
 """The main screen: its layout, and its keys."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual import events
 from textual.app import ComposeResult
@@ -12,45 +12,25 @@ from textual.widgets import Static
 from pygent.tui.approval.panel import ApprovalPanel
 from pygent.tui.drawing.blocks import PROMPT
 from pygent.tui.drawing.calls import CallView
+from pygent.tui.keys import keymap_of
 from pygent.tui.presenter import Presenter
 from pygent.tui.screens.call_details import CallDetails
-from pygent.tui.widgets.composer import Composer
+from pygent.tui.widgets.activity import ActivityHeading, Pinned
+from pygent.tui.widgets.composer import PLACEHOLDER, Composer
 from pygent.tui.widgets.find_bar import FindBar
 from pygent.tui.widgets.status import StatusLine
 from pygent.tui.widgets.suggestions import Suggestions
 
-if TYPE_CHECKING:
-    from pygent.core.permissions.approval import ApprovalRequest, Decision
-
-NARROW = 110  # With fewer columns, calls show in the conversation.
-
-# Keys that run a slash command. /help and the palette show them.
-COMMAND_KEYS = {
-    "help": "f1",
-    "panel": "f2",
-    "mode": "shift+tab",
-    "find": "ctrl+f",
-    "copy": "ctrl+y",
-    "calls": "ctrl+o",
-    "expand": "ctrl+t",
-    "editor": "ctrl+g",
-    "image": "ctrl+v",
-    "go": "ctrl+r",
-}
+NARROW = 110  # With fewer columns, the side panel is hidden.
 
 
 class MainScreen(Screen[None]):
-    """The conversation beside the tool panel, and below them the approval, the input and the status."""
+    """The conversation beside the side panel, and below them the approval, the input and the status."""
 
     AUTO_FOCUS = "Composer"
     BINDINGS: ClassVar[list[BindingType]] = [
         ("escape", "app.interrupt"),
         Binding("ctrl+d", "end_of_input", priority=True),
-        Binding("pageup", "page(-1)", priority=True),
-        Binding("pagedown", "page(1)", priority=True),
-        Binding("ctrl+home", "jump(True)", priority=True),
-        Binding("ctrl+end", "jump(False)", priority=True),
-        *(Binding(key, f"app.command('{name}')", priority=True) for name, key in COMMAND_KEYS.items()),
     ]
 
     def __init__(self, presenter: Presenter) -> None:
@@ -63,48 +43,70 @@ class MainScreen(Screen[None]):
         self.composer = Composer(self.suggestions)
         self.find_bar = FindBar(self.transcript)
         self.wants_panel: bool | None = None  # None leaves it to the width.
+        self._input_box = Horizontal(Static(PROMPT, id="prompt"), self.composer, id="input")
+        self._input_hints = ""
+        self._activity_heading = Pinned("heading")
 
     def compose(self) -> ComposeResult:
         """Build the panels."""
-        plan, brief_plan = self.presenter.plans
-        yield brief_plan
+        presenter = self.presenter
+        yield presenter.brief_plan
         with Horizontal(id="panes"):
             yield self.transcript
             with Vertical(id="panel"):
-                yield plan
-                yield Static("Tool calls [not bold dim]· Ctrl+O opens[/]", id="panel-title")
-                yield self.presenter.activity
+                yield from (presenter.plan, presenter.changes, presenter.running, self._activity_heading)
+                yield presenter.activity
+        yield presenter.outbox
         yield self.approval
         yield self.suggestions
-        yield self.presenter.progress
-        with Horizontal(Static(PROMPT, id="prompt"), self.composer, id="input") as box:
-            box.border_subtitle = "Enter sends · Ctrl+J new line · F1 help"
+        yield presenter.progress
+        yield self._input_box
         yield self.find_bar
+        yield presenter.brief_running
         yield self.status
+
+    def on_mount(self) -> None:
+        """Show the first hints."""
+        self.show_keys()
+
+    def show_keys(self) -> None:
+        """Draw the hints that name keys."""
+        self._activity_heading.show(ActivityHeading())
+        self.show_input_hints()
 
     def on_resize(self) -> None:
         """Show or hide the panel for the new width."""
         self.show_panel(self.wants_panel)
 
     def show_panel(self, wanted: bool | None) -> None:
-        """Show the calls in the panel or in the conversation."""
+        """Show or hide the side panel."""
         self.wants_panel = wanted
-        self.transcript.inline_calls = not (self.app.size.width >= NARROW if wanted is None else wanted)
-        self.set_class(self.transcript.inline_calls, "no-panel")
-        self.transcript.redraw()
+        self.set_class(not (self.app.size.width >= NARROW if wanted is None else wanted), "no-panel")
 
-    async def ask(self, request: "ApprovalRequest") -> "Decision":
-        """Ask the user for approval. Animations pause while the request is shown."""
-        self.add_class("asking")
-        self.presenter.progress.set_asking(True)
-        try:
-            decision = await self.approval.ask(request)
-        finally:
-            self.remove_class("asking")
-            self.presenter.progress.set_asking(False)
-        if decision.arguments is not None:
-            self.presenter.amend_call(request.id, decision.arguments)
-        return decision
+    def on_approval_panel_changed(self) -> None:
+        """Pause the animations while the user is being asked."""
+        prompt = self.approval.prompt
+        self.set_class(prompt is not None, "asking")
+        self.presenter.progress.set_asking(prompt is not None)
+        self.composer.options = prompt.options if prompt else ()
+        self.show_input_hints()
+
+    def show_input_hints(self) -> None:
+        """Say in and below the input where the keys go."""
+        prompt = self.approval.prompt
+        keymap = keymap_of(self.app)
+        drafting = bool(self.composer.text)
+        if prompt:
+            is_command = self.composer.text.startswith(("/", "!"))
+            hints = [f"Enter {'runs the command' if is_command else prompt.enter_does}"] if drafting else []
+        else:
+            new_line = keymap.key_of("newline")
+            hints = ["Enter sends", new_line and f"{new_line} new line", f"{keymap.hint('help')} help"]
+        self.approval.set_drafting(drafting)
+        self.composer.placeholder = prompt.placeholder if prompt else PLACEHOLDER
+        self._input_box.set_class(bool(prompt) and drafting, "answering")
+        if (subtitle := " · ".join(filter(None, hints))) != self._input_hints:  # Setting it redraws the box.
+            self._input_box.border_subtitle = self._input_hints = subtitle
 
     def open_call(self, call: CallView) -> None:
         """Show a call in full."""
@@ -119,29 +121,25 @@ class MainScreen(Screen[None]):
 
     def on_text_area_changed(self) -> None:
         """Tell the approval whether keys go to a draft."""
-        self.approval.set_drafting(bool(self.composer.text))
+        if self.approval.prompt:
+            self.show_input_hints()
 
-    def action_end_of_input(self) -> None:
+    async def action_end_of_input(self) -> None:
         """Quit on an empty input; otherwise delete a character."""
         if self.find_bar.display:
             self.find_bar.action_delete_right()
         elif self.composer.text:
             self.composer.action_delete_right()
         else:
-            self.app.exit()
+            await self.app.action_quit()
 
     def action_page(self, pages: int) -> None:
         """Scroll the approval if it has more to show, else the conversation."""
         body = self.approval.body
-        (body if self.approval.request and body.overflows else self.transcript).page(pages)
+        (body if self.approval.prompt and body.overflows else self.transcript).page(pages)
 
     def action_jump(self, to_start: bool) -> None:
         """Go to the start of the conversation, or follow its end again."""
         for view in (self.transcript, self.presenter.activity):
             view.top = (0, 0) if to_start else None
             view.scroll_lines(0)
-
-
-def key_of(command: str) -> str:
-    """Return the key for a slash command as it is shown to the user, or an empty string."""
-    return COMMAND_KEYS.get(command, "").title()

@@ -19,6 +19,7 @@ from pygent.messages import printable
 from pygent.session.replay import Step
 from pygent.tui.dialogs import AskLine
 from pygent.tui.drawing.theme import DARK, LIGHT
+from pygent.tui.saved_theme import wanted_theme
 
 MAX_SHOWN = 50_000  # Characters of one text.
 
@@ -94,7 +95,7 @@ class ReplayApp(App[Fork | None]):
     def __init__(self, session_id: str, steps: Sequence[Step], settings: Settings) -> None:
         super().__init__()
         self._replay = ReplayScreen(session_id, steps)
-        self._wanted_theme = settings.tui.theme
+        self._wanted_theme = wanted_theme(settings)
 
     def on_mount(self) -> None:
         """Show the replay, and exit when it closes."""

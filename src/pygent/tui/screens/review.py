@@ -1,25 +1,43 @@
 """The screen of `/diff`: what the agent changed, for the session or by turn, with a way to revert one file."""
 
 import asyncio
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
+from rich.style import Style
 from rich.text import Text
-from textual import work
+from textual import events, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.screen import ModalScreen
-from textual.widgets import OptionList
+from textual.strip import Strip
 
 from pygent.errors import PygentError, explain
 from pygent.messages import printable
 from pygent.runtime import Agent
-from pygent.tui.drawing.canvas import count, one_line
+from pygent.tui.changed_files import FileDiffs
+from pygent.tui.drawing.canvas import Canvas, count, one_line
 from pygent.tui.drawing.code import Diff, diff_pieces
+from pygent.tui.drawing.sections import file_row
 from pygent.tui.widgets.block_view import BlockView
-from pygent.workspace.undo.history import History, RecordedChange
+from pygent.workspace.undo.history import RecordedChange
 from pygent.workspace.undo.report import Report
-from pygent.workspace.undo.review import by_file, diff_of, letter
+from pygent.workspace.undo.review import by_file, letter
+
+
+@dataclass(eq=False)
+class _File:
+    name: str
+    changes: list[RecordedChange]
+    counts: tuple[int, int] | None = None
+    current: bool = False
+
+    def draw(self, canvas: Canvas) -> list[Strip]:
+        row = file_row(replace(canvas, width=canvas.width - 2), letter(self.changes), self.name, self.counts)
+        mark = replace(canvas, width=2).line(Text("▸" if self.current else "", canvas.palette.primary))
+        line = Strip.join([mark, row])
+        return [line.apply_style(Style.parse(canvas.palette.raised) + Style(bold=True)) if self.current else line]
 
 
 class Review(ModalScreen[None]):
@@ -30,16 +48,18 @@ class Review(ModalScreen[None]):
     """
 
     DEFAULT_CSS = """
-    Review.sheet OptionList { width: 1fr; height: 1fr; max-height: 100%; text-wrap: nowrap; text-overflow: ellipsis; }
-    Review.sheet BlockView { width: 3fr; margin-left: 1; padding-left: 2; border-left: solid $panel; }
+    Review.sheet > Vertical { max-width: 200; padding: 0 1; }
+    Review #files { width: 28%; min-width: 22; max-width: 48; }
+    Review #diff { width: 1fr; margin-left: 1; padding-left: 1; border-left: solid $panel; }
     """
-    AUTO_FOCUS = "OptionList"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,q", "dismiss", "Back"),
+        Binding("up,k", "move(-1)", "Previous file"),
+        Binding("down,j", "move(1)", "Next file"),
         Binding("left", "scope(-1)", "Earlier turn"),
         Binding("right", "scope(1)", "Later turn"),
         Binding("pageup", "page(-1)", "Scroll up", priority=True),
-        Binding("pagedown", "page(1)", "Scroll down", priority=True),
+        Binding("pagedown,space", "page(1)", "Scroll down", priority=True),
         Binding("r", "revert", "Revert the file"),
     ]
 
@@ -47,13 +67,16 @@ class Review(ModalScreen[None]):
         super().__init__(classes="sheet")
         self._agent = agent
         self._changes = changes
-        self._contents = History(agent.settings).store.contents
+        self._diffs = FileDiffs(agent.settings)
         self._scope = 0  # The session; from 1 on, a turn.
-        self._files: list[tuple[str, list[RecordedChange]]] = []
+        self._at = 0
         self.reports: list[Report] = []
         self._box = Vertical()
-        self._list = OptionList(compact=True)
+        self._list = BlockView[_File]()
+        self._list.id = "files"
+        self._list.MORE = "↓ more"
         self._diff = BlockView[Diff]()
+        self._diff.id = "diff"
 
     def compose(self) -> ComposeResult:
         """Build the panes."""
@@ -70,21 +93,48 @@ class Review(ModalScreen[None]):
         turns = list({change.call.turn: change.call for change in self._changes}.values())
         self._scope = (self._scope + step) % (len(turns) + 1)
         turn = turns[self._scope - 1] if self._scope else None
-        self._files = list(by_file(one for one in self._changes if not turn or one.call.turn == turn.turn).items())
-        title = f"Turn {self._scope} of {len(turns)}: {turn.title}" if turn else "The whole session"
-        self._box.border_title = Text(one_line(f"{title} · {count(len(self._files), 'file')}"))
-        place = 0 if step else self._list.highlighted or 0
+        files = by_file(one for one in self._changes if not turn or one.call.turn == turn.turn)
+        title = f"Turn {self._scope} of {len(turns)}: {turn.title[:60]}" if turn else "The whole session"
+        title = one_line(f"{title} · {count(len(files), 'file')}")
+        self._box.border_title = Text(title)
         self._diff.fill([])
-        self._list.set_options(Text(printable(f"{letter(own)} {name}")) for name, own in self._files)
-        self._list.highlighted = min(place, len(self._files) - 1) if self._files else None
+        self._list.fill([_File(name, changes) for name, changes in files.items()], (0, 0))
+        self._choose(0 if step else self._at)
+        self._count_lines(title)
+
+    def action_move(self, step: int) -> None:
+        """Go to the file before or after."""
+        self._choose(self._at + step)
+
+    def on_click(self, event: events.Click) -> None:
+        """Go to the file that was clicked."""
+        if event.widget is self._list and (file := self._list.block_at(event)):
+            self._choose(self._list.blocks.index(file))
+
+    def _choose(self, place: int) -> None:
+        files = self._list.blocks
+        self._at = max(min(place, len(files) - 1), 0)
+        for number, file in enumerate(files):
+            file.current = number == self._at
+        self._list.redraw()
+        if files:
+            self._list.scroll_lines(-(self._list.size.height // 2), (self._at, 0))
+            self._show_diff(files[self._at])
 
     @work(exclusive=True, group="diff")
-    async def on_option_list_option_highlighted(self) -> None:
-        """Show the file's diff."""
-        if (place := self._list.highlighted) is not None:
-            contents = self._contents
-            changes = self._files[place][1]
-            self._diff.fill(await asyncio.to_thread(lambda: diff_pieces(diff_of(contents, changes))), (0, 0))
+    async def _show_diff(self, file: _File) -> None:
+        self._diff.fill(await asyncio.to_thread(lambda: diff_pieces(self._diffs.diff(file.changes))), (0, 0))
+
+    @work(exclusive=True, group="counts")
+    async def _count_lines(self, title: str) -> None:
+        """Add the counts as they become known, so that a long list opens at once."""
+        added = removed = 0
+        for file in self._list.blocks:
+            file.counts = await asyncio.to_thread(self._diffs.counts, file.changes)
+            self._list.changed(file)
+            added += file.counts[0]
+            removed += file.counts[1]
+        self._box.border_title = Text(f"{title} · +{added:,} -{removed:,}")
 
     def action_page(self, pages: int) -> None:
         """Scroll the diff."""
@@ -92,11 +142,11 @@ class Review(ModalScreen[None]):
 
     async def action_revert(self) -> None:
         """Revert the changes shown for this file."""
-        if (place := self._list.highlighted) is None:
+        if not self._list.blocks:
             return
-        name, changes = self._files[place]
+        file = self._list.blocks[self._at]
         try:
-            report = await self._agent.revert(changes, f"the changes to {name}")
+            report = await self._agent.revert(file.changes, f"the changes to {file.name}")
             self._changes = await self._agent.changes()
         except (PygentError, OSError) as error:
             self.notify(printable(explain(error)), severity="error", markup=False)

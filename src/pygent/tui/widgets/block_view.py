@@ -1,8 +1,8 @@
 """A scrolling list of blocks. It draws only those in view, so a long list is as fast as a short one."""
 
+import re
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 from typing import Generic, TypeVar
 
@@ -17,6 +17,7 @@ from textual.widget import Widget
 
 from pygent.tui.drawing.canvas import BLANK, Canvas, Drawable
 from pygent.tui.drawing.theme import Palette
+from pygent.tui.keys import keymap_of
 
 B = TypeVar("B", bound=Drawable)
 Place = tuple[int, int]  # A block's index, and a line of that block.
@@ -36,7 +37,7 @@ class BlockView(Widget, Generic[B]):
         expanded: Whether what is usually folded away is shown.
     """
 
-    MORE = "↓ more below · PgDn"
+    MORE = "↓ more below · PgDn"  # A name in braces becomes the key of that action.
 
     def __init__(self) -> None:
         super().__init__()
@@ -141,7 +142,8 @@ class BlockView(Widget, Generic[B]):
         self._strips = [self.lines_of(index)[line] for index, line in self._rows]
         if len(rows) > height > 1:
             self._rows.pop()
-            self._strips[-1] = canvas.line(Text(), right=Text(self.MORE, f"bold {canvas.palette.warning}"))
+            more = re.sub(r"\{(\w+)}", lambda name: canvas.keymap.key_of(name[1]), self.MORE)
+            self._strips[-1] = canvas.line(Text(), right=Text(more, f"bold {canvas.palette.warning}"))
         lines = super().render_lines(crop)
         self._rested_at = time.monotonic() + max(FRAME, min(REST * (time.thread_time() - began), 1))
         return lines
@@ -184,8 +186,10 @@ class BlockView(Widget, Generic[B]):
 
     def _fit(self, width: int) -> Canvas:
         if not self._canvas or self._canvas.width != max(width, 4):
-            canvas = self._canvas or Canvas(self.app.console, 0, Palette.of(self.app.current_theme), self.expanded)
-            self._canvas = replace(canvas, width=max(width, 4))
+            app = self.app
+            self._canvas = Canvas(
+                app.console, max(width, 4), Palette.of(app.current_theme), self.expanded, keymap_of(app)
+            )
             self._drawn.clear()
         return self._canvas
 

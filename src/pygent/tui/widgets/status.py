@@ -82,7 +82,6 @@ class Progress(Widget):
         self._each_second = each_second
         self._ticks = 0
         self.began: float | None = None
-        self._queued: list[str] = []
         self._offer = ""
         self._wait = (0.0, "")
         self._asking = False
@@ -109,12 +108,6 @@ class Progress(Widget):
         self._wait = (time.monotonic() + seconds, one_line(reason))
         self.refresh()
 
-    def show_queue(self, messages: list[str]) -> None:
-        """Show the messages that wait for the model's next step."""
-        if messages != self._queued:
-            self._queued = messages
-            self.refresh()
-
     def set_asking(self, asking: bool) -> None:
         """Pause while the user is being asked something."""
         self._asking = asking
@@ -124,14 +117,13 @@ class Progress(Widget):
         """The line."""
         palette = Palette.of(self.app.current_theme)
         now = time.monotonic()
-        queued = f" · {len(self._queued)} queued: {one_line(self._queued[-1])}" if self._queued else ""
         if self.began is None or self._asking:
-            return Text.assemble((self._offer, palette.primary), (queued.removeprefix(" · "), palette.muted))
+            return Text(self._offer, palette.primary)
         if (left := self._wait[0] - now) > 0:
             waiting = f"○ Trying again in {duration(math.ceil(left))}"
             return Text.assemble((waiting, palette.warning), (f" · Esc stops · {self._wait[1]}", palette.muted))
         mark = SPINNER[self._ticks % len(SPINNER)]
-        facts = f" {duration(int(now - self.began))} · Esc interrupts{queued}"
+        facts = f" {duration(int(now - self.began))} · Esc interrupts"
         return Text.assemble((f"{mark} Working", palette.primary), (facts, palette.muted))
 
     def _tick(self) -> None:

@@ -1,4 +1,4 @@
-"""The list of completions above the input: commands after "/", files after "@"."""
+"""The list of completions above the input: commands after "/", files and folders after "@"."""
 
 import asyncio
 import re
@@ -79,7 +79,7 @@ class Suggestions(Static):
         if paths is None:
             paths = []
             with suppress(PygentError, OSError):
-                paths = await asyncio.to_thread(self.files)
+                paths = await asyncio.to_thread(lambda: _with_folders(self.files()))
         rows = await asyncio.to_thread(_files_like, typed, paths)
         if typed == self._typed:
             self._paths = paths or None
@@ -105,6 +105,14 @@ class Suggestions(Static):
                 Text.assemble((f"{mark} {one_line(word):<{width}}", style), (one_line(summary), palette.muted))
             )
         self.update(Text("\n").join(lines))
+
+
+def _with_folders(files: list[str]) -> list[str]:
+    folders: set[str] = set()
+    for name in files:
+        while (name := name.rpartition("/")[0]) and f"{name}/" not in folders:
+            folders.add(f"{name}/")
+    return [*files, *folders]
 
 
 def _files_like(typed: str, paths: list[str]) -> list[tuple[str, str]]:

@@ -2,24 +2,25 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
+from typing import TypeGuard
 
 from rich.style import Style
 from textual.strip import Strip
 
 from pygent.tui.drawing.blocks import Block, Kind
-from pygent.tui.drawing.calls import CallView
+from pygent.tui.drawing.calls import CallView, draw_reads
 from pygent.tui.drawing.canvas import BLANK, Canvas
 from pygent.tui.widgets.block_view import BlockView, Place, restyle
 
 
 class Transcript(BlockView[Block | CallView]):
-    """Messages, notices and calls. While the panel has the calls, only those that changed a file show here."""
+    """Messages, notices and calls. A run of reads is one line."""
 
-    MORE = "↓ newer below · Ctrl+End"
+    MORE = "↓ newer below · {bottom}"
 
     def __init__(self) -> None:
         super().__init__()
-        self.inline_calls = False
         self._streaming: dict[Kind, Block] = {}
         self._search_pattern: re.Pattern[str] | None = None
         self._found: Place | None = None
@@ -55,10 +56,31 @@ class Transcript(BlockView[Block | CallView]):
         block = self.blocks[index]
         if isinstance(block, Block):
             return [BLANK, *block.draw(canvas)] if block.text.strip() else []
-        if not (self.inline_calls or block.diff or block.by_user):
+        previous = self.blocks[index - 1] if index else None
+        follows_call = isinstance(previous, CallView) and not (block.by_user or previous.by_user or previous.diff)
+        gap = [] if follows_call else [BLANK]
+        if canvas.expanded or not block.is_plain_read:
+            return [*gap, *block.draw(canvas)]
+        if self._is_read_beside(previous, block):
             return []
-        in_a_run = self.inline_calls and index and isinstance(self.blocks[index - 1], CallView) and not block.by_user
-        return block.draw_inline(canvas) if in_a_run else [BLANK, *block.draw_inline(canvas)]
+        reads = [block]
+        for following in islice(self.blocks, index + 1, None):
+            if not self._is_read_beside(following, block):
+                break
+            reads.append(following)
+        return [*gap, *(block.draw(canvas) if len(reads) == 1 else [draw_reads(reads, canvas)])]
+
+    def call_changed(self, call: CallView) -> None:
+        """Draw a call again. A read that has finished may join a run, so the reads in view are drawn again too."""
+        self.changed(call)
+        if call.is_plain_read:
+            for block in list(self._drawn):
+                if isinstance(block, CallView) and block.is_plain_read:
+                    self.changed(block)
+
+    @staticmethod
+    def _is_read_beside(block: Block | CallView | None, read: CallView) -> TypeGuard[CallView]:
+        return isinstance(block, CallView) and block.is_plain_read and block.depth == read.depth
 
     def find(self, words: str, step: int = 0) -> bool:
         """Go to the newest line that holds some words or, with a step of -1 or 1, to the match before or after."""
