@@ -7,6 +7,7 @@ from pathlib import Path
 from unittest import mock
 
 from textual import events
+from textual._context import visible_screen_stack
 
 from pygent.tui.app import PygentApp
 from pygent.tui.approval.panel import QUIET
@@ -29,6 +30,7 @@ class User:
         return self.app.main.composer.text
 
     def screen(self):
+        visible_screen_stack.set(self.app._background_screens)  # Or a dialog may be drawn with nothing behind it.
         return "\n".join(strip.text.rstrip() for strip in self.app.screen._compositor.render_strips()) + "\n"
 
     async def until(self, condition, seconds=30):

@@ -201,7 +201,8 @@ async def test_openrouter_yields_a_key_and_wins_over_a_key_in_the_environment(au
     assert choose_provider(Settings.load())[0].model == "openrouter/openai/gpt-6.2-sol"
 
 
-async def test_the_welcome_screen_signs_in_through_the_browser(auth):
+async def test_the_welcome_screen_signs_in_through_the_browser(auth, monkeypatch):
+    monkeypatch.setattr("pygent.tui.screens.first_run.sandbox_obstacle", lambda _settings: "No sandbox, so no offer.")
     async with running(PygentApp(lambda: Agent(Settings.load())), (200, 40), opened=False) as user:
         await user.see("Continue with ChatGPT")
         await user.press("enter")
