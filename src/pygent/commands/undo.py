@@ -11,7 +11,7 @@ from pygent.commands._options import Options
 @click.option("--force", is_flag=True, help="Also restore files that have changed since. Redo reverses it.")
 @click.pass_obj
 def command(options: Options, force: bool) -> None:
-    """Undo the latest turn that changed files in this project."""
+    """Undo the latest turn that changed anything in this project."""
     from pygent.workspace.undo.history import History
 
     report = History(options.settings()).undo(force=force)

@@ -10,7 +10,7 @@ from pygent.session.models import Entry, describe_checkpoint, opening_words
 from pygent.slash.command import UI, command
 from pygent.workspace.undo.history import History
 from pygent.workspace.undo.report import Report
-from pygent.workspace.undo.review import by_file, diff_of
+from pygent.workspace.undo.review import diff_of, for_review
 
 NO_CHANGES = "The agent has no changes to show in this session."
 MAX_CHECKPOINT_NAME = 60
@@ -23,7 +23,7 @@ _REWIND_SCOPES = {
 
 @command("undo", "[--force]")
 async def undo(agent: Agent, ui: UI, text: str) -> None:
-    """Undo the latest turn that changed files."""
+    """Undo the latest turn that changed files, git or a snapshot."""
     show_report(ui, await agent.undo(force=_parse_force(text)))
 
 
@@ -66,7 +66,7 @@ async def rewind(agent: Agent, ui: UI, text: str) -> None:
 @command("diff", during_turn=True)
 async def diff(agent: Agent, ui: UI, _text: str) -> None:
     """Show what the agent changed in this session."""
-    files = by_file(await agent.changes())
+    files = for_review(await agent.changes())
     contents = History(agent.settings).store.contents
     diffs = await asyncio.to_thread(lambda: [diff_of(contents, changes) for changes in files.values()])
     ui.notify("".join(diffs).rstrip("\n") or NO_CHANGES)

@@ -1,6 +1,5 @@
 import os
 import shutil
-import subprocess
 
 import pytest
 
@@ -189,7 +188,7 @@ async def test_a_folder_of_the_users_stays_covered_when_the_agent_ignores_it(rep
 
 
 async def test_a_folder_that_the_agent_makes_and_then_ignores_is_left_out(repository):
-    run = await repository.run(sh("mkdir out"), sh("echo out/ >> .gitignore"), sh("touch out/x"))
+    run = await repository.run(sh("mkdir dist"), sh("echo dist/ >> .gitignore"), sh("touch dist/x"))
     assert run.result.files_changed == [".gitignore"]
 
 
@@ -198,10 +197,20 @@ async def test_a_failed_path_can_be_tried_again(project):
     await project.run(sh("rm f"))
     (stored,) = history(project).store.contents.folder.iterdir()
     stored.write_text("bad")
-    assert "--force tries the failed paths again" in str(history(project).undo())
+    assert "The next undo tries what failed again" in str(history(project).undo())
     stored.write_text("old")
-    history(project).undo(force=True)
+    history(project).undo()
     assert project.read("f") == b"old"
+
+
+async def test_force_gives_up_what_fails_for_good(project):
+    project.write("f", "old")
+    await project.run(sh("touch earlier"))
+    await project.run(sh("rm f"))
+    next(path for path in history(project).store.contents.folder.iterdir() if path.read_bytes() == b"old").unlink()
+    assert [list(history(project).undo(force=force).plan.failed) for force in (False, False, True)] == [["f"]] * 3
+    history(project).undo()
+    assert tree(project.root) == {}
 
 
 async def test_a_deleted_repository_is_named_for_what_it_is(repository):
@@ -221,22 +230,11 @@ async def test_what_is_not_covered_is_said_at_once_and_at_undo(repository):
     command = "rm -r build; echo more >> big; mkdir __pycache__; touch __pycache__/x"
     run = await repository.run(sh(command), config={"storage": {"undo_max_file_mb": 0.001}})
     assert "big: larger than storage.undo_max_file_mb" in notices(run)
-    assert "build/: an ignored folder" in notices(run)
+    assert "build/" not in notices(run)
+    assert "undo does not cover big" in run.result.record
     assert run.result.files_changed == ["big"]
     assert list(history(repository).undo().plan.uncovered) == ["big", "build/"]
     assert len(repository.read("big")) == 2005
-
-
-@pytest.mark.parametrize("move", ["true", "git switch -qc other", "git switch -q --detach"])
-async def test_undo_prints_the_way_back_for_head_and_leaves_git_alone(repository, move):
-    repository.git("pack-refs", "--all")
-    status = repository.git("status", "--branch", "--porcelain=v2")
-    await repository.run(sh(f"{move}; echo x > src/a.py; git -c user.name=T -c user.email=t@t commit -qam Second"))
-    git_data = tree(repository.root / ".git")
-    note = history(repository).undo().notes[-1]
-    assert tree(repository.root / ".git") == git_data
-    subprocess.run(note.partition("To restore it, run: ")[2], shell=True, check=True, capture_output=True)
-    assert repository.git("status", "--branch", "--porcelain=v2") == status
 
 
 async def test_nothing_is_written_through_a_link_that_took_a_folders_place(project, tmp_path):
@@ -262,7 +260,7 @@ async def test_an_undo_that_is_cut_short_is_finished_by_the_next(project, monkey
     await project.run(sh("echo 1 > earlier"))
     await project.run(sh("echo x | tee a > b"))
 
-    def cut_short(_store, _plan):
+    def cut_short(*_arguments):
         (project.root / "a").unlink()
         project.write(".pygent-0123456789ab.tmp", "half a draft")
         raise KeyboardInterrupt
@@ -289,22 +287,22 @@ async def test_a_damaged_journal_line_costs_only_itself(project):
 
 async def test_a_newer_store_is_refused_and_the_agent_still_works(project):
     about = history(project).store.folder / "about.json"
-    about.write_text('{"version": 2}')
+    about.write_text('{"version": 3}')
     run = await project.run(sh("echo x > a"))
     assert run.oks == [True]
     assert "newer pygent" in notices(run)
     with pytest.raises(UsageError, match="newer pygent"):
         history(project)
-    assert about.read_text() == '{"version": 2}'
+    assert about.read_text() == '{"version": 3}'
 
 
 async def test_a_file_that_the_user_saves_while_undo_runs_is_not_removed(project, monkeypatch):
     await project.run(sh("echo agent > a.txt"))
     carry_out = history_module.carry_out
 
-    def save_first(store, plan):
+    def save_first(*arguments):
         project.write("a.txt", "mine\n")
-        carry_out(store, plan)
+        carry_out(*arguments)
 
     monkeypatch.setattr(history_module, "carry_out", save_first)
     assert not history(project).undo().complete

@@ -3,7 +3,7 @@ import os
 import time
 
 from pygent.testing import call
-from pygent.workspace.undo import scan
+from pygent.workspace.undo import folders
 from pygent.workspace.undo.pruning import prune
 from tests.support.undo import history, notices, sh, tree
 
@@ -39,7 +39,7 @@ async def test_a_project_too_large_for_the_store_says_what_it_loses(project):
 
 
 async def test_past_the_limit_of_files_only_file_tools_are_covered(project, monkeypatch):
-    monkeypatch.setattr(scan, "MAX_PATHS", 1)
+    monkeypatch.setattr(folders, "MAX_PATHS", 1)
     for name in "abc":
         project.write(name, name)
     run = await project.run(sh("true"), call("create_file", path="d", content="d"))

@@ -1,11 +1,15 @@
-"""Records the file changes of each call so that they can be undone, and tells the model about undo and redo."""
+"""Records what each call changes so that it can be undone, and tells the model about undo and redo."""
 
 import asyncio
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import partial
+from operator import attrgetter
 from pathlib import Path
+from typing import TypeVar
 
+from pygent.config.folders import project_state, state_folder
 from pygent.core.action import Action
 from pygent.core.parts import AgentContext, CallNext, Feature, Turn
 from pygent.errors import PygentError, explain
@@ -17,16 +21,20 @@ from pygent.tools.context import ToolResult
 from pygent.workspace.git_head import git_branch
 from pygent.workspace.undo.journal import CallRecord, UndoRecord
 from pygent.workspace.undo.recorder import Recorder
-from pygent.workspace.undo.states import Change, State, kind_of
+from pygent.workspace.undo.report import some_of
+from pygent.workspace.undo.running import OpenCall
 from pygent.workspace.undo.store import UndoStore
+from pygent.workspace.undo.turn_changes import TurnChanges, losses
 
 BASELINE_DELAY = 0.5  # Seconds to wait, so that the baseline does not slow the first request.
-BASELINE_NOTICE_DELAY = 2.0  # Seconds that a call waits for the baseline before the user is told why.
+NOTICE_DELAY = 2.0  # Seconds that a call waits for the baseline or a snapshot before the user is told why.
 NAMES_SHOWN = 20
+
+T = TypeVar("T")
 
 
 class Undo(Feature):
-    """Records every call that could change a file, and updates `files_changed` and `revision`.
+    """Records every call that could change something, and updates `files_changed` and `revision`.
 
     Args:
         parts: The agent's components.
@@ -40,10 +48,14 @@ class Undo(Feature):
         self._sessions: SessionStore | None = None
         self._opening = threading.Lock()
         self._timer: asyncio.TimerHandle | None = None
-        self._baseline: asyncio.Future[None] | None = None
+        self._background: asyncio.Future[None] | None = None
+        self._is_closed = False
         self._turn_id = new_id()
         self._title = ""
-        self._at_turn_start: dict[str, State | None] = {}
+        self._changes = TurnChanges()
+        self._last_command: CallRecord | None = None
+        self._snapshots: list[tuple[Recorder, OpenCall]] = []
+        self._saving = asyncio.Lock()
         self._said: set[str] = set()
 
     async def start(self) -> None:
@@ -54,18 +66,28 @@ class Undo(Feature):
         """Stop the baseline scan, and close the store."""
         if self._timer:
             self._timer.cancel()
-        if self._baseline or self._recorder:
-            with suppress(OSError, PygentError):
-                await asyncio.to_thread(lambda: self._open().close())
-        if self._baseline:
-            await self._baseline
+
+        def close_recorder() -> None:
+            with self._opening, suppress(OSError):
+                self._is_closed = True
+                if self._recorder:
+                    self._recorder.close()
+
+        await asyncio.to_thread(close_recorder)
+        if self._background:
+            await self._background
 
     async def before_turn(self, turn: Turn) -> None:
         """Start a new entry in the undo history, and tell the model what was undone or redone since its last turn."""
         titles = (opening_words(message, 60) for message in self.parts.inbox)
         self._title = next(filter(None, titles), self._title)
         self._turn_id = new_id()
-        self._at_turn_start = {}
+        self._changes = TurnChanges()
+        self._last_command = None
+        if not project_state(self.parts.settings.root).is_relative_to(state_folder()):
+            self._warn(f"{state_folder()} cannot be written, so undo history lasts only until pygent exits.")
+        if self._recorder and self._recorder.begin_turn() and self._background and self._background.done():
+            self._background = self._in_background(Recorder.catch_up)
         if self.parts.session.branch:
             with suppress(OSError, PygentError):
                 self._tell_model(await asyncio.to_thread(lambda: UndoStore(self.parts.settings).journal.restorations()))
@@ -76,33 +98,49 @@ class Undo(Feature):
         scan = self._needs_scan(action, paths)
         if not (scan or paths):
             return await call_next()
+        call = CallRecord.of(self._turn_id, self._title, self.parts.session)
         if scan:
-            await self._await_baseline()
+            self._last_command = call
+            await self._wait_for(self._start_baseline(), "Saving a snapshot of the project first")
+            await self._save_snapshots(call)
 
-        session = self.parts.session
-        call = CallRecord(self._turn_id, self._title, session.id, session.branch[-1].id if session.branch else "")
         branch = git_branch(self.parts.settings.root) if scan else ""
         bracket = ExitStack()
         recorded = list[CallRecord]()
         try:
             await self._record(lambda: self._begin(bracket, recorded, call, paths, scan=scan))
-            if scan and self._recorder and self._recorder.blind:
-                self._warn(f"{self._recorder.blind} Undo covers the file tools here, and not commands.")
+            self._tell_of_others()
+            if scan and self._recorder:
+                action.context.workspace.uncovered = self._recorder.uncovered
+                if self._recorder.blind:
+                    self._warn(f"{self._recorder.blind} Undo covers the file tools here, and not commands.")
             return await call_next()
         finally:
             try:
                 await self._record(bracket.close)
             finally:
-                changes = [change for one in recorded for change in one.changes]
-                if branch and branch != git_branch(self.parts.settings.root):
-                    turn.files_switched |= {change.name for change in changes} - turn.files_edited
-                else:
-                    turn.files_switched -= {change.name for change in changes}
-                self._account(turn, changes)
+                for one in recorded:
+                    self._account(
+                        turn, one, has_switched=bool(branch) and branch != git_branch(self.parts.settings.root)
+                    )
+
+    async def after_turn(self, turn: Turn) -> None:
+        """Save the snapshots again, look for changes that the kernel did not report, and note the turn's git work."""
+        snapshots, self._snapshots = self._snapshots, []
+        for recorder, opened in snapshots:
+            recorder.store.snapshots.interrupt.clear()
+            if recorder.is_intact and (call := await self._record(partial(recorder.end, opened))):
+                self._account(turn, call)
+        if self._last_command and self._recorder and self._recorder.is_intact:
+            call = await self._record(partial(self._recorder.end_turn, self._last_command))
+            if call:
+                self._account(turn, call)
+        turn.notes += self._changes.notes()
+        self._tell_of_others()
 
     def content_at_turn_start(self, name: str) -> bytes | None:
         """Return the earlier content of a file that this turn changed, or None if it is new or not stored. Blocks."""
-        state = self._at_turn_start.get(name)
+        state = self._changes.at_start.get(name)
         if not (state and state.kind == "file"):
             return None
         return UndoStore(self.parts.settings).contents.read(state.content)
@@ -130,12 +168,43 @@ class Undo(Feature):
                 self._sessions = self._sessions or SessionStore(self.parts.settings)
                 bracket.enter_context(self._sessions.guarded())
 
+    async def _save_snapshots(self, call: CallRecord) -> None:
+        """Save each declared snapshot that this turn has not saved yet. A command may have started its database."""
+        if not self.parts.settings.snapshots:
+            return
+
+        def save() -> dict[str, str]:
+            recorder = self._open()
+            saved = {name for owner, opened in self._snapshots if owner is recorder for name in opened.named}
+            recorder.store.snapshots.interrupt.clear()
+            opened, errors = recorder.begin_snapshots(
+                call, [one for one in recorder.store.snapshots.names if one not in saved]
+            )
+            self._snapshots += [(recorder, opened)] if opened else []
+            return errors
+
+        async with self._saving:
+            saving = asyncio.ensure_future(self._record(save))
+            try:
+                await self._wait_for(saving, "Saving the declared snapshots first")
+            finally:
+                if not saving.done() and self._recorder:
+                    self._recorder.store.snapshots.interrupt.set()
+                await asyncio.wait([saving])
+        for name, error in (saving.result() or {}).items():
+            self._warn(f'Undo does not cover the snapshot "{name}", because it could not be saved. {error}')
+
     def _open(self) -> Recorder:
         with self._opening:
+            if self._is_closed:
+                raise PygentError("The agent is closed.")
+            if self._recorder and not self._recorder.is_intact:
+                self._recorder.abandon()
+                self._recorder = None
             self._recorder = self._recorder or Recorder(UndoStore(self.parts.settings))
             return self._recorder
 
-    async def _record(self, work: Callable[[], object]) -> None:
+    async def _record(self, work: Callable[[], T]) -> T | None:
         """Run a recording step to completion, even if interrupted. If it fails, the call still runs: it may fix it."""
         future = asyncio.get_running_loop().run_in_executor(None, work)
         interrupt = None
@@ -144,42 +213,52 @@ class Undo(Feature):
                 await asyncio.wait([future])
             except asyncio.CancelledError as error:
                 interrupt = error
+        result = None
         try:
-            future.result()
+            result = future.result()
         except (OSError, PygentError) as error:
             self._warn(f"Undo cannot record what the agent changes. {explain(error)}")
         if interrupt:
             raise interrupt
+        return result
 
     def _start_baseline(self) -> asyncio.Future[None]:
-        def make() -> None:
-            with suppress(OSError, PygentError):  # The first call hits the same error, and reports it.
-                self._open().make_baseline()
+        self._background = self._background or self._in_background(Recorder.make_baseline)
+        return self._background
 
-        self._baseline = self._baseline or asyncio.get_running_loop().run_in_executor(None, make)
-        return self._baseline
+    def _in_background(self, work: Callable[[Recorder], object]) -> asyncio.Future[None]:
+        def run() -> None:
+            with suppress(OSError, PygentError):  # The next call hits the same error, and reports it.
+                work(self._open())
 
-    async def _await_baseline(self) -> None:
-        baseline = self._start_baseline()
-        if not baseline.done() and (await asyncio.wait([baseline], timeout=BASELINE_NOTICE_DELAY))[1]:
-            self.parts.emit(Notice("Saving a snapshot of the project first, so that this can be undone."))
-            await asyncio.wait([baseline])
+        future = asyncio.get_running_loop().run_in_executor(None, run)
+        future.add_done_callback(lambda _: self._tell_of_others())
+        return future
 
-    def _account(self, turn: Turn, changes: list[Change]) -> None:
-        files = [change for change in changes if not change.of_folder and not change.name.startswith(".pygent/")]
+    async def _wait_for(self, work: asyncio.Future[T], what: str) -> None:
+        if not work.done() and (await asyncio.wait([work], timeout=NOTICE_DELAY))[1]:
+            self.parts.emit(Notice(f"{what}, so that this can be undone."))
+            await asyncio.wait([work])
+
+    def _account(self, turn: Turn, call: CallRecord, *, has_switched: bool = False) -> None:
+        files = self._changes.add(call)
         turn.revision += bool(files)
-        for name, before, after in files:
-            start = self._at_turn_start.setdefault(name, before)
-            if start == after or {kind_of(start), kind_of(after)} <= {"", "folder"}:
-                turn.files_changed.discard(name)
-            else:
-                turn.files_changed.add(name)
-        gaps: dict[str, list[str]] = {}
-        for change in changes:
-            if change.gap and (change.before or not change.of_folder):  # A new ignored folder is no loss.
-                gaps.setdefault(change.gap, []).append(change.shown)
-        for gap, names in gaps.items():
-            self._warn(f"Undo does not cover the change to {_some(names)}: {gap}.")
+        if has_switched:
+            turn.files_switched |= files - turn.files_edited
+        else:
+            turn.files_switched -= files
+        turn.files_changed -= files
+        turn.files_changed |= files & self._changes.files
+        for reason, names in losses(call.changes).items():
+            self._warn(f"Undo does not cover the change to {some_of(names, NAMES_SHOWN)}: {reason}.")
+
+    def _tell_of_others(self) -> None:
+        with suppress(OSError):
+            for process in self._recorder.other_pygents() if self._recorder and not self._is_closed else ():
+                self._warn(
+                    f"Another pygent (process {process}) is working in this project. Each undoes its own changes, "
+                    "but the two can overwrite each other's. To keep them apart, use --draft or --worktree."
+                )
 
     def _tell_model(self, restorations: list[UndoRecord]) -> None:
         if not restorations:
@@ -189,9 +268,13 @@ class Undo(Feature):
         known = {entry.id for entry in session.branch}
         news = [one for one in restorations if one.id not in told and not known.isdisjoint(one.entries)]
         lines = [
-            f"The user {'redid' if one.redoes else 'undid'} your changes to {_some(names)}."
+            f"The user {'redid' if one.redoes else 'undid'} your changes to {some_of(names, NAMES_SHOWN)}."
             for one in news
-            if (names := [change.name for change in one.changes if not change.of_folder])
+            if (
+                names := [
+                    change.shown for change in sorted(one.changes, key=attrgetter("of_path")) if not change.of_folder
+                ]
+            )
         ]
         if lines:
             session.record("restorations", {"ids": [one.id for one in news]})
@@ -202,8 +285,3 @@ class Undo(Feature):
         if text not in self._said:
             self._said.add(text)
             self.parts.emit(Notice(text, "warning"))
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
-    return (", ".join(names[:NAMES_SHOWN]) + more).encode(errors="backslashreplace").decode()

@@ -1,17 +1,19 @@
 """The undo journal, in JSON Lines: what each call changed, and what was undone or redone."""
 
+import fcntl
 import json
+import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
-from pygent.config.private import append_line, atomic_write, open_private
+from pygent.config.private import atomic_write, open_private
 from pygent.messages import Json
-from pygent.session.models import new_id
-from pygent.workspace.git_head import Head
-from pygent.workspace.undo.states import Change, dump_state, load_state
+from pygent.session.models import Session, new_id
+from pygent.workspace.undo.states import Change, State, dump_state, load_state
 
 
 @dataclass
@@ -23,7 +25,9 @@ class CallRecord:
         title: The user's first words in that turn.
         session: The session's id.
         entry: The session's newest entry when the call ran, which places it among the checkpoints.
-        head: Where git's HEAD was before, if the call moved it.
+        texts: The words for each of its git changes.
+        is_command: Whether its changes were found by a scan, which cannot tell who made them.
+        overlapped: Whether another pygent's command ran at the same time.
         crashed: Pygent died in the call, so the changes were found later and may be the user's.
     """
 
@@ -34,8 +38,17 @@ class CallRecord:
     id: str = field(default_factory=new_id)
     time: float = field(default_factory=time.time)
     changes: list[Change] = field(default_factory=list)
-    head: Head | None = None
+    texts: dict[str, str] = field(default_factory=dict)
+    is_command: bool = False
+    overlapped: bool = False
     crashed: bool = False
+
+    @classmethod
+    def of(cls, turn: str, title: str, session: Session | None) -> "CallRecord":
+        """Start the record of a call that runs now."""
+        return cls(
+            turn, title, session.id if session else "", session.branch[-1].id if session and session.branch else ""
+        )
 
 
 @dataclass
@@ -49,6 +62,7 @@ class UndoRecord:
         entries: The `entry` of each of those calls.
         changes: Its own changes to files, including what it overwrote.
         kept: The paths that it left unchanged.
+        retry: Those of `taken` that failed, and so are left for the next undo.
     """
 
     title: str
@@ -59,14 +73,15 @@ class UndoRecord:
     time: float = field(default_factory=time.time)
     changes: list[Change] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)
+    retry: list[str] = field(default_factory=list)
     finished: bool = False
 
 
 Record = CallRecord | UndoRecord
 
 # The keys of the stored format. They never change, whatever the classes and their fields are called.
-_CALL_KEYS = ("turn", "title", "session", "entry", "id", "time", "head", "crashed")
-_RESTORATION_KEYS = ("title", "redoes", "taken", "entries", "id", "time", "kept", "finished")
+_CALL_KEYS = ("turn", "title", "session", "entry", "id", "time", "texts", "is_command", "overlapped", "crashed")
+_RESTORATION_KEYS = ("title", "redoes", "taken", "entries", "id", "time", "kept", "retry", "finished")
 
 
 class Journal:
@@ -76,14 +91,31 @@ class Journal:
         damaged: How many lines the last `read` had to skip.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, append: Callable[[BinaryIO, bytes], None]) -> None:
         self._path = path
+        self._append = append
         self.damaged = 0
 
     def add(self, record: Record) -> None:
         """Store a record. It replaces any earlier record with the same id."""
         with open_private(self._path) as file:
-            append_line(file, json.dumps(dump_record(record)).encode())
+            fcntl.flock(file, fcntl.LOCK_EX)
+            self._append(file, json.dumps(dump_record(record)).encode())
+            os.fsync(file.fileno())
+
+    def end(self) -> tuple[int, int]:
+        """The place after the last record, for `since`."""
+        with open_private(self._path) as file:
+            fcntl.flock(file, fcntl.LOCK_SH)
+            status = os.fstat(file.fileno())
+        return status.st_ino, status.st_size
+
+    def since(self, place: tuple[int, int], began: float) -> list[Record]:
+        """The records that were added after a place. If pruning has rewritten the journal, those after a time."""
+        if (end := self.end()) == place:
+            return []
+        records = self._records(b"", place[1] if end[0] == place[0] else 0)
+        return list({one.id: one for one in records if end[0] == place[0] or one.time >= began}.values())
 
     def read(self) -> list[Record]:
         """All records, oldest first."""
@@ -98,9 +130,10 @@ class Journal:
         """Keep only these records. Nobody else may be using the store."""
         atomic_write(self._path, "".join(f"{json.dumps(dump_record(record))}\n" for record in records).encode())
 
-    def _records(self, start: bytes) -> Iterator[Record]:
+    def _records(self, start: bytes, offset: int = 0) -> Iterator[Record]:
         self.damaged = 0
         with suppress(FileNotFoundError), self._path.open("rb") as file:
+            file.seek(offset)
             for line in file:
                 if line.startswith(start) and not line.isspace():
                     try:
@@ -122,5 +155,6 @@ def load_record(stored: Json) -> Record:
     fields["changes"] = [Change(name, load_state(old), load_state(new)) for name, old, new in stored["changes"]]
     if stored["type"] == "restoration":
         return UndoRecord(**fields)
-    fields["head"] = stored["head"] and Head(*stored["head"])
+    if fields.pop("head", None) and fields["changes"]:  # Version 1 noted only that HEAD had moved.
+        fields["changes"].append(Change(".//HEAD", State("special", gap="head"), None))
     return CallRecord(**fields)

@@ -1,69 +1,66 @@
-"""Plans which paths can be restored, and restores them."""
+"""Carries out a plan: renames and restores the paths, and then git and the snapshots."""
 
 import errno
 import os
-from collections.abc import Iterable, Sequence
+import shutil
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
-from pygent.config.private import open_private, write_all
-from pygent.errors import explain
+from pygent.errors import PygentError, explain
 from pygent.session.models import new_id
-from pygent.workspace.undo.states import Change, State, gap_in, kind_of
+from pygent.workspace.undo import databases, system
+from pygent.workspace.undo.git.restore import restore_repositories
+from pygent.workspace.undo.plan import EDITED, Move, Plan
+from pygent.workspace.undo.states import SNAPSHOTS, Change, State, kind_of, lineage
 from pygent.workspace.undo.store import UndoStore
 
-EDITED = "changed since"
-EDITED_BETWEEN = "restored only as far as your own edit"
-UNSURE = "changed during or after a crash, perhaps by you"
-DAMAGED = "its stored content is missing or damaged"
+UNVERIFIED = "its restore command ran, but its save command then printed something else"
 
 
-class Step(NamedTuple):
-    """A change to reverse, and whether it is known to be the agent's."""
-
-    change: Change
-    sure: bool = True
+class _ChangedError(Exception):
+    """A path is no longer as it was when the plan was made."""
 
 
-@dataclass
-class Plan:
-    """The changes to make, and for each other path the reason why not.
-
-    Attributes:
-        changes: From what is there now to what will be.
-        kept: Paths that may hold the user's work.
-        uncovered: Paths of which undo has no copy.
-        failed: Paths that could not be restored.
-    """
-
-    changes: list[Change] = field(default_factory=list)
-    kept: dict[str, str] = field(default_factory=dict)
-    uncovered: dict[str, str] = field(default_factory=dict)
-    failed: dict[str, str] = field(default_factory=dict)
+def carry_out(store: UndoStore, plan: Plan, record: str) -> None:
+    """Make the changes, and leave in the plan only those that were made. `record` is the id of the undo."""
+    store.contents.sync()  # What is about to be overwritten.
+    _make_moves(store, plan)
+    _make_writes(store, plan)
+    restore_repositories(store, plan, record)
+    _restore_snapshots(store, plan)
+    store.claim()
 
 
-def plan_reversal(store: UndoStore, steps: Iterable[Step], *, force: bool = False) -> Plan:
-    """Plan an undo: follow each path's changes back from its current state, for as long as they are contiguous."""
-    plan = Plan()
-    chains = dict[str, list[Step]]()
-    for step in steps:
-        chains.setdefault(step.change.name, []).append(step)
-    # Capture all first, since a moved file repairs a damaged stored copy of itself.
-    present = {name: store.look(name) for name in chains}
-    for name, chain in sorted(chains.items()):
-        target = _follow(chain, present[name], plan, force=force)
-        if target and target != present[name] and target.kind == "file" and store.contents.read(target.content) is None:
-            plan.failed[name] = DAMAGED
-        elif target != present[name]:
-            plan.changes.append(Change(name, present[name], target))
-    return plan
+def _make_moves(store: UndoStore, plan: Plan) -> None:
+    stuck = set[str]()
+    for move in list(plan.moves):
+        try:
+            if not stuck.isdisjoint([*lineage(move.source), *lineage(move.destination)]):
+                raise OSError(errno.EIO, "Its folder could not be renamed")
+            _move(store, move)
+        except (OSError, _ChangedError) as error:
+            plan.moves.remove(move)
+            stuck |= {move.source, move.destination}
+            plan.failed |= dict.fromkeys((move.source, move.destination), _reason(error))
+    if stuck:
+        plan.writes = [change for change in plan.writes if stuck.isdisjoint(lineage(change.name))]
 
 
-def carry_out(store: UndoStore, plan: Plan) -> None:
-    """Make the changes, and leave in the plan only those that were made."""
-    pending = {change.name: change for change in sorted(plan.changes, key=lambda change: change.name)}
+def _move(store: UndoStore, move: Move) -> None:
+    source = _path(store, move.source)
+    if move.displaces:
+        _remove(store, *move.displaces)
+    destination = _path(store, move.destination)
+    # Where case is ignored, the destination can be the source itself.
+    if os.path.lexists(destination) and not os.path.samestat(source.lstat(), destination.lstat()):
+        raise _ChangedError
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    for path in (*databases.sidecars(source), source):
+        path.rename(f"{destination}{path.name[len(source.name) :]}")
+
+
+def _make_writes(store: UndoStore, plan: Plan) -> None:
+    pending = {change.name: change for change in plan.writes}
     for phase, deepest_first in ((_unlock, False), (_clear, True), (_write, False), (_set_folder_mode, True)):
         for change in list(reversed(pending.values()) if deepest_first else pending.values()):
             try:
@@ -76,30 +73,8 @@ def carry_out(store: UndoStore, plan: Plan) -> None:
                     with suppress(OSError):
                         (store.root / change.name).chmod(change.before.mode)
                 if change.after or error.errno != errno.ENOTEMPTY:  # A folder is kept if it holds other files.
-                    plan.failed[change.name] = (error.strerror or explain(error)).lower()
-    plan.changes = list(pending.values())
-
-
-def _follow(chain: Sequence[Step], present: State | None, plan: Plan, *, force: bool) -> State | None:
-    state = present
-    if present == chain[0].change.before and not chain[0].change.gap:
-        return present
-    for change, sure in reversed(chain):
-        if state == change.before:
-            continue
-        if gap := (change.gap if change.of_folder else "") or gap_in(change.before) or gap_in(state):
-            plan.uncovered[change.shown] = gap
-            break
-        if not force and (state != change.after or (change.after and not sure)):
-            if not change.of_folder or state is None or state.kind != "folder":
-                plan.kept[change.name] = EDITED_BETWEEN if state != present else EDITED if sure else UNSURE
-            break
-        state = change.before
-    return state
-
-
-class _ChangedError(Exception):
-    """A path is no longer as it was when the plan was made."""
+                    plan.failed[change.name] = _reason(error)
+    plan.writes = list(pending.values())
 
 
 def _unlock(store: UndoStore, change: Change) -> None:
@@ -109,55 +84,74 @@ def _unlock(store: UndoStore, change: Change) -> None:
 
 def _clear(store: UndoStore, change: Change) -> None:
     """Remove paths that should be deleted or are in the way. A file or symlink is replaced atomically later."""
-    before = kind_of(change.before)
     after = kind_of(change.after)
-    path = store.root / change.name
-    if before == "folder" != after and kind_of(store.look(change.name)) == "folder":
-        path.rmdir()
-    elif before not in ("", "folder") and after in ("", "folder"):
-        _expect(store, change.name, change.before)
-        path.unlink()
+    if kind_of(change.before) == "folder":
+        if after != "folder" and kind_of(store.look(change.name)) == "folder":
+            (store.root / change.name).rmdir()
+    elif change.before and after in ("", "folder"):
+        _remove(store, change.name, change.before)
+
+
+def _remove(store: UndoStore, name: str, state: State) -> None:
+    path = store.root / name
+    store.contents.rescue(path, _expect(store, name, state) or state)
+    for one in (path, *databases.sidecars(path)):
+        one.unlink()
 
 
 def _write(store: UndoStore, change: Change) -> None:
-    if not (state := change.after):
+    name, before, state = change
+    if not state:
         return
-    path = store.root / change.name
-    if os.path.realpath(path.parent) != str(path.parent):
-        raise OSError(errno.ELOOP, "Its folder was replaced by a symlink")
+    path = _path(store, name)
     path.parent.mkdir(parents=True, exist_ok=True)
     if state.kind == "folder":
-        if kind_of(store.look(change.name)) != "folder":
+        if kind_of(store.look(name)) != "folder":
             path.mkdir(0o700)
         return
     temporary = path.with_name(f".pygent-{new_id()}.tmp")
     try:
-        data = _make(store, temporary, state)
-        present = _expect(store, change.name, None if kind_of(change.before) == "folder" else change.before)
-        # Write in place, since a new file would break the hard link.
-        if present and state.shared and state.shared == present.shared:
-            path.chmod(0o600)
-            path.write_bytes(data)
+        if before and (before.kind, before.content) == ("file", state.content) and before.identity == state.identity:
+            _expect(store, name, before)
             path.chmod(state.mode)
-        else:
-            temporary.replace(path)
+            return
+        _make(store, temporary, state)
+        present = _expect(store, name, None if kind_of(before) == "folder" else before)
+        if present:
+            store.contents.rescue(path, present)
+        _put_in_place(temporary, path, state, present)
     except _ChangedError:
-        if store.look(change.name) != state:  # It may have been restored through another of its hard links.
+        if store.look(name, state) != state:  # It may have been restored through another of its hard links.
             raise
     finally:
         temporary.unlink(missing_ok=True)
 
 
-def _make(store: UndoStore, temporary: Path, state: State) -> bytes:
+def _make(store: UndoStore, temporary: Path, state: State) -> None:
     if state.kind == "link":
         temporary.symlink_to(state.content)
-        return b""
-    if (data := store.contents.read(state.content)) is None:
-        raise OSError(errno.EIO, DAMAGED)
-    with open_private(temporary, "xb") as file:
-        write_all(file, data)
-    temporary.chmod(state.mode)
-    return data
+    else:
+        system.copy(store.contents.folder / state.content, temporary)
+
+
+def _put_in_place(temporary: Path, path: Path, state: State, present: State | None) -> None:
+    sidecars = databases.sidecars(path)
+    is_database = databases.is_database(path) and databases.is_database(temporary)
+    if is_database and sidecars and databases.load(temporary, path):
+        path.chmod(state.mode)
+        return
+    for sidecar in sidecars:
+        sidecar.unlink(missing_ok=True)
+    # A new file would break a hard link, and a program that has a database open would keep the old one.
+    if (is_database and path.stat().st_nlink == 1) or (present and state.identity == present.identity != ""):
+        path.chmod(0o600)
+        shutil.copyfile(temporary, path)
+        temporary = path
+    if state.kind == "file":
+        temporary.chmod(state.mode)
+        if state.is_unread:  # It is known by its mtime.
+            os.utime(temporary, ns=(temporary.stat().st_atime_ns, int(state.content.rpartition(":")[2])))
+    temporary.replace(path)
 
 
 def _set_folder_mode(store: UndoStore, change: Change) -> None:
@@ -165,7 +159,33 @@ def _set_folder_mode(store: UndoStore, change: Change) -> None:
         (store.root / change.name).chmod(change.after.mode)
 
 
+def _restore_snapshots(store: UndoStore, plan: Plan) -> None:
+    for change in [change for change in plan.others if change.name.startswith(SNAPSHOTS)]:
+        name, before, target = change
+        assert target
+        try:
+            store.snapshots.restore(name, target)
+        except (PygentError, OSError) as error:
+            plan.failed[name] = explain(error).rstrip(".")
+        if (now := store.snapshots.save(name)) != target:
+            plan.failed.setdefault(name, now.note.rstrip(".") or UNVERIFIED)
+            plan.others.remove(change)
+            if now != before:
+                plan.others.append(change._replace(after=now))
+
+
+def _path(store: UndoStore, name: str) -> Path:
+    path = store.root / name
+    if os.path.realpath(path.parent) != str(path.parent):
+        raise OSError(errno.ELOOP, "Its folder was replaced by a symlink")
+    return path
+
+
 def _expect(store: UndoStore, name: str, state: State | None) -> State | None:
-    if (present := store.look(name)) != state:
+    if (present := store.look(name, state)) != state:
         raise _ChangedError
     return present
+
+
+def _reason(error: Exception) -> str:
+    return (error.strerror or explain(error)).lower() if isinstance(error, OSError) else EDITED

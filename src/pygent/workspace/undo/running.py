@@ -1,48 +1,62 @@
 """Crash safety for undo: the log that a running pygent keeps on disk, and recovery from that log."""
 
 import json
-from collections.abc import Iterable
+import mmap
+import os
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pygent.config.private import append_line, open_private, try_lock
+from pygent.config.private import open_private, try_lock
 from pygent.messages import Json
 from pygent.session.models import new_id
-from pygent.workspace.git_head import read_head
+from pygent.workspace.undo.git.describe import describe
+from pygent.workspace.undo.git.pins import pin_recorded
+from pygent.workspace.undo.git.scan import GitScanner
 from pygent.workspace.undo.journal import CallRecord, dump_record, load_record
-from pygent.workspace.undo.scan import Row, Scanner
-from pygent.workspace.undo.states import Change, State, dump_state, load_state
+from pygent.workspace.undo.scan import Scanner
+from pygent.workspace.undo.states import Change, State, dump_state, is_path, load_state
 from pygent.workspace.undo.store import UndoStore
+from pygent.workspace.undo.system import sync
+from pygent.workspace.undo.tree import Row
 
 BASELINE = "baseline.jsonl"
 _ROWS_A_LINE = 500  # Keep lines short: parsing a long one blocks every other thread.
+_BAD_LINE = (ValueError, TypeError, LookupError, AttributeError)
 
 
 @dataclass
 class OpenCall:
-    """A running tool call: its record so far, the earlier state of the paths it names, and whether it is scanned."""
+    """A running tool call.
+
+    Attributes:
+        call: Its record so far.
+        named: The earlier state of the paths or snapshots that it names.
+        scanned: Whether the whole project is compared when it ends.
+        journal_end: Where the journal ended when it began.
+    """
 
     call: CallRecord
     named: dict[str, State | None]
     scanned: bool
+    journal_end: tuple[int, int] = (0, 0)
 
-    def finish(self, store: UndoStore, found: list[Change]) -> CallRecord:
-        """Return the complete record, with the changes that the scan found."""
+    def changes(self, store: UndoStore, found: list[Change]) -> list[Change]:
+        """Return the changes that the scan found, together with those of the named paths."""
         changes = {change.name: change for change in found}
-        for name, before in self.named.items():
-            changes[name] = Change(name, before, store.look(name))
-        moved = self.call.head and self.call.head != read_head(store.root)
-        real = [change for _, change in sorted(changes.items()) if change.before != change.after]
-        return replace(self.call, changes=real, head=self.call.head if moved else None)
+        for name, after in store.look_at_all(dict.fromkeys(self.named)).items():
+            changes[name] = Change(name, self.named[name], after)
+        return [change for _, change in sorted(changes.items()) if change.before != change.after]
 
 
 @dataclass
-class Snapshot:
+class LogContent:
     """The last state recorded in a `RunningLog`."""
 
     rows: dict[str, Row] = field(default_factory=dict)
     calls: list[OpenCall] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)
 
 
 class RunningLog:
@@ -50,10 +64,11 @@ class RunningLog:
 
     def __init__(self, store: UndoStore) -> None:
         self._store = store
-        self._path = store.folder / "running" / f"{new_id()}.jsonl"
-        temporary = self._path.with_suffix(".new")  # Lock it before other processes can find it.
+        self.path = store.folder / "running" / f"{os.getpid()}-{new_id()}.jsonl"
+        temporary = self.path.with_suffix(".new")  # Lock it before other processes can find it.
         self._file = try_lock(temporary) or open_private(temporary)
-        temporary.rename(self._path)
+        temporary.rename(self.path)
+        sync(self.path.parent)
         self._has_rows = False
 
     def save_rows(self, rows: Iterable[Row]) -> None:
@@ -61,7 +76,8 @@ class RunningLog:
         waiting = list(rows)
         for start in range(0, len(waiting), _ROWS_A_LINE):
             some = waiting[start : start + _ROWS_A_LINE]
-            self._write({"rows": [[name, stamp, dump_state(state)] for name, stamp, state in some]})
+            stored = [[name, stamp, dump_state(state)] for name, stamp, state in some]
+            self._write({"rows": stored, "added": self._store.added})
             self._has_rows = True
 
     def save_calls(self, calls: Iterable[OpenCall]) -> None:
@@ -72,33 +88,77 @@ class RunningLog:
         ]
         self._write({"calls": stored})
 
+    def sync(self) -> None:
+        """Wait until the log, and the content that it refers to, are on the disk."""
+        self._store.contents.sync()
+        os.fsync(self._file.fileno())
+
     def close(self) -> None:
         """Close the log after a normal exit."""
-        with self._file:
-            _retire(self._store, self._path, has_rows=self._has_rows)
+        if not self._file.closed:
+            with self._file:
+                _retire(self._store, self.path, has_rows=self._has_rows)
+
+    def abandon(self) -> None:
+        """Leave the log as a crash would, so that its open calls are recovered once that is possible."""
+        self._file.close()
 
     def _write(self, line: Json) -> None:
-        append_line(self._file, json.dumps(line).encode())
+        if self._file.closed:
+            raise OSError(0, "Its store failed during this call")
+        self._store.append(self._file, json.dumps(line).encode())
 
 
-def read_snapshot(path: Path) -> Snapshot:
+def read_log(path: Path) -> LogContent:
     """Read a log or the baseline.
 
     If rows were lost, existing files would look new, so the log's calls are then treated as not scanned.
     """
-    snapshot = Snapshot()
+    content = LogContent()
     whole = True
     torn = False
     with suppress(FileNotFoundError), path.open("rb") as file:
         for line in filter(bytes.strip, file):
             whole &= not torn  # A truncated last line is harmless: no call that needed it had started.
             try:
-                _apply(json.loads(line), snapshot)
-            except (ValueError, TypeError, LookupError, AttributeError):
+                _apply(json.loads(line), content)
+            except _BAD_LINE:
                 torn = True
-    for call in snapshot.calls:
+    for call in content.calls:
         call.scanned &= whole
-    return snapshot
+    return content
+
+
+def live_logs(store: UndoStore, own: Path) -> Iterator[Path]:
+    """Yield the logs of the other pygents that are running in this project."""
+    for path in (store.folder / "running").glob("*.jsonl"):
+        if path != own and path.exists():
+            if lock := try_lock(path):
+                lock.close()
+            else:
+                yield path
+
+
+def open_calls(path: Path) -> list[OpenCall]:
+    """Return the calls that another pygent is running, without reading its whole log."""
+    content = LogContent()
+    with (
+        suppress(OSError, *_BAD_LINE),
+        path.open("rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as log,
+    ):
+        log.seek(log.rfind(b'\n{"calls"', 0, log.rfind(b"\n")) + 1)
+        _apply(json.loads(log.readline()), content)
+    return content.calls
+
+
+def record_call(store: UndoStore, call: CallRecord) -> CallRecord:
+    """Add a call to the journal if it changed anything, and keep git from collecting what its undo needs."""
+    if call.changes:
+        call = replace(call, texts=describe(store.root, store.contents, call.changes))
+        store.journal.add(call)
+        pin_recorded(store.root, store.contents, call.id, call.changes)
+    return call
 
 
 def recover_crashed_calls(store: UndoStore) -> None:
@@ -107,21 +167,22 @@ def recover_crashed_calls(store: UndoStore) -> None:
         if not (lock := try_lock(path)):
             continue
         with lock:
-            snapshot = read_snapshot(path)
-            recorded = {record.id for record in store.journal.read()} if snapshot.calls else set()
-            calls = [one for one in snapshot.calls if one.call.id not in recorded]
+            log = read_log(path)
+            recorded = {record.id for record in store.journal.read()} if log.calls else set()
+            calls = [one for one in log.calls if one.call.id not in recorded]
             store.remove_temporary_files(name for one in calls for name in one.named)
-            found = []
-            if any(one.scanned for one in calls):
-                scanner = Scanner(store.root, store.contents)
-                scanner.load(snapshot.rows.values())
-                found = scanner.scan(in_call=True)
-            for one in calls:
-                call = one.finish(store, found)
+            found = _scan_since(store, log) if any(one.scanned for one in calls) else []
+            for one in sorted(calls, key=lambda one: not one.scanned):
+                record_call(store, replace(one.call, changes=one.changes(store, found), crashed=True))
                 found = []
-                if call.changes or call.head:
-                    store.journal.add(replace(call, crashed=True))
-            _retire(store, path, has_rows=bool(snapshot.rows))
+            _retire(store, path, has_rows=bool(log.rows))
+
+
+def _scan_since(store: UndoStore, log: LogContent) -> list[Change]:
+    rows = log.rows.values()
+    files = Scanner(store.root, log.added, store.contents, (row for row in rows if is_path(row[0])))
+    git = GitScanner(store.root, log.added, store.contents, (row for row in rows if not is_path(row[0])))
+    return files.scan(in_call=True) + git.scan(files.tree.repositories)
 
 
 def _retire(store: UndoStore, path: Path, *, has_rows: bool) -> None:
@@ -133,14 +194,15 @@ def _retire(store: UndoStore, path: Path, *, has_rows: bool) -> None:
             path.unlink()
 
 
-def _apply(line: Json, snapshot: Snapshot) -> None:
+def _apply(line: Json, content: LogContent) -> None:
     for name, stamp, state in line.get("rows", ()):
         if state:
-            snapshot.rows[name] = name, tuple(stamp), load_state(state)
+            content.rows[name] = name, tuple(stamp), load_state(state)
         else:
-            snapshot.rows.pop(name, None)
+            content.rows.pop(name, None)
+    content.added = line.get("added", content.added)
     if "calls" in line:
-        snapshot.calls = [
+        content.calls = [
             OpenCall(call, {name: load_state(state) for name, state in named.items()}, scanned)
             for stored, named, scanned in line["calls"]
             if isinstance(call := load_record(stored), CallRecord)
