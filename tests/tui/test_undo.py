@@ -84,3 +84,17 @@ async def test_diff_shows_the_session_or_a_turn_and_reverts_one_file(project):
         await user.see("Add the second · 1 file")
         await user.see("+ [/x]")
         assert (project.read("a.py"), project.read("[b].txt")) == (b"mine = 1\nfirst = 1\n", b"[/x]\n")
+
+
+async def test_diff_lists_git_work_and_reverts_it(project):
+    project.git("init", "-q", "-b", "main")
+    project.git("commit", "-q", "--allow-empty", "-m", "First")
+    async with open_app(project, sh("git switch -q -c fix"), "Done.") as user:
+        await user.submit("Make a branch")
+        await user.finish()
+        await user.submit("/diff")
+        await user.see("M [git]")
+        assert "0 files" in user.screen()
+        await user.press("r")
+        await user.until(lambda: "M [git]" not in user.screen())
+        assert project.git("branch") == "* main\n"

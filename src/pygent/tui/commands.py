@@ -19,7 +19,7 @@ from pygent.tui.screens.help import Help
 from pygent.tui.screens.replay import ReplayScreen
 from pygent.tui.screens.review import Review
 from pygent.tui.screens.sessions import Sessions
-from pygent.workspace.undo.review import by_file
+from pygent.workspace.undo.review import for_review
 
 REPLIES_TO_COPY = 10
 
@@ -49,7 +49,7 @@ async def resume(agent: Agent, ui: AppUI, text: str) -> None:
 async def diff(agent: Agent, ui: AppUI, _text: str) -> None:
     """Review what the agent changed, and revert single files."""
     changes = await agent.changes()
-    if not by_file(changes):
+    if not for_review(changes):
         ui.notify(NO_CHANGES)
         return
     review = Review(agent, changes)

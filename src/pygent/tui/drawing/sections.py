@@ -25,8 +25,10 @@ def file_row(canvas: Canvas, letter: str, name: str, counts: tuple[int, int] | N
     name = one_line(name[-400:])
     room = max(canvas.width - right.cell_len - 3, 4)
     ink = {"A": palette.success, "D": palette.error}.get(letter, palette.muted)
-    shown = name if len(name) <= room else f"…{name[1 - room :]}"
-    return canvas.line(Text.assemble((f"{letter} ", ink), shown), right=right)
+    if len(name) > room:
+        end = name[1 - room :]
+        name = f"…{end[max(end.find('/'), 0) :]}"
+    return canvas.line(Text.assemble((f"{letter} ", ink), name), right=right)
 
 
 @dataclass(eq=False)

@@ -23,7 +23,7 @@ from pygent.tui.drawing.sections import file_row
 from pygent.tui.widgets.block_view import BlockView
 from pygent.workspace.undo.history import RecordedChange
 from pygent.workspace.undo.report import Report
-from pygent.workspace.undo.review import by_file, letter
+from pygent.workspace.undo.review import for_review, letter
 
 
 @dataclass(eq=False)
@@ -41,7 +41,7 @@ class _File:
 
 
 class Review(ModalScreen[None]):
-    """Files on the left, and the chosen one's diff on the right.
+    """Files, git work and snapshots on the left, and the chosen one's diff on the right.
 
     Attributes:
         reports: The reports of the reverts so far.
@@ -81,7 +81,7 @@ class Review(ModalScreen[None]):
     def compose(self) -> ComposeResult:
         """Build the panes."""
         with self._box:
-            self._box.border_subtitle = "↑↓ file · ←→ turn · PgUp PgDn scroll · r revert the file · Esc back"
+            self._box.border_subtitle = "↑↓ file · ←→ turn · PgUp PgDn scroll · r reverts it · Esc goes back"
             yield Horizontal(self._list, self._diff)
 
     def on_mount(self) -> None:
@@ -93,9 +93,10 @@ class Review(ModalScreen[None]):
         turns = list({change.call.turn: change.call for change in self._changes}.values())
         self._scope = (self._scope + step) % (len(turns) + 1)
         turn = turns[self._scope - 1] if self._scope else None
-        files = by_file(one for one in self._changes if not turn or one.call.turn == turn.turn)
+        files = for_review([one for one in self._changes if not turn or one.call.turn == turn.turn])
+        paths = sum(changes[0].change.of_path for changes in files.values())
         title = f"Turn {self._scope} of {len(turns)}: {turn.title[:60]}" if turn else "The whole session"
-        title = one_line(f"{title} · {count(len(files), 'file')}")
+        title = one_line(f"{title} · {count(paths, 'file')}")
         self._box.border_title = Text(title)
         self._diff.fill([])
         self._list.fill([_File(name, changes) for name, changes in files.items()], (0, 0))
