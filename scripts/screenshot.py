@@ -14,16 +14,18 @@ TARGET = Path(__file__).parents[1] / "docs" / "screenshot.svg"
 
 
 async def take(home: Path) -> str:
-    """Approve the demo's calls up to its edit, and picture the question about that."""
+    """Approve the demo's calls up to its second test run, and picture the question about that."""
     app = PygentApp(lambda: demo_agent(home / "demo", delay=0), TASK)
-    async with app.run_test(size=(116, 36)) as pilot, asyncio.timeout(120):
-        while True:
-            request = app.main.approval.request
-            await pilot.pause(QUIET + 0.2)
-            if request and request.changes:
-                return app.export_screenshot()
-            if request and request is app.main.approval.request:
-                await pilot.press("y")
+    async with app.run_test(size=(120, 41)) as pilot, asyncio.timeout(120):
+        approval = app.main.approval
+        answered = None
+        for key in ("y", "y", ""):
+            while approval.prompt in (None, answered):
+                await pilot.pause(0.1)
+            answered = approval.prompt
+            await pilot.pause(QUIET + 1)
+            await pilot.press(*key)
+        return app.export_screenshot()
 
 
 def main() -> None:

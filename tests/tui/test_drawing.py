@@ -51,6 +51,7 @@ def test_a_list_keeps_its_numbers_and_code_its_blank_lines():
         (call("move_file", source="a.txt", destination="c"), ["✓ Moved a.txt to c"]),
         (call("shell", command="true"), ["✓ Ran true"]),
         (call("shell", command="seq 9; exit 2"), ["✗ Ran seq 9; exit 2 · exit status 2", "  │ 7", "  │ 8", "  │ 9"]),
+        (call("shell", command="echo a; echo ----"), ["✓ Ran echo a; echo ----", "  │ a"]),
         (call("shell", command="sleep 9", timeout=0.1), ["✗ Ran sleep 9 · timed out after 0.1 s"]),
         (
             call("shell", command="echo 148 passed in 1s"),

@@ -8,12 +8,13 @@ from pathlib import Path
 from pygent.config.settings import Settings
 from pygent.core.providers.base import Request
 from pygent.events import Notice
-from pygent.messages import ToolMessage
+from pygent.messages import ToolCall, ToolMessage
 from pygent.runtime import Agent
 from pygent.testing import ScriptedProvider, call
 
 TASK = "The test of median() fails. Please fix it."
 NOTICE = "Demo: the model is scripted. The tools, the approvals and the files, in a scratch folder, are real."
+PLAN = ("See the test fail", "Fix median", "Run the tests again")
 BUG = "    return ordered[middle]\n"
 FIX = """\
     if len(ordered) % 2:
@@ -48,13 +49,15 @@ def demo_agent(folder: Path, delay: float = 0.03) -> Agent:
     settings = Settings.model_validate({"project": {"name": "demo", "test_command": tests}})
     settings.provenance.root = folder.resolve()
     provider = ScriptedProvider(
-        ["I'll run the tests to see the failure.", call("shell", command=tests)],
+        ["I'll run the tests to see the failure.", _plan(0), call("shell", command=tests)],
         ["Now the code and its tests.", call("read_file", path="stats.py"), call("read_file", path="test_stats.py")],
         [
-            f"With an even count, `median` must average the **two** middle values:\n\n```python\n{FIX}```",
+            "With an even count, `median` must average the **two** middle values.",
+            _plan(1),
             call("edit_file", path="stats.py", old_string=BUG, new_string=FIX),
         ],
-        ["The tests again, to check.", call("shell", command=tests)],
+        ["The tests again, to check.", _plan(2), call("shell", command=tests)],
+        [_plan(3)],
         _report,
         delay=delay,
     )
@@ -64,8 +67,15 @@ def demo_agent(folder: Path, delay: float = 0.03) -> Agent:
     return agent
 
 
+def _plan(done: int) -> ToolCall:
+    statuses = ["done"] * done + ["in_progress", "pending", "pending"]
+    steps = [{"step": step, "status": status} for step, status in zip(PLAN, statuses, strict=False)]
+    return call("update_plan", steps=steps)
+
+
 def _report(request: Request) -> str:
-    last_run = next(message for message in reversed(request.messages) if isinstance(message, ToolMessage))
+    results = (message for message in reversed(request.messages) if isinstance(message, ToolMessage))
+    last_run = next(result for result in results if result.name == "shell")
     if last_run.ok:
         return "Fixed `median` in `stats.py`, and both tests pass. Ctrl+D leaves the demo."
     return "The tests did not pass or did not run, so this is not done. Ctrl+D leaves the demo."

@@ -26,6 +26,7 @@ _MARKS = {
     "failed": ("✗", "error"),
     "refused": ("⊘", "warning"),
 }
+_FILLER = " \t\r-=_~^─━"  # A line of only these is not worth one of the few that are shown.
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[mK]")
 _SAID_BY_USER = re.compile(r"^(The user (refused this call|answered)[:.]|Refused:) ?")
 
@@ -154,7 +155,7 @@ class CallView:
         if self.event.name == "run_tests":
             output = self.live or self.output.partition("\n")[2] or output
         end = without_notes(_COLOUR_CODE.sub("", output[-LIVE_CHARACTERS:]).replace("\r\n", "\n")).rstrip()
-        lines = [line.rpartition("\r")[2] for line in end.split("\n") if end and (self.by_user or line.strip())]
+        lines = [line.rpartition("\r")[2] for line in end.split("\n") if end and (self.by_user or line.strip(_FILLER))]
         room = canvas.width - lead.cell_len
         ink = "" if self.by_user else palette.muted
         strips = [canvas.line(Text.assemble(lead, (_squeezed(line, room), ink))) for line in lines[-most:]]
