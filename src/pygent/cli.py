@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -63,6 +64,8 @@ class _Pygent(click.Group):
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not find_spec("fcntl"):
+            sys.exit("pygent: native Windows is not supported. Use WSL: run `wsl --install`, and install pygent there.")
         for position, (flag, text) in enumerate(pairwise(args)):
             if flag in ("-p", "--print") and text.startswith("-") and any(map(str.isspace, text)):
                 args[position + 1] = f" {text}"  # A task such as "- fix this", not a flag.
@@ -105,10 +108,18 @@ class _Pygent(click.Group):
     default=None,
     help="With -p, exit with 4 unless the tests pass.",
 )
+@click.option(
+    "--prove", "checks__prove", is_flag=True, default=None, help="Check that a test fails without the change."
+)
 @click.option("-r", "--resume", is_flag=False, flag_value="", metavar="[ID]", help="Continue a session.")
 @click.option("-c", "--continue", "latest", is_flag=True, help="Continue the latest session.")
 @click.option("--config", "config_file", type=Path, metavar="FILE", help="An additional config file.")
 @click.option("-C", "directory", type=Path, metavar="DIR", help="Work in this folder.")
+@click.option("--draft", is_flag=False, flag_value="", metavar="[NAME]", help="Work in a private copy of the project.")
+@click.option(
+    "--attempt", metavar="MODEL", multiple=True, help="Repeat it to try the task in one draft for each model."
+)
+@click.option("--parent", type=int, hidden=True)
 @click.option("--worktree", is_flag=True, help="Work in a new git worktree, on a branch of its own.")
 @click.option("--break", "debug__breakpoints", metavar="WHERE", multiple=True, help="Stop at a request, tool or error.")
 @click.option("--step", "debug__step", is_flag=True, default=None, help="Stop at every request, call and result.")
@@ -121,10 +132,13 @@ def main(
     """A coding agent for the terminal. With no command, it opens the app in the current repository."""
     _tune_process()
     ctx.obj = options = Options(flags)
+    places = [f"--{name}" for name in ("draft", "attempt", "worktree") if flags[name] not in (None, (), False)]
     if ctx.invoked_subcommand:
-        if flags["worktree"]:
-            raise click.UsageError(f"--worktree is for the app and -p, not for `pygent {ctx.invoked_subcommand}`.")
-        return
+        if places:
+            raise click.UsageError(f"{places[0]} is for the app and -p, not for `pygent {ctx.invoked_subcommand}`.")
+        return None
+    if places[1:]:
+        raise click.UsageError(f"Give {places[0]} or {places[1]}, not both.")
     if resume is not None and latest:
         raise click.UsageError("Give --resume or --continue, not both.")
     if as_json and task is None:
@@ -133,17 +147,23 @@ def main(
         raise click.UsageError("--output-schema needs -p.")
     from pygent.commands import _launch
 
-    prompt = " ".join([task or "", *ctx.meta["words"]]).strip()
+    if flags["parent"] is not None:
+        return _launch.for_parent(options)
+    words = [task or "", *ctx.meta["words"]]
+    if any(map(str.isspace, flags["draft"] or "")):  # As in: pygent --draft "fix the test"
+        words.insert(1, flags["draft"])
+        options = Options(flags | {"draft": ""})
+    prompt = " ".join(words).strip()
     session = latest if resume is None else resume
-    if flags["worktree"]:
-        if session is not False:
-            raise click.UsageError(
-                "A new worktree has no sessions. To continue in an earlier one, use -C DIR --continue."
-            )
-        if task is None:
-            _launch.require_terminal()
-        options = _launch.in_worktree(options)
+    if places and session is not False and not flags["draft"]:
+        raise click.UsageError(f"{places[0]} starts a new session. To continue, use --resume ID alone.")
+    if flags["attempt"] and flags["output_schema"]:
+        raise click.UsageError("Give --attempt or --output-schema, not both.")
     if task is None:
-        _launch.app(options, prompt, session)
-    else:
-        sys.exit(_launch.headless(options, prompt, session, as_json=as_json, schema_file=flags["output_schema"]))
+        _launch.require_terminal()
+    if flags["worktree"]:
+        options = _launch.in_worktree(options)
+    options, session = _launch.in_draft(options, prompt, session)
+    if task is None:
+        return _launch.app(options, prompt, session)
+    sys.exit(_launch.headless(options, prompt, session, as_json=as_json, schema_file=flags["output_schema"]))

@@ -26,6 +26,7 @@ __all__ = [
 
 Status = Literal["finished", "failed", "limit", "interrupted"]
 Checks = Literal["passed", "failed", "not_run"]
+Proof = Literal["proven", "unproven", "tests_changed", "failed"]
 StopReason = Literal["max_tokens", "refusal"]
 
 
@@ -201,6 +202,9 @@ class Result(Event):
         stop_reason: Set if the last reply was cut at its token limit, or if the model refused.
         tests_weakened: The files in which a test was removed or newly skipped.
         notes: More facts for the closing line, such as "1 test removed (test_half)".
+        proof: What comparing the tests before and after the change showed, if that was asked for.
+        draft: The draft in which the turn ran, if any.
+        attempts: For a task that ran in several drafts, what each gave, best first.
     """
 
     type = "result"
@@ -215,16 +219,24 @@ class Result(Event):
     stop_reason: StopReason | None = None
     tests_weakened: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    proof: Proof | None = None
+    draft: str | None = None
+    attempts: list[Json] = field(default_factory=list)
+
+    @property
+    def verdict(self) -> str:
+        """What is known from the tests, in words."""
+        return " · ".join([f"tests {self.checks.replace('_', ' ')}", *self.notes])
 
     @property
     def record(self) -> str:
         """A one-line summary of the turn, built from what pygent recorded and not from what the model said."""
         count = len(self.files_changed)
-        tests = self.checks.replace("_", " ")
         names = ", ".join(self.files_changed[:3]) + (", …" if count > 3 else "")
         files = f"{count} file{'s' if count > 1 else ''} changed ({names})" if count else "No files changed"
         usage = [str(self.usage)] if self.usage != Usage() else []
-        return " · ".join([files, f"tests {tests}", *self.notes, *usage])
+        place = f" in draft {self.draft}" if self.draft else ""
+        return " · ".join([files + place, self.verdict, *usage])
 
     @property
     def exit_code(self) -> int:

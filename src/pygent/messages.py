@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal, Self
@@ -54,8 +55,12 @@ class Usage:
 
     def __str__(self) -> str:
         cached = f" ({self.cached_tokens:,} cached)" if self.cached_tokens else ""
-        cost = "cost unknown" if self.cost is None else f"${self.cost:.{4 if 0 < self.cost < 0.1 else 2}f}"
-        return f"{self.input_tokens:,} tokens in{cached}, {self.output_tokens:,} out · {cost}"
+        return f"{self.input_tokens:,} tokens in{cached}, {self.output_tokens:,} out · {self.cost_text}"
+
+    @property
+    def cost_text(self) -> str:
+        """The cost as it is shown."""
+        return "cost unknown" if self.cost is None else f"${self.cost:.{4 if 0 < self.cost < 0.1 else 2}f}"
 
 
 @dataclass(frozen=True)
@@ -149,6 +154,12 @@ _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u20
 def printable(text: str) -> str:
     """Text that is safe to print in a terminal: control and bidirectional characters are escaped."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def as_table(rows: Sequence[Sequence[str]]) -> str:
+    """Rows of text, with their columns aligned."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def fenced(text: str, language: str = "") -> str:

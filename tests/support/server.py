@@ -15,12 +15,13 @@ class HttpError:
 
 
 class ModelServer(ThreadingHTTPServer):
-    """Each step is words, a `pygent.testing.call` or an `HttpError`. After the last it says "Done."."""
+    """Each step is words, a `pygent.testing.call` or an `HttpError`. After the last, `answer` decides."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.steps, self.requests, self.keys, self.pages = [], [], [], {}
         self.finish_reason = "stop"
+        self.answer = lambda _request: "Done."
         self.origin = f"http://127.0.0.1:{self.server_port}"
         self.url = f"{self.origin}/v1"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -44,7 +45,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.do_GET()
         self.server.requests.append(request)
         self.server.keys.append(self.headers["Authorization"])
-        step = self.server.steps.pop(0) if self.server.steps else "Done."
+        step = self.server.steps.pop(0) if self.server.steps else self.server.answer(request)
         if isinstance(step, HttpError):
             return self.respond(step.status, "application/json", json.dumps({"error": {"message": step.message}}))
         head = {"id": "reply", "object": "chat.completion.chunk", "created": 1, "model": request["model"]}

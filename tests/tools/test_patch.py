@@ -6,6 +6,7 @@ from pygent import Agent, Decision, Settings
 from pygent.testing import ScriptedProvider, call
 from pygent.workspace import patches
 from tests.support.undo import history, tree
+from tests.support.wire_server import refusal, sse
 
 
 def patch(*lines):
@@ -150,3 +151,19 @@ async def test_only_models_that_were_trained_on_patches_are_offered_them(project
     for model in ("openai/gpt-4o", "ollama_chat/gpt-oss:20b"):
         async with Agent(Settings.load(), provider=ScriptedProvider()) as agent:
             assert await offered(agent, model) == ["edit_file"]
+
+
+async def test_on_the_responses_api_a_patch_is_free_form(project, wire):
+    project.write("a.py", "x = 1\n")
+    patch = "*** Begin Patch\n*** Update File: a.py\n@@\n-x = 1\n+x = 2\n*** End Patch"
+    item = {"type": "custom_tool_call", "id": "ctc_1", "call_id": "call_1", "name": "apply_patch", "input": patch}
+    closing = {"type": "response.completed", "response": {"status": "completed", "output": [item], "usage": {}}}
+    wire.answers = [sse({"type": "response.output_item.done", "output_index": 0, "item": item}, closing, named=True)]
+    wire.otherwise = lambda _: refusal(401, "That is all.")
+    llm = {"model": "openai/responses/gpt-6.2-sol", "base_url": wire.url, "api_key": "dummy"}
+    async with Agent(Settings.load(project.root, llm=llm, permissions={"mode": "edits"})) as agent:
+        await agent.execute_task("Change it.")
+    assert project.read("a.py") == b"x = 2\n"
+    assert [tool["name"] for tool in wire.requests[0]["tools"] if tool["type"] == "custom"] == ["apply_patch"]
+    sent, result = wire.requests[1]["input"][-2:]
+    assert (sent["input"], result["type"]) == (patch, "custom_tool_call_output")

@@ -147,3 +147,25 @@ async def test_tracked_files_that_are_gone_do_not_trouble_a_search(project):
     project.git("init", "-q"), project.git("add", ".")
     run = await project.run(call("shell", command="rm -r gone folder"), call("search", pattern="needle"))
     assert run.outputs[1] == "a:1:needle\nb:1:needle\nc:1:needle"
+
+
+async def test_search_can_ignore_case_add_context_and_list_only_files(project):
+    project.write("a.txt", "far\nbefore\nNeedle\nneedle\nafter\nfar\n")
+    options = [{}, {"ignore_case": True, "context": 1}, {"ignore_case": True, "files_only": True}]
+    run = await project.run(*(call("search", pattern="needle", **one) for one in options))
+    assert run.outputs == ["a.txt:4:needle", "a.txt-2-before\na.txt:3:Needle\na.txt:4:needle\na.txt-5-after", "a.txt"]
+
+
+async def test_a_name_that_only_looks_the_same_is_found_if_it_is_unique(project):
+    project.write("cafe\u0301/9\u202fAM.txt", "found")
+    for space in "\u202f\u00a0":
+        project.write(f"two{space}ways", "")
+    run = await project.run(call("read_file", path="caf\u00e9/9 AM.txt"), call("read_file", path="two ways"))
+    assert (run.oks, "found" in run.outputs[0]) == ([True, False], True)
+
+
+async def test_a_secret_is_redacted_wherever_a_page_or_an_excerpt_ends(project):
+    secret = "ghp_" + "Ab1" * 12
+    project.write("a.txt", "x" * 1985 + f" {secret} " + "y" * 3000)
+    run = await project.run(call("read_file", path="a.txt"), call("read_file", path="a.txt", column=1995))
+    assert "Ab1Ab1" not in "".join(run.outputs)

@@ -39,3 +39,25 @@ def test_the_flag_keeps_the_work_out_of_the_checkout(project, server):
     assert project.git("status", "--porcelain") == ""
     assert pygent("--worktree", "--continue", "-p", "Go", *server.flags).returncode == 2
     assert "for the app and -p" in pygent("--worktree", "acp").stderr
+
+
+@pytest.mark.parametrize("backend", ["json", "sqlite"])
+def test_a_session_outlives_its_worktree(project, server, backend):
+    commit(project)
+    project.user_config(f'[storage]\nbackend = "{backend}"\n')
+    pygent("--worktree", "-p", "The word is heron.", *server.flags)
+    [worktree] = project.root.with_name(f"{project.root.name}.worktrees").iterdir()
+    project.git("worktree", "remove", str(worktree))
+    assert pygent("--continue", "-p", "Which word?", *server.flags).returncode == 0
+    assert "heron" in str(server.requests[-1])
+
+
+def test_a_worktree_has_its_submodules(project):
+    commit(project)
+    library = project.home / "library"
+    project.git("clone", "-q", ".", str(library))
+    project.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library), "vendor/lib")
+    project.git("commit", "-qm", "Two")
+    path = add_worktree(project.root).path
+    assert (path / "vendor/lib/sub/a.txt").read_text() == "one"
+    assert project.git("-C", str(path), "status", "--porcelain") == ""

@@ -7,11 +7,10 @@ from pathlib import Path
 
 from pygent.batch.tasks import Task
 from pygent.errors import PygentError
+from pygent.workspace.own_git import without_repository
 from pygent.workspace.process import Launch, run
 
 MAX_PATCH_BYTES = 20_000_000
-# Set inside a git hook, these would point every command at the user's own repository.
-REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 
 
 class Clone:
@@ -75,11 +74,6 @@ class Clone:
             reason = "it ran out of time" if done.status is None else done.output.strip()[-500:]
             raise PygentError(f"git {arguments[0]} failed: {reason}")
         return done.output
-
-
-def without_repository(environment: dict[str, str]) -> dict[str, str]:
-    """An environment in which git finds its repository by the current folder."""
-    return {name: value for name, value in environment.items() if name not in REPOSITORY_VARIABLES}
 
 
 def _is_utf8(data: bytes) -> bool:

@@ -1,27 +1,27 @@
 """One task from start to end: clone, run pygent, take the patch, run the check."""
 
 import asyncio
-import json
 import os
 import re
-import sys
 import tempfile
 import time
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from pygent.batch.clone import Clone, without_repository
+from pygent.batch.clone import Clone
 from pygent.batch.results import blank_result
 from pygent.batch.tasks import Task
 from pygent.config.settings import Settings
-from pygent.errors import explain
+from pygent.errors import PygentError, explain
+from pygent.events import ReplyFinished, Result, SessionStarted
 from pygent.messages import Json, Usage
+from pygent.runtime.channel import Setup
+from pygent.runtime.child import Callbacks, ChildAgent
 from pygent.workspace.environment import command_environment
+from pygent.workspace.own_git import without_repository
 from pygent.workspace.process import Launch, run, shell_argv
 
-GRACE = 10  # Seconds that pygent gets to stop its commands after SIGTERM.
-MAX_EVENT_BYTES = 1 << 26
 KEPT_OUTPUT = 2000
 
 
@@ -30,7 +30,7 @@ class BatchOptions:
     """How every task of a batch is run. It is sent to other machines, so it holds only plain data.
 
     Attributes:
-        flags: For `pygent -p`.
+        flags: For the child pygent.
         config: The text of the `--config` file.
         config_suffix: Its file extension, which gives its format.
         timeout: Seconds for the agent, and the same again for the check.
@@ -87,53 +87,25 @@ async def _work(task: Task, options: BatchOptions, scratch: Path, result: Json) 
 
 
 async def _run_agent(prompt: str, flags: list[str], timeout: float, root: Path, result: Json) -> None:
-    """Run `pygent -p` and record what it reports in `result`."""
-    prompt_file = root.with_name("prompt")
-    errors = root.with_name("stderr")
-    prompt_file.write_bytes(prompt.encode(errors="replace"))
+    """Run the task in a child pygent. `result` is kept up to date, so that a crash still shows what was spent."""
     # The undo history of a clone goes away with the clone.
     environment = without_repository(dict(os.environ)) | {"XDG_STATE_HOME": str(root.with_name("state"))}
-    with prompt_file.open("rb") as stdin, errors.open("wb") as stderr:
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "pygent", "-p", "--json", *flags),  # -P: import nothing from the clone.
-            cwd=root,
-            env=environment,
-            stdin=stdin,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=stderr,
-            start_new_session=True,
-            limit=MAX_EVENT_BYTES,
-        )
-    following = asyncio.create_task(_follow(process, result))
+    child = await ChildAgent.start(flags, root, Setup(), Callbacks(), environment)
+    child.send(prompt.encode(errors="replace").decode(), wants_result=True)
     try:
-        in_time, _ = await asyncio.wait([following], timeout=timeout)
-    finally:
-        for stop in (process.terminate, process.kill):
-            if not following.done() or following.exception():
-                with suppress(ProcessLookupError):
-                    stop()
-                await asyncio.wait([following], timeout=GRACE)
-        following.cancel()
-    if not in_time:
+        async with asyncio.timeout(timeout):
+            async for event in child.events():
+                match event:
+                    case SessionStarted(session_id, model):
+                        result |= {"session_id": session_id, "model": model}
+                    case ReplyFinished(usage=usage):
+                        result |= {"steps": result["steps"] + 1, "usage": asdict(Usage(**result["usage"]) + usage)}
+                    case Result():
+                        result |= asdict(event)
+                        return
+    except TimeoutError:
         result |= {"status": "limit", "error": f"Stopped after {timeout:g} s. --timeout gives a task longer."}
-    elif not following.result():
-        stderr_tail = errors.read_bytes()[-KEPT_OUTPUT:].decode(errors="replace").strip()
-        result["error"] = f"pygent ended with status {process.returncode} and no result. {stderr_tail}".strip()
-
-
-async def _follow(process: asyncio.subprocess.Process, result: Json) -> bool:
-    """Keep `result` up to date, so that a crash still shows what was spent. Return whether a result event came."""
-    assert process.stdout
-    ended = False
-    async for line in process.stdout:
-        with suppress(ValueError):  # A plugin may print.
-            match json.loads(line):
-                case {"type": "session", "id": session_id, "model": model}:
-                    result |= {"session_id": session_id, "model": model}
-                case {"type": "reply", "usage": usage}:
-                    result |= {"steps": result["steps"] + 1, "usage": asdict(Usage(**result["usage"]) + Usage(**usage))}
-                case {"type": "result"} as event:
-                    result |= {key: value for key, value in event.items() if key != "type"}
-                    ended = True
-    await process.wait()
-    return ended
+    except PygentError as error:
+        result["error"] = str(error)
+    finally:
+        await child.close()

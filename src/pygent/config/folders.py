@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from tempfile import TemporaryDirectory
 
 MANIFESTS = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod")
+WORKTREES = "worktrees"  # In a project's state: a symlink to each `--worktree` checkout, named as its state is.
+DRAFT_VARIABLE = "PYGENT_DRAFT"
+# For a draft that this process has entered, by its root: a path at which the real project can still be reached.
+REAL_PROJECTS: dict[Path, Path] = {}
 
 
 def config_folder() -> Path:
@@ -29,11 +33,12 @@ def state_folder() -> Path:
 
 
 def project_state(root: Path) -> Path:
-    """One project's subfolder of the state folder, created if missing.
+    """One project's subfolder of the state folder, created if missing. A draft shares its project's.
 
     If that cannot be written, a temporary folder takes its place until the process ends.
     """
-    folder = state_folder() / "projects" / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+    draft = draft_folder(root)
+    folder = state_folder() / "projects" / (draft.parent.name if draft else _project_key(root))
     with suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder if os.access(folder, os.W_OK) else Path(_stand_in(folder).name)
@@ -49,6 +54,25 @@ def _stand_in(folder: Path) -> "TemporaryDirectory[str]":
         for record in folder.glob("*.json"):  # The user's trust and rules still apply.
             shutil.copy(record, temporary.name)
     return temporary
+
+
+def drafts_folder(root: Path) -> Path:
+    """The folder of a project's drafts. It is not in the state folder, which commands and file tools cannot reach."""
+    from platformdirs import user_data_path
+
+    return user_data_path("pygent-drafts").resolve() / _project_key(root)
+
+
+def draft_folder(root: Path) -> Path | None:
+    """The folder of the draft that appears at `root`, or whose copy `root` is."""
+    if root.name == "files" and root.parent.parent.parent.name == "pygent-drafts":
+        return root.parent
+    folder = Path(os.environ.get(DRAFT_VARIABLE, ""))
+    return folder if folder.parent.name == _project_key(root) else None
+
+
+def _project_key(root: Path) -> str:
+    return hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
 
 
 def is_too_broad(folder: Path) -> bool:

@@ -69,6 +69,9 @@ class LLMSettings(Section):
     reasoning_effort: Annotated[Effort | None, BeforeValidator(parse_effort)] = Field(
         default=None, description="How hard the model thinks. The nearest level that it has is used."
     )
+    guided: bool | None = Field(
+        default=None, description="Whether each reply is held to one call. By default, only for small local models."
+    )
     fallbacks: list[str] = Field(default=[], description="Models to try, in order, when one stays unavailable.")
     routing: RoutingSettings | None = None
     requests_per_minute: float | None = Field(default=None, gt=0, description="Requests wait to stay under this rate.")
@@ -168,6 +171,7 @@ class CheckSettings(Section):
     require: bool = Field(
         default=False, description="Run the tests if the model did not. With `-p`, exit with 4 unless they pass."
     )
+    prove: bool = Field(default=False, description="After each change, check that some test fails without it.")
 
 
 class WebSearchSettings(Section):

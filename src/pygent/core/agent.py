@@ -199,6 +199,8 @@ class BaseAgent:
             stop_reason=turn.stop_reason,
             tests_weakened=turn.tests_weakened,
             notes=turn.notes,
+            proof=turn.proof,
+            draft=turn.draft,
         )
         parts.emit(result)
 

@@ -11,7 +11,7 @@ from pygent.core.action import Action
 from pygent.core.permissions.gate import Gate
 from pygent.core.providers.base import Provider, Request
 from pygent.errors import ProviderError
-from pygent.events import Checks, Event, Status, StopReason
+from pygent.events import Checks, Event, Proof, Status, StopReason
 from pygent.messages import AssistantMessage, Json, ToolCall, Usage, UserMessage
 from pygent.prompter import QuestionCallback
 from pygent.session.models import Session
@@ -93,6 +93,8 @@ class Turn:
     stop_reason: StopReason | None = None
     tests_weakened: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    proof: Proof | None = None
+    draft: str | None = None
     files_switched: set[str] = field(default_factory=set)
 
     @property

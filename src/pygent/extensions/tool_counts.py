@@ -3,7 +3,7 @@
 from collections import Counter
 
 from pygent.core.parts import AgentContext, Feature, Turn
-from pygent.messages import Json, ToolCall
+from pygent.messages import Json, ToolCall, as_table
 from pygent.tools.context import ToolResult
 
 
@@ -37,6 +37,4 @@ class ToolCounts(Feature):
         for tool in sorted(self.parts.tools, key=lambda tool: (tool.source != "built-in", tool.source, tool.name)):
             risk = tool.risk.name + ("*" if tool.assessor else "")
             rows.append([tool.name, risk, tool.source, str(self.calls[tool.name]), str(self.errors[tool.name])])
-        widths = [max(len(row[column]) for row in rows) for column in range(5 if counts else 3)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        return "\n".join([*lines, "* Depends on the arguments."])
+        return "\n".join([as_table([row[: 5 if counts else 3] for row in rows]), "* Depends on the arguments."])

@@ -5,7 +5,7 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import TextIO
 
@@ -21,8 +21,8 @@ CHECKS_FAILED = 4
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-async def run_task(agent: Agent, task: str, *, as_json: bool) -> int:
-    """Run a task and return the exit code."""
+async def run_task(agent: Agent, task: str, *, as_json: bool, attempts: Sequence[str] = ()) -> int:
+    """Run a task, or one attempt at it for each of some models, and return the exit code."""
     loop = asyncio.get_running_loop()
     this_task = asyncio.current_task()
     assert this_task
@@ -33,6 +33,10 @@ async def run_task(agent: Agent, task: str, *, as_json: bool) -> int:
     code = 130
     with reserved_stdout() as out:
         try:
+            if attempts:
+                result = await agent.drafts.attempt(task, attempts, on_progress=_tell)
+                show(result, as_json=as_json, out=out)
+                return _exit_code(result, requires_checks=agent.settings.checks.require)
             ui = TextUI()
             start = await submit(agent, ui, task)
             if start is None:
@@ -65,13 +69,11 @@ def _exit_code(result: Result, *, requires_checks: bool) -> int:
 
 def _show_command_output(agent: Agent, ui: TextUI, *, as_json: bool, out: TextIO) -> int:
     """Print what a slash command said, as a task's answer is printed, and return the exit code."""
-    text = "\n".join(text for text, _ in ui.messages)
-    failed = any(level == "error" for _, level in ui.messages)
-    result = Result("failed" if failed else "finished", text, agent.session.id)
+    result = ui.as_result(agent.session.id)
     if as_json:
         print(json.dumps(result.to_dict()), file=out, flush=True)
-    elif text:
-        print(printable(text) if out.isatty() else text, file=out, flush=True)
+    elif result.text:
+        print(printable(result.text) if out.isatty() else result.text, file=out, flush=True)
     return result.exit_code
 
 

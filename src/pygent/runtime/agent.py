@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pygent.config.first_time import not_shown_before
 from pygent.config.settings import MODES, Mode, Settings, parse_effort
@@ -15,7 +17,7 @@ from pygent.core.permissions.rule_store import RuleStore
 from pygent.core.providers.base import Provider
 from pygent.core.providers.discovery import choose_provider, known_models
 from pygent.errors import UsageError, did_you_mean
-from pygent.events import Notice
+from pygent.events import Notice, Result
 from pygent.extensions import state
 from pygent.extensions.stops import DebugCallback
 from pygent.messages import Json, Usage, UserMessage
@@ -29,6 +31,10 @@ from pygent.workspace.listing import list_files
 from pygent.workspace.process import BackgroundStatus
 from pygent.workspace.undo.history import History, RecordedChange
 from pygent.workspace.undo.report import Report
+from pygent.workspace.undo.review import earlier_contents
+
+if TYPE_CHECKING:
+    from pygent.runtime.drafts import Drafts
 
 
 class Agent(BaseAgent):
@@ -105,6 +111,15 @@ class Agent(BaseAgent):
     def session(self) -> Session:
         """The current conversation."""
         return self.parts.session
+
+    @cached_property
+    def drafts(self) -> "Drafts":
+        """The project's drafts. Those that are still working stop when the agent closes."""
+        from pygent.runtime.drafts import Drafts
+
+        drafts = Drafts(self.parts, lambda: self.features.chosen_model.name)
+        self._cleanup.push_async_callback(drafts.close)
+        return drafts
 
     @property
     def rules(self) -> RuleStore:
@@ -244,6 +259,31 @@ class Agent(BaseAgent):
         """Reverse the latest undo. Once the agent has changed files again, that needs `force`."""
         async with self._between_turns("Redo"):
             return await asyncio.to_thread(lambda: History(self.settings).redo(force=force))
+
+    async def apply_draft(self, name: str) -> str:
+        """Merge a draft into the project, as one turn that can be undone. Returns a report."""
+        async with self._between_turns("Applying a draft"):
+            return await self.drafts.apply(name)
+
+    async def prove(self) -> Result:
+        """Run the tests, and compare them with and without this session's changes. `interrupt` cancels it."""
+        turn = Turn()
+
+        async def run() -> None:
+            await self.open()
+            changes = await self.changes()
+            before = await asyncio.to_thread(lambda: earlier_contents(History(self.settings).store.contents, changes))
+            if not before:
+                raise UsageError("The agent has changed no files in this session, so there is nothing to prove.")
+            turn.files_changed = set(before)
+            turn.notes += filter(None, [await self.features.proving.prove(turn, before)])
+
+        async with self._between_turns("Proving"):
+            await self._run_interruptibly(run())
+        files = sorted(turn.files_changed)
+        return Result(
+            "finished", "", self.session.id, files_changed=files, checks=turn.checks, notes=turn.notes, proof=turn.proof
+        )
 
     async def changes(self, since: Entry | None = None) -> list[RecordedChange]:
         """The agent's changes in this session that have not been undone, optionally only those since a checkpoint."""

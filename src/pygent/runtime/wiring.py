@@ -11,6 +11,8 @@ from pygent.core.features.chosen_model import ChosenModel
 from pygent.core.features.compaction import Compaction
 from pygent.core.features.editing_tools import EditingTools
 from pygent.core.features.folder_instructions import FolderInstructions
+from pygent.core.features.guided_context import GuidedContext
+from pygent.core.features.in_draft import InDraft
 from pygent.core.features.init_command import InitCommand
 from pygent.core.features.known_files import KnownFiles
 from pygent.core.features.language_servers import LanguageServers
@@ -21,6 +23,7 @@ from pygent.core.features.output_cap import OutputCap
 from pygent.core.features.output_schema import OutputSchema
 from pygent.core.features.paid_fallback import PaidFallback
 from pygent.core.features.planning import Planning
+from pygent.core.features.proof import Proving
 from pygent.core.features.questions import Questions
 from pygent.core.features.redaction import Redaction
 from pygent.core.features.run_log import RunLog
@@ -47,6 +50,7 @@ from pygent.extensions.tool_counts import ToolCounts
 from pygent.session.models import Session
 from pygent.tools import code, filesystem, git, patch, scaffold, search, shell, web
 from pygent.tools.registry import Registry, tools_in
+from pygent.workspace import current_draft
 from pygent.workspace.paths import Workspace
 
 TOOL_MODULES = (filesystem, patch, search, shell, git, code, web, scaffold)
@@ -70,6 +74,7 @@ class Features:
     output_schema: OutputSchema
     background: BackgroundCommands
     chosen_model: ChosenModel
+    proving: Proving
 
 
 def build_parts(settings: Settings, provider: Provider, approval_callback: ApprovalCallback | None) -> AgentContext:
@@ -89,6 +94,12 @@ def add_features(parts: AgentContext, debug_callback: DebugCallback | None) -> F
     init_command = InitCommand(parts)
     skills = Skills(parts)
     hooks = Hooks(parts)
+
+    def hooks_may_write(tool: str) -> bool:
+        # Not for a sub-agent: all that the user saves while it works would count as its changes.
+        return tool != "delegate" and hooks.applies_to(tool)
+
+    undo = Undo(parts, hooks_may_write)
     named = Features(
         compaction=Compaction(parts),
         memory=Memory(parts),
@@ -99,13 +110,8 @@ def add_features(parts: AgentContext, debug_callback: DebugCallback | None) -> F
         output_schema=OutputSchema(parts),
         background=BackgroundCommands(parts),
         chosen_model=ChosenModel(parts),
+        proving=Proving(parts, undo.content_at_turn_start),
     )
-
-    def hooks_may_write(tool: str) -> bool:
-        # Not for a sub-agent: all that the user saves while it works would count as its changes.
-        return tool != "delegate" and hooks.applies_to(tool)
-
-    undo = Undo(parts, hooks_may_write)
     parts.features = [
         undo,  # First, so that it records what the others change during a call.
         Limits(parts),
@@ -113,6 +119,7 @@ def add_features(parts: AgentContext, debug_callback: DebugCallback | None) -> F
         Sandboxing(parts),
         named.background,
         FolderInstructions(parts),
+        GuidedContext(parts),
         KnownFiles(parts),
         TestTracking(parts),  # Before OutputSchema and Hooks: each reads an empty inbox as "the turn is ending".
         named.output_schema,  # Before Hooks, for the same reason.
@@ -132,6 +139,8 @@ def add_features(parts: AgentContext, debug_callback: DebugCallback | None) -> F
         named.mcp,
         SubAgents(parts, skills, _build_sub_agent),
         hooks,
+        named.proving,  # After Hooks, which may continue the turn, and whose guards must see its runs.
+        *([InDraft(parts, current_draft.CURRENT)] if current_draft.CURRENT else []),  # After Proving, for its note.
         named.tool_counts,
         Redaction(parts),  # After all that add to a result, and before OutputCap, which stores what it cuts.
         OutputCap(parts),

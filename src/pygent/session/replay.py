@@ -67,4 +67,6 @@ def _result(session_id: str, last: Step, replies: list[AssistantMessage]) -> Res
         stored.get("error", ""),
         tests_weakened=stored.get("tests_weakened", []),
         notes=stored.get("notes", []),
+        proof=stored.get("proof"),
+        draft=stored.get("draft"),
     )

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
-from pygent.config.folders import project_state
+from pygent.config.folders import REAL_PROJECTS, WORKTREES, draft_folder, drafts_folder, project_state
 from pygent.config.private import try_lock
 from pygent.config.settings import Settings
 from pygent.errors import PygentError, UsageError
@@ -62,7 +62,8 @@ class SessionStore:
         self.notices: list[str] = []
         self._root = settings.root
         self._state = project_state(settings.root)
-        self._json = JsonSessions(settings.root, self._state)
+        self._draft = draft_folder(settings.root)
+        self._json = JsonSessions(REAL_PROJECTS.get(settings.root, settings.root), self._state)
         self._database = self._state / "sessions.sqlite"
         self._default: Backend = self._sqlite() if settings.storage.backend == "sqlite" else self._json
 
@@ -70,6 +71,8 @@ class SessionStore:
         """A new session, or a sub-agent's conversation in the session `parent`. Nothing is written until needed."""
         session = Session(Header(_sub_agent_prefix(parent) + new_id()[:6]) if parent else None)
         session.log = _LockedLog(self._default, session.header, self._lock_file(session.id))
+        if self._draft and not parent:
+            (self._draft / f"{session.id}.session").touch()
         if self._default is self._json and self._json.notice:
             session.notices.append(self._json.notice)
         return session
@@ -77,6 +80,8 @@ class SessionStore:
     def open(self, prefix: str) -> Session:
         """Open and lock a session. This fails if it is in use or has a newer format."""
         backend, session_id = self._find(prefix)
+        if (draft := self._draft_of(session_id)) and draft != self._draft:
+            raise UsageError(f"Session {session_id} works in a draft. Continue it with: pygent --draft {draft.name}")
         lock = _lock(self._lock_file(session_id))
         try:
             session = _read(backend, session_id)
@@ -89,12 +94,20 @@ class SessionStore:
 
     def latest(self) -> Session:
         """Open the newest session that this user has opened here before, and so never one that came with a clone."""
-        summaries = self.summaries()
-        for summary in summaries:
-            if self._lock_file(summary.id).exists():
-                return self.open(summary.id)
-        others = " To open one from elsewhere, see `pygent sessions list` and use --resume ID." if summaries else ""
+        if session_id := self.latest_id():
+            return self.open(session_id)
+        others = " To open another, see `pygent sessions list` and use --resume ID." if self.summaries() else ""
         raise UsageError(f"This project has no session of yours to continue. Start one without --continue.{others}")
+
+    def latest_id(self) -> str | None:
+        """The session that `latest` opens. A draft and the project each have their own."""
+        ids = (summary.id for summary in self.summaries() if self._lock_file(summary.id).exists())
+        return next((session_id for session_id in ids if self._draft_of(session_id) == self._draft), None)
+
+    def draft_of(self, prefix: str) -> str | None:
+        """The name of the draft that a session works in, as long as that draft exists."""
+        draft = self._draft_of(self._find(prefix)[1])
+        return draft.name if draft else None
 
     def read(self, prefix: str) -> Session:
         """Read a session without locking it. This works while it is in use."""
@@ -176,6 +189,7 @@ class SessionStore:
 
     def _backends(self) -> list[Backend]:
         """The backends that can be read. An unreadable database must not hide the JSON sessions."""
+        self._adopt_from_removed_worktrees()
         self.notices = []
         if self._database.exists():
             try:
@@ -184,6 +198,19 @@ class SessionStore:
             except PygentError as error:
                 self.notices = [str(error)]
         return [self._json]
+
+    def _draft_of(self, session_id: str) -> Path | None:
+        drafts = self._draft.parent if self._draft else drafts_folder(self._root)
+        return next((marker.parent for marker in drafts.glob(f"*/{session_id}.session")), None)
+
+    def _adopt_from_removed_worktrees(self) -> None:
+        """Take over the sessions of `--worktree` checkouts that are gone, from their backups in the state folder."""
+        for link in (self._state / WORKTREES).glob("*"):
+            if not link.exists():
+                state = self._state.parent / link.name
+                link.unlink()
+                for session in _sessions_left_in(state):
+                    self.add(session)
 
     def _sqlite(self) -> Backend:
         from pygent.session.sqlite import SqliteSessions
@@ -215,6 +242,18 @@ class _LockedLog:
             if held:
                 held.close()
         self._log = self._lock = None
+
+
+def _sessions_left_in(state: Path) -> Iterator[Session]:
+    from pygent.session.sqlite import SqliteSessions
+
+    for path in sorted((state / "spares").glob("*.jsonl"), key=lambda path: path.stat().st_mtime):
+        with suppress(OSError, PygentError), path.open("rb") as lines:
+            yield from_lines(path.stem, lines)
+    if (state / "sessions.sqlite").exists():
+        with suppress(PygentError):
+            database = SqliteSessions(state / "sessions.sqlite")
+            yield from (_read(database, session_id) for session_id in database.ids())
 
 
 def _sub_agent_prefix(parent: str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 from pygent.errors import UsageError
+from pygent.events import Result
 from pygent.messages import UserMessage
 from pygent.prompter import Level, Prompter
 
@@ -43,6 +44,11 @@ class TextUI:
     def notify(self, text: str, level: Level = "info") -> None:
         """Keep a message."""
         self.messages.append((text, level))
+
+    def as_result(self, session_id: str) -> Result:
+        """Return what the command said, as a task's answer."""
+        failed = any(level == "error" for _, level in self.messages)
+        return Result("failed" if failed else "finished", "\n".join(text for text, _ in self.messages), session_id)
 
     def session_changed(self, draft: str = "") -> None:
         """There is nothing to redraw."""

@@ -8,7 +8,7 @@ from pygent.core.attachments import Attachment
 from pygent.core.parts import PromptCommand
 from pygent.errors import UsageError, did_you_mean
 from pygent.runtime import Agent
-from pygent.slash import background, context, debug, session, undo
+from pygent.slash import background, context, debug, drafts, session, undo
 from pygent.slash.command import UI, NobodyToAskError, SlashCommand, StartTurn, command, commands_in
 
 # Commands that need the app's screen. No file or plugin can take these names, in any front end.
@@ -22,9 +22,8 @@ async def show_help(agent: Agent, ui: UI, _text: str) -> None:
     ui.notify("\n".join(f"{row.usage}  {row.summary}" for row in commands(agent).values()))
 
 
-BUILT_IN = commands_in(
-    {**vars(background), **vars(context), **vars(debug), **vars(session), **vars(undo), "help": show_help}
-)
+_MODULES = (background, context, debug, drafts, session, undo)
+BUILT_IN = {"help": show_help} | {name: row for module in _MODULES for name, row in commands_in(vars(module)).items()}
 
 
 def commands(agent: Agent, extra: Iterable[SlashCommand] = ()) -> dict[str, SlashCommand]:

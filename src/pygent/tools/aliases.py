@@ -12,7 +12,8 @@ from pygent.tools.registry import Registry
 
 _ALWAYS_IGNORED = ("description", "explanation")
 _PATCH_COMMAND = re.compile(
-    r"""\s*(?:cd\s+(?P<folder>[\w./-]+)\s*&&\s*)?apply_?patch\s*<<\s*(?P<quote>['"]?)(?P<marker>\w+)(?P=quote)[ \t]*\n"""
+    r"""\s*(?:cd\s+(?P<folder>[\w./-]+)\s*&&\s*)?"""
+    r"""apply_?patch\s*<<\s*(?P<quote>['"]?)(?P<marker>\w+)(?P=quote)[ \t]*\n"""
     r"(?P<patch>.*\n)(?P=marker)\s*",
     re.DOTALL,
 )

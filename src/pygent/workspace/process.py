@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import IO, Literal
 
 from pygent.workspace import reaper
+from pygent.workspace.current_draft import wait_for_draft
 from pygent.workspace.output import LIVE_BYTES, LiveOutput, Output, clean
 
 LINGER_SECONDS = 0.2  # For the last output of a child, such as the `tee` in `make > >(tee log)`.
@@ -109,6 +110,7 @@ async def run(
     launch: Launch, timeout: float, on_output: Callable[[str], None] | None = None, *, stdin: bytes | None = None
 ) -> Finished:
     """Run a program to completion. A timeout or a cancellation kills it and its descendants."""
+    await wait_for_draft()
     return await Command(launch, on_output, stdin).finish(timeout)
 
 

@@ -2,7 +2,8 @@ import sys
 
 import pytest
 
-from pygent.core.features.checks import REMINDER
+from pygent import Agent, Settings
+from pygent.core.features.checks import HINT, REMINDER
 from pygent.events import MessageSent
 from pygent.testing import call
 from tests.support.project import require
@@ -140,3 +141,38 @@ async def test_a_turn_that_changes_nothing_gets_no_reminder(project):
 async def test_a_run_that_finds_no_test_gives_no_verdict(python):
     run = await python.run(TESTS, config=command("pytest"))
     assert (run.oks, run.result.checks) == ([False], "not_run")
+
+
+async def test_started_in_a_package_its_tests_count_and_only_for_its_own_files(project):
+    require("npm")
+    project.git("init", "-q")
+    project.write("package.json", '{"scripts": {"test": "exit 1"}}')
+    project.write("web/package.json", '{"scripts": {"test": "exit 0"}}')
+    project.root /= "web"
+    verdicts = [(await project.run(create(name), TESTS)).result.checks for name in ("web/a.js", "api/a.js")]
+    assert verdicts == ["passed", "not_run"]
+
+
+async def test_a_suite_that_is_all_skipped_has_not_passed(python):
+    python.write("test_a.py", "import pytest\n@pytest.mark.skip\ndef test_a():\n    pass\n")
+    assert (await python.run(TESTS)).result.checks == "not_run"
+
+
+async def test_the_first_edit_brings_the_hint_and_documentation_brings_nothing(project):
+    run = await project.run(create("README.md"), config=command("true"))
+    assert (reminders(run), HINT in run.outputs[0]) == (0, False)
+    run = await project.run(create("a.py"), create("b.py"), TESTS, config=command("true"))
+    assert (reminders(run), [HINT in output for output in run.outputs]) == (0, [True, False, False])
+
+
+@pytest.mark.parametrize("target", ["tests", "tests/test_a.py", "tests/test_a.py::A::test_a"])
+async def test_unittest_takes_a_folder_a_file_or_an_id(project, target):
+    project.write("tests/test_a.py", "import unittest\nclass A(unittest.TestCase):\n    def test_a(self): pass\n")
+    assert "1 ran" in (await project.run(call("run_tests", target=target))).outputs[0]
+
+
+async def test_a_reply_that_was_cut_is_no_success(project, server):
+    server.answer, server.finish_reason = lambda _request: "The fix is", "length"
+    async with Agent(Settings.load(project.root, llm={"model": "openai/gpt-4o", "base_url": server.url})) as agent:
+        result = await agent.execute_task("Fix it.")
+    assert (result.status, result.stop_reason, result.text) == ("limit", "max_tokens", "The fix is")

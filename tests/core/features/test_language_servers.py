@@ -103,3 +103,31 @@ async def test_no_server_starts_in_an_untrusted_project(project):
     run = await run_with(project, *steps, command=["touch", "started"], trusted=False)
     assert "pygent trust" in run.outputs[1]
     assert not (project.root / "started").exists()
+
+
+LOADING = """
+import json, sys, threading
+def send(**message):
+    body = json.dumps(message)
+    print(f"Content-Length: {len(body)}\\r\\n\\r\\n{body}", end="", flush=True)
+def progress(kind):
+    global is_loaded
+    is_loaded = kind == "end"
+    send(method="$/progress", params={"token": 1, "value": {"kind": kind}})
+while header := sys.stdin.buffer.readline():
+    message = json.loads(sys.stdin.buffer.read(int(header.split()[1]) + 2))
+    if message["method"] == "initialize":
+        progress("begin")
+        send(id=message["id"], result={"capabilities": {"referencesProvider": True}})
+        threading.Timer(1.5, progress, ["end"]).start()
+    elif message["method"] == "textDocument/references":
+        place = {"uri": message["params"]["textDocument"]["uri"], "range": {"start": {"line": 0, "character": 0}}}
+        send(id=message["id"], result=[place] * is_loaded)
+"""
+
+
+async def test_a_question_waits_until_the_server_has_loaded_the_project(project):
+    project.write("a.txt", "word\n")
+    question = call("lsp_references", path="a.txt", line=1, symbol="word")
+    run = await run_with(project, question, command=[sys.executable, "-c", LOADING])
+    assert "a.txt:1" in run.outputs[0]

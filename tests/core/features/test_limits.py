@@ -48,3 +48,8 @@ async def test_a_changed_file_a_new_result_or_a_background_wait_is_not_a_loop(pr
     run = await project.run(*steps, tools=[background_poll, count])
     assert (run.result.status, run.oks) == ("finished", [True] * 27)
     assert not any("repeated" in output for output in run.outputs)
+
+
+async def test_calls_that_alternate_with_nothing_changing_are_stuck_too(project):
+    run = await project.run(*[call("read_file", path=name) for name in "ab" * 20])
+    assert (run.result.status, len(run.results)) == ("limit", 16)

@@ -49,3 +49,13 @@ async def test_an_imported_session_sets_no_prompt_even_under_its_old_id(project)
     store.delete(session_id)
     assert store.add(from_document(exported)) == session_id
     assert "pears" not in str((await project.run(resume=session_id)).requests[-1])
+
+
+async def test_the_snapshot_of_the_project_is_taken_once_for_a_session(project):
+    project.write("src/a.py", "")
+    project.git("init", "-qb", "zebra")
+    first = (await project.run()).requests[0].messages[0].text
+    assert all(words in first for words in (str(project.root), "on zebra, 1 uncommitted path", "Top level: src/"))
+    project.write("later.txt", "")
+    run = await project.run(resume=True)
+    assert [message.text for message in run.requests[0].messages] == [first, "Do the task.", "Done.", "Do the task."]

@@ -9,7 +9,11 @@ from pygent.session.prompts import read_prompt, record_prompt
 
 
 class ChosenModel(Feature):
-    """Records a choice made with `/model` or `--model`. A session that this user's pygent did not write has none."""
+    """Records a choice made with `/model` or `--model`. A session that this user's pygent did not write has none.
+
+    Attributes:
+        name: The chosen model, or None for the configured one.
+    """
 
     def __init__(self, parts: AgentContext) -> None:
         super().__init__(parts)
@@ -17,12 +21,12 @@ class ChosenModel(Feature):
         self._has_flag = origins.get("llm.model") == "command line"
         # A name that was given with --base-url means nothing without that flag.
         stands_alone = self._has_flag and origins.get("llm.base_url") != "command line"
-        self._name = parts.settings.llm.name if stands_alone else None
+        self.name = parts.settings.llm.name if stands_alone else None
         self._replaced: list[Provider] = []
 
     def choose(self, name: str | None) -> None:
         """Note a switch to another model. None means the configured one."""
-        self._name = name
+        self.name = name
         if self.parts.session.entries:
             self._record()
 
@@ -30,7 +34,7 @@ class ChosenModel(Feature):
         """Switch to the model of the session that was just opened, unless `--model` names one."""
         parts = self.parts
         name = read_prompt(parts.session, parts.settings.root).model
-        if self._has_flag or name in (None, self._name):
+        if self._has_flag or name in (None, self.name):
             return
         try:
             provider, _ = choose_provider(parts.settings, name)
@@ -39,12 +43,12 @@ class ChosenModel(Feature):
             return
         self._replaced.append(parts.provider)
         parts.provider = provider
-        self._name = name
+        self.name = name
         parts.emit(Notice(f"Continuing with {name}, which was chosen for this session."))
 
     async def before_turn(self, turn: Turn) -> None:
         """Record the choice in a session that is new, or was rewound."""
-        if self._name:
+        if self.name:
             self._record()
 
     async def close(self) -> None:
@@ -54,5 +58,5 @@ class ChosenModel(Feature):
 
     def _record(self) -> None:
         parts = self.parts
-        if read_prompt(parts.session, parts.settings.root).model != self._name:
-            record_prompt(parts.session, parts.settings.root, model=self._name)
+        if read_prompt(parts.session, parts.settings.root).model != self.name:
+            record_prompt(parts.session, parts.settings.root, model=self.name)

@@ -17,5 +17,7 @@ class Outcome(Feature):
                 "files_changed": sorted(turn.files_changed),
                 "tests_weakened": turn.tests_weakened,
                 "notes": turn.notes,
+                "proof": turn.proof,
+                "draft": turn.draft,
             }
             self.parts.session.record(OUTCOME_RECORD, ending | changes)

@@ -18,6 +18,7 @@ from pygent.messages import ToolRisk, UserMessage
 from pygent.session.models import new_id, opening_words
 from pygent.session.storage import SessionStore
 from pygent.tools.context import ToolResult
+from pygent.workspace.current_draft import block_until_draft
 from pygent.workspace.git_head import git_branch
 from pygent.workspace.undo.journal import CallRecord, UndoRecord
 from pygent.workspace.undo.recorder import Recorder
@@ -229,6 +230,7 @@ class Undo(Feature):
     def _in_background(self, work: Callable[[Recorder], object]) -> asyncio.Future[None]:
         def run() -> None:
             with suppress(OSError, PygentError):  # The next call hits the same error, and reports it.
+                block_until_draft()
                 work(self._open())
 
         future = asyncio.get_running_loop().run_in_executor(None, run)

@@ -21,6 +21,7 @@ class Request:
         effort: The reasoning effort that the user asked for, if any.
         session_id: Lets a provider send a session's requests to the same prompt cache.
         web_search: Whether the model should use its vendor's web search.
+        response_schema: A JSON Schema that the server should hold the reply to.
     """
 
     messages: Sequence[Message]
@@ -29,6 +30,7 @@ class Request:
     effort: Effort | None = None
     session_id: str = ""
     web_search: bool = False
+    response_schema: Json | None = None
 
 
 class Provider(ABC):
@@ -39,12 +41,14 @@ class Provider(ABC):
         context_window: How many tokens a request and its reply may hold, or None if that is not known.
         takes_images: Whether the model accepts images.
         web_search_host: The server that answers a request with `web_search`, or None if the model has no search.
+        is_guided: Whether it is a small model that gets guided steps.
     """
 
     model: str = "custom"
     context_window: int | None = None
     takes_images: bool = False
     web_search_host: str | None = None
+    is_guided: bool = False
 
     @abstractmethod
     def stream(self, request: Request) -> AsyncIterator[Event | AssistantMessage]:

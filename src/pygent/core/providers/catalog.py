@@ -39,6 +39,7 @@ class ModelInfo:
         effort_levels: The reasoning efforts that it accepts, or None if that is not known.
         adaptive_thinking: Whether a Claude model chooses its own thinking budget, as those after 4.5 do.
         supports_system_updates: Whether a Claude model accepts system messages in mid-conversation.
+        parameter_count: Its size, if a local server reports that.
         prices: US dollars a token, under the keys of litellm's table.
     """
 
@@ -53,6 +54,7 @@ class ModelInfo:
     adaptive_thinking: bool = True
     supports_system_updates: bool = True
     prices: Json = field(default_factory=dict)
+    parameter_count: int | None = None
 
     def cost(self, sent: int, received: int, cache_read: int = 0, cache_written: int = 0) -> float | None:
         """The price of one request, or None if it is unknown. `sent` includes the cached tokens."""

@@ -33,6 +33,7 @@ class Compat:
     Attributes:
         tools: Whether it takes tools. If not, they are described in the prompt.
         images: Whether it takes images.
+        guided: Whether the model gets guided steps, which need structured output.
         tool_additions: Whether a message can add a tool, which keeps the prompt cache.
         free_form_tools: Whether it takes the Responses API's custom tools, whose input is plain text.
         thinking_binding_controls: Whether it knows Anthropic's beta that drops outdated thinking.
@@ -47,6 +48,7 @@ class Compat:
 
     tools: bool = True
     images: bool = True
+    guided: bool = False
     tool_additions: bool = True
     free_form_tools: bool = True
     thinking_binding_controls: bool = True
@@ -85,6 +87,7 @@ class Compat:
                 "without Anthropic's betas",
             ),
             (re.search(r"\bcustom(_tool|\W)", text), replace(self, free_form_tools=False), "without free-form tools"),
+            (re.search("format|grammar|schema", text), replace(self, guided=False), "without guided steps"),
             (_STRICT_TURNS.search(text), replace(self, alternating_turns=True), "with alternating turns"),
             (
                 "max_completion_tokens" in text and "support" in text,

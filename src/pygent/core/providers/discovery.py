@@ -96,7 +96,7 @@ def _provider(settings: Settings, model: str, primary_model: str, *, has_fallbac
     if not vendor_of(model):
         raise UsageError(unknown_model(model))
     is_primary_vendor = bool(primary_model) and vendor_of(model) == vendor_of(primary_model)
-    options = llm.model_dump(include={"max_tokens", "temperature", "requests_per_minute"})
+    options = llm.model_dump(include={"max_tokens", "temperature", "requests_per_minute", "guided"})
     if is_primary_vendor or llm.transport == "litellm":
         options["transport"] = llm.transport
     return LLMProvider(

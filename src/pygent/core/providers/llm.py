@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from pygent.config.settings import API, LLMSettings, ModelSettings
+from pygent.core.providers import guided
 from pygent.core.providers.apis.base import ModelAPI, ModelProfile
 from pygent.core.providers.base import Provider, Request
 from pygent.core.providers.catalog import FREE, ModelInfo, get_model_info
@@ -20,7 +21,7 @@ from pygent.core.providers.replies import PartialReply
 from pygent.core.providers.retries import RetryPolicy, limiter_for
 from pygent.core.providers.text_calls import tools_in_prompt
 from pygent.errors import ContextOverflowError, ProviderError
-from pygent.events import Event, Notice, Waiting
+from pygent.events import Event, Notice, TextDelta, Waiting
 from pygent.messages import AssistantMessage, Json
 
 HOSTED_FIRST_TOKEN_TIMEOUT = 600  # Seconds. A hosted model may think for long, but has nothing to load.
@@ -86,6 +87,7 @@ class LLMProvider(Provider):
         request = replace(request, effort=self._settings.reasoning_effort or request.effort)
         failures: list[RetryableError] = []
         cost_of_failures = 0.0
+        withheld: list[str] = []
         if not await self._api.wait_until_ready(self._retry_policy.import_notice_delay):
             yield Notice("Loading litellm; the first start after an install is the slowest.")
         while True:
@@ -94,10 +96,21 @@ class LLMProvider(Provider):
                 yield waiting
             partial = PartialReply()
             try:
-                async for event in self._attempt(request, partial, failures):
-                    yield event
+                is_guided = self._profile.compat.guided and bool(request.tools)
+                sent = guided.guided_request(request, withheld) if is_guided else request
+                async for event in self._attempt(sent, partial, failures):
+                    if not (is_guided and isinstance(event, TextDelta)):
+                        yield event
+                if is_guided:
+                    guided.read_step(partial)
                 reply = partial.to_message(self.model, request.tools, _call_ids(request))
-                break
+                repeats = [
+                    call.name for call in reply.tool_calls if is_guided and guided.is_repeat(call, request.messages)
+                ]
+                if not repeats or len(withheld) >= guided.MAX_REPEATS:
+                    break
+                withheld += repeats
+                cost_of_failures += partial.usage(self._profile.info).cost or 0
             except ContextOverflowError as error:
                 self.context_window = error.window or self.context_window
                 raise
@@ -113,6 +126,8 @@ class LLMProvider(Provider):
                 cost_of_failures += partial.usage(self._profile.info).cost or 0
                 yield Waiting(seconds, str(error))
                 await asyncio.sleep(seconds)
+        if is_guided and reply.text:
+            yield TextDelta(reply.text)
         usage = partial.usage(self._profile.info)
         yield replace(reply, usage=usage if usage.cost is None else replace(usage, cost=usage.cost + cost_of_failures))
 
@@ -151,7 +166,9 @@ class LLMProvider(Provider):
         info = info.with_overrides(self._overrides)
         info = replace(info, context_window=settings.context_window or info.context_window)
         max_tokens = settings.max_tokens and min(settings.max_tokens, info.max_output_tokens or settings.max_tokens)
-        compat = Compat(tools=info.supports_tools, images=info.supports_images)
+        is_small = isinstance(info.parameter_count, int) and 0 < info.parameter_count < guided.MAX_PARAMETERS
+        self.is_guided = is_small if settings.guided is None else settings.guided
+        compat = Compat(tools=info.supports_tools, images=info.supports_images, guided=self.is_guided)
         if self._endpoint.vendor == "mistral":
             compat = replace(compat, short_ids=True, alternating_turns=True, reasoning_content="none")
         temperature = settings.temperature if info.supports_temperature else None
@@ -175,6 +192,7 @@ class LLMProvider(Provider):
             self._api = self._make_api()
         self._profile = replace(self._profile, compat=compat)
         self.takes_images = compat.images
+        self.is_guided = compat.guided
         return change
 
     async def _wait_for_rate_limit(self) -> AsyncIterator[Waiting]:

@@ -47,6 +47,7 @@ class _Group(Provider):
         self.context_window = member.context_window
         self.takes_images = member.takes_images
         self.web_search_host = member.web_search_host
+        self.is_guided = member.is_guided
 
     async def _relay(self, member: Provider, request: Request) -> AsyncIterator[Event | AssistantMessage]:
         try:

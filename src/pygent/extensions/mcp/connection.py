@@ -21,6 +21,7 @@ from pygent.config.settings import MCPServerSettings
 from pygent.errors import ToolError
 from pygent.messages import Image, Json
 from pygent.tools.context import ToolResult
+from pygent.workspace.current_draft import wait_for_draft
 
 MAX_PAGES = 1000
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
@@ -75,6 +76,7 @@ async def connect(settings: MCPServerSettings, root: Path, errors: TextIO) -> As
     async with AsyncExitStack() as stack:
         transport: Any
         if settings.command:
+            await wait_for_draft()
             program = StdioServerParameters(command=settings.command, args=settings.args, env=settings.env, cwd=root)
             transport = stdio_client(program, errors)
         elif settings.transport == "sse" or (not settings.transport and str(settings.url).rstrip("/").endswith("/sse")):

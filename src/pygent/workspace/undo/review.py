@@ -20,6 +20,16 @@ def by_file(pieces: Iterable[RecordedChange]) -> dict[str, list[RecordedChange]]
     return {name: own for name, own in sorted(files.items()) if _joined(own)}
 
 
+def earlier_contents(contents: Contents, pieces: Iterable[RecordedChange]) -> dict[str, bytes | None]:
+    """Each changed file's content before the first of these changes, or None if it did not exist."""
+    states = {name: own[0].change.before for name, own in by_file(pieces).items()}
+    return {
+        name: contents.read(state.content) if state else None
+        for name, state in states.items()
+        if not state or (state.kind == "file" and not (state.gap or state.is_unread))
+    }
+
+
 def for_review(pieces: Sequence[RecordedChange]) -> dict[str, list[RecordedChange]]:
     """As `by_file`, followed by each repository's git work and each snapshot, under a label in brackets."""
     others: dict[str, list[RecordedChange]] = {}

@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
+from pygent.config.folders import draft_folder
 from pygent.config.private import append_line, atomic_write, open_private, write_all
 from pygent.config.settings import Settings
 from pygent.errors import UsageError
@@ -42,8 +43,8 @@ class UndoStore:
         self.root = settings.root
         self.added = _added_folders(settings)
         self.keep_seconds = limits.undo_keep_days * 86400
-        draft = os.environ.get("PYGENT_DRAFT")  # A draft has the project's path, but a history of its own.
-        self.folder = folder = Path(draft) / "undo" if draft else find_store(settings.root)
+        draft = draft_folder(settings.root)  # A draft has the project's path, but a history of its own.
+        self.folder = folder = draft / "undo" if draft else find_store(settings.root)
         self.contents = Contents(
             folder / "contents", int(limits.undo_max_file_mb * MB), int(limits.undo_max_total_mb * MB)
         )

@@ -50,6 +50,7 @@ class Ollama(HttpAPI):
             model=self.endpoint.model_id,
             stream=True,
             tools=list(history.tools) or None,
+            format=request.response_schema,
             think=think_parameter(self.endpoint, request, profile),
             options=profile.parameters(
                 num_ctx=profile.info.context_window, temperature=profile.temperature, num_predict=profile.max_tokens
@@ -122,4 +123,5 @@ def _model_info(vendor: str, shown: Json) -> ModelInfo:
         supports_images="vision" in capabilities,
         supports_reasoning="thinking" in capabilities,
         prices={} if is_cloud_model else FREE,
+        parameter_count=None if is_cloud_model else details.get("general.parameter_count"),
     )

@@ -38,8 +38,8 @@ class OpenAIServer(HttpAPI):
         return [model["id"] for model in (await self.fetch_json("/models"))["data"]]
 
     async def describe(self, info: ModelInfo) -> ModelInfo | None:
-        """Ask for the context window, if it is not known."""
-        if info.context_window:
+        """Ask for the context window and the size of a model that is not a well-known one."""
+        if info.context_window and (info.prices or self.endpoint.is_hosted):
             return info
         try:
             listed = (await self.fetch_json("/models"))["data"]
@@ -47,7 +47,8 @@ class OpenAIServer(HttpAPI):
             model = next(model for model in listed if model["id"] == self.endpoint.model_id or len(listed) == 1)
             facts = model | (model.get("meta") or {})
             sizes = (facts.get(key) for key in _CONTEXT_WINDOW_KEYS)
-            return replace(info, context_window=next(size for size in sizes if isinstance(size, int) and size > 0))
+            window = info.context_window or next((size for size in sizes if isinstance(size, int) and size > 0), None)
+            return replace(info, context_window=window, parameter_count=facts.get("n_params"))
         except UnreachableError:
             return None
         except (ProviderError, StopIteration, LookupError, TypeError, AttributeError):
@@ -78,10 +79,12 @@ class OpenAIChat(OpenAIServer):
 
 def chat_parameters(request: Request, profile: ModelProfile) -> Json:
     """A request's parameters, besides the model and the messages."""
+    schema = request.response_schema
     return profile.parameters(
         stream=True,
         stream_options={"include_usage": True},
         tools=list(request.tools) or None,
+        response_format=schema and {"type": "json_schema", "json_schema": {"name": "step", "schema": schema}},
         temperature=profile.temperature,
         reasoning_effort=profile.effort(request),
         **{profile.compat.max_tokens_field: profile.max_tokens},

@@ -1,0 +1,1 @@
+"""Drafts: complete private copies of a project, which appear at the project's own path."""
