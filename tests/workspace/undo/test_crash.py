@@ -15,7 +15,7 @@ from pygent.workspace.undo.journal import CallRecord
 from pygent.workspace.undo.recorder import Recorder
 from pygent.workspace.writing import AtomicWrite
 from tests.support.project import PYGENT, until
-from tests.support.undo import history, sh, tree
+from tests.support.undo import by_hand, git_state, history, init_repository, sh, tree
 
 STEPS = [
     call("edit_file", path="a.txt", old_string="mine", new_string="edited"),
@@ -25,6 +25,11 @@ STEPS = [
     call("move_file", source="a.txt", destination="moved.txt"),
     sh("for n in 1 2 3 4 5; do echo $n >> moved.txt; sleep 0.005; done"),
     call("delete_file", path="new.txt"),
+]
+GIT_STEPS = [
+    sh("git switch -qc fix; git add -A; sleep 0.05; git commit -qm fix"),
+    sh("git branch -D old; git stash drop; sleep 0.05; git tag v1"),
+    sh("echo x > a.txt; git stash -q; sleep 0.05; git reset -q --hard main"),
 ]
 
 
@@ -90,6 +95,20 @@ async def test_after_a_kill_in_a_command_missing_files_come_back_and_changed_one
     assert project.cli("redo").returncode == 0
     assert project.read("a.txt") == b"mine, after the crash\n"
     assert [summary.title for summary in project.agent().store.summaries()] == ["Remember quince."]
+
+
+@pytest.mark.parametrize("seed", range(len(GIT_STEPS)))
+async def test_after_a_kill_in_git_work_a_forced_undo_restores_the_repository(project, server, commands_ended, seed):
+    init_repository(project)
+    project.write("a.txt", "committed\n")
+    by_hand(project, "git add a.txt; git commit -qm first; git branch old; echo mine > a.txt; git stash -q")
+    before, child = start(project, server, *GIT_STEPS)
+    state = git_state(project)  # The child is still starting.
+    await until(lambda: len(server.requests) > seed, 120)
+    await asyncio.sleep(random.Random(seed).uniform(0.02, 0.1))
+    await kill(child, commands_ended)
+    report = history(project).undo(force=True)
+    assert (tree(project.root), git_state(project)) == (before, state), report
 
 
 def test_a_kill_in_the_middle_of_a_write_leaves_no_temporary_file(project):

@@ -43,9 +43,7 @@ class Server:
 @pytest.fixture
 def server(project):
     command = [sys.executable, "-uc", SERVER]
-    with subprocess.Popen(
-        command, cwd=project.root, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as process:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         server = Server(process)
         for statement in ("PRAGMA journal_mode = WAL", "CREATE TABLE users (id)", "INSERT INTO users VALUES (1)"):
             server.execute(statement)

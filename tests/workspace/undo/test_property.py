@@ -1,4 +1,4 @@
-"""Agent calls, user edits, undo and redo in any order, against the rule that no byte of the user's is ever lost."""
+"""The agent's work, the user's, undo and redo in any order: no byte or commit of the user's is ever lost."""
 
 import asyncio
 import shutil
@@ -6,13 +6,15 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from pygent.testing import call
+from pygent.workspace.undo import recorder
 from tests.support.project import Project
-from tests.support.undo import history, sh, tree
+from tests.support.undo import by_hand, git_state, history, init_repository, sh, tree
 
 PATHS = st.sampled_from(["a", "b", "d", "d/a", "d/e/a"])
 COMMANDS = [
@@ -26,6 +28,25 @@ COMMANDS = [
     "rm -rf {0}; mkdir -p {0}",
     "ln -s nowhere/at/all {0}",
 ]
+GIT_COMMANDS = [
+    "echo agent >> g; git add -A; git commit -m agent",
+    "git commit -a --amend -m amended",
+    "git add {0}",
+    "git switch -c {1} || git switch {1}",
+    "git switch --detach HEAD~",
+    "git reset --hard HEAD~",
+    "git branch -D {1}",
+    "git tag -f v1",
+    "git stash -u",
+    "git stash pop",
+    "git stash drop",
+    "git merge {1}",
+    "git rebase {1}",
+    "git cherry-pick {1}",
+    "git rebase --abort || git merge --abort",
+]
+BRANCHES = st.sampled_from(["main", "other", "fix"])
+GIT_CALLS = st.builds(lambda line, *names: sh(line.format(*names)), st.sampled_from(GIT_COMMANDS), PATHS, BRANCHES)
 CALLS = st.one_of(
     st.builds(lambda line, *paths: sh(line.format(*paths)), st.sampled_from(COMMANDS), PATHS, PATHS),
     st.builds(lambda path: call("create_file", path=path, content="agent\n", overwrite=True), PATHS),
@@ -50,6 +71,9 @@ class Work(RuleBasedStateMachine):
 
     def files(self):
         return {name: data for name, (_, data) in tree(self.project.root).items() if isinstance(data, bytes)}
+
+    def state(self):
+        return tree(self.project.root)
 
     def note_the_agents_changes(self):
         files = self.files()
@@ -87,16 +111,16 @@ class Work(RuleBasedStateMachine):
 
     @rule(calls=st.lists(CALLS, min_size=1, max_size=3))
     def a_turn_undone_at_once_leaves_no_trace(self, calls):
-        before, untouched, records = tree(self.project.root), dict(self.untouched), self.records()
+        before, untouched, records = self.state(), dict(self.untouched), self.records()
         self.agent_works(calls)
-        after = tree(self.project.root)
+        after = self.state()
         if self.records() > records:
             history(self.project).undo()
-            assert tree(self.project.root) == before
+            assert self.state() == before
             history(self.project).redo()
-            assert tree(self.project.root) == after
+            assert self.state() == after
             history(self.project).undo()
-        assert tree(self.project.root) == before
+        assert self.state() == before
         self.untouched = untouched
 
     def records(self):
@@ -136,5 +160,76 @@ class Work(RuleBasedStateMachine):
         assert self.overwritten <= {contents.read(digest) for digest in contents.inventory()}
 
 
-def test_no_byte_of_the_users_is_ever_lost():
-    run_state_machine_as_test(Work, settings=settings(max_examples=20, stateful_step_count=15))
+class GitWork(Work):
+    """The same in a repository. The message of each commit and stash entry of the user's ends in "mine"."""
+
+    def __init__(self):
+        super().__init__()
+        init_repository(self.project)
+        self.commits = set()
+        for branch in ("main", "other"):
+            self.user_runs(f"git switch -c {branch}")
+            self.user_commits("a")
+
+    def state(self):
+        return super().state(), git_state(self.project)
+
+    def users_commits(self):
+        """Those that a branch, a tag, HEAD or the stash leads to."""
+        log = by_hand(self.project, "git log --format='%H %s' --branches --tags HEAD $(git stash list --format=%H)")
+        return {line.split()[0] for line in log.splitlines() if line.endswith("mine")}
+
+    def user_runs(self, line):
+        by_hand(self.project, line, check=False)
+        self.untouched = dict(self.untouched.items() & self.files().items())
+
+    @rule(path=PATHS)
+    def user_commits(self, path):
+        self.user_writes(path)
+        self.user_runs(f"git add {path}; git symbolic-ref HEAD && git commit -m '{self.edits} mine'")
+        self.commits |= self.users_commits()
+
+    @rule(path=PATHS)
+    def user_stashes(self, path):
+        self.user_writes(path)
+        self.user_runs(f"git stash push -um '{self.edits} mine'")
+        self.commits |= self.users_commits()
+
+    @rule(branch=BRANCHES)
+    def user_switches(self, branch):
+        self.user_runs(f"git switch {branch} || git switch -c {branch}")
+
+    @rule(path=PATHS)
+    def what_the_user_stages_stays_staged(self, path):
+        self.user_writes(path)
+        self.user_runs(f"git add {path}")
+        staged = by_hand(self.project, f"git show :{path}", check=False)
+        self.undo()
+        if staged == f"user {self.edits:04}\n":
+            assert by_hand(self.project, f"git show :{path}") == staged
+
+    @rule(steps=st.lists(GIT_CALLS | CALLS, min_size=1, max_size=3))
+    def agent_uses_git(self, steps):
+        self.agent_works(steps)
+
+    @rule(calls=st.lists(GIT_CALLS, min_size=1, max_size=3))
+    def git_work_undone_at_once_leaves_no_trace(self, calls):
+        self.a_turn_undone_at_once_leaves_no_trace(calls)
+
+    @rule()
+    def undo(self):
+        before = self.users_commits()
+        super().undo()
+        assert before <= self.users_commits()
+
+    @rule()
+    def the_users_commits_survive_gc(self):
+        by_hand(self.project, "git reflog expire --expire=now HEAD $(git branch --format='%(refname)' | grep ^refs/)")
+        by_hand(self.project, f"git gc -q --prune=now && git rev-list --objects {' '.join(self.commits)}")
+
+
+@pytest.mark.parametrize("watch_from", [10**9, 0], ids=["scanning", "watching"])
+@pytest.mark.parametrize(("machine", "examples"), [(Work, 15), (GitWork, 8)])
+def test_nothing_of_the_users_is_ever_lost(machine, examples, watch_from, monkeypatch):
+    monkeypatch.setattr(recorder, "WATCH_FROM", watch_from)
+    run_state_machine_as_test(machine, settings=settings(max_examples=examples, stateful_step_count=15))
