@@ -16,7 +16,7 @@ TARGET = Path(__file__).parents[1] / "docs" / "screenshot.svg"
 async def take(home: Path) -> str:
     """Approve the demo's calls up to its second test run, and picture the question about that."""
     app = PygentApp(lambda: demo_agent(home / "demo", delay=0), TASK)
-    async with app.run_test(size=(120, 41)) as pilot, asyncio.timeout(120):
+    async with app.run_test(size=(120, 40)) as pilot, asyncio.timeout(120):
         approval = app.main.approval
         answered = None
         for key in ("y", "y", ""):
