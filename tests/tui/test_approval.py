@@ -181,6 +181,7 @@ async def test_a_key_at_the_moment_that_the_question_comes_does_not_answer(proje
         await user.press("escape")
         assert (await user.finish()).status == "interrupted"
         assert "approve" not in user.screen()
+        await user.see("⊘ Write a.txt · not run")
 
 
 async def test_a_rejected_hunk_is_not_written_and_the_model_is_told(project):

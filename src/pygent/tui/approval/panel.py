@@ -46,6 +46,7 @@ class ApprovalPanel(Vertical):
         self._menu: Menu[Any] = Menu({})
         self._held: list[events.Key] = []  # The keys that led to the current menu, and then `_pending`.
         self._pending: events.Key | None = None
+        self._warning = ""
         self._asked_at = 0.0
         self._drafting = False
         self._in_dialog = False
@@ -116,6 +117,7 @@ class ApprovalPanel(Vertical):
 
     def _show(self, prompt: Prompt[Any]) -> None:
         self.prompt = prompt
+        self._warning = ""
         self.body.fill(prompt.body, (0, 0))
         self.body.refresh(layout=True)
         self.border_title = Text(prompt.title)
@@ -135,6 +137,7 @@ class ApprovalPanel(Vertical):
     def _hold(self, key: events.Key) -> None:
         self._held.append(key)
         self._pending = key
+        self._warning = ""
         self._show_keys()
         self._wait_for_quiet(key)
 
@@ -170,7 +173,8 @@ class ApprovalPanel(Vertical):
             self._answer.set_result(answer)
 
     def _warn(self, error: UsageError) -> None:
-        self.notify(printable(str(error)), severity="warning", markup=False)
+        self._warning = str(error)  # Not a toast, which would cover the keys.
+        self._show_keys()
 
     def _show_keys(self) -> None:
         if not self.prompt:
@@ -189,5 +193,5 @@ class ApprovalPanel(Vertical):
             for key, choice in self._menu.choices.items()
             if choice.label or key == pressed
         )
-        question = f"{printable(self._menu.question)}\n" if self._menu.question else ""
-        self._keys.update(Text.assemble((question, f"bold {palette.warning}"), keys))
+        above = "".join(f"{printable(line)}\n" for line in (self._warning, self._menu.question) if line)
+        self._keys.update(Text.assemble((above, f"bold {palette.warning}"), keys))

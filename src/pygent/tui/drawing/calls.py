@@ -12,7 +12,7 @@ from pygent.events import ToolCalled, ToolFinished, ToolOutput, ToolStarted
 from pygent.messages import ToolRisk, printable
 from pygent.tui.drawing.canvas import Canvas, count, duration, one_line
 from pygent.tui.drawing.code import PIECE, Diff, DiffLine, counts_text, line_counts, read_diff
-from pygent.tui.drawing.wording import COMMAND_TOOLS, outcome_of, subject_of, verb_of, without_notes
+from pygent.tui.drawing.wording import COMMAND_TOOLS, NOT_STARTED, outcome_of, subject_of, verb_of, without_notes
 
 LIVE_CHARACTERS = 20_000
 RESULT_CHARACTERS = 50_000
@@ -25,7 +25,9 @@ _MARKS = {
     "done": ("✓", "success"),
     "failed": ("✗", "error"),
     "refused": ("⊘", "warning"),
+    "not run": ("⊘", "warning"),
 }
+_NEVER_STARTED = "[Interrupted before it ran.]"
 _FILLER = " \t\r-=_~^─━"  # A line of only these is not worth one of the few that are shown.
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[mK]")
 _SAID_BY_USER = re.compile(r"^(The user (refused this call|answered)[:.]|Refused:) ?")
@@ -69,6 +71,8 @@ class CallView:
                 self.live = (self.live + event.text)[-LIVE_CHARACTERS:]
             case ToolFinished():
                 self.state = "done" if event.ok else "refused" if event.refused else "failed"
+                if not event.ok and event.output.startswith(_NEVER_STARTED):
+                    self.state = "not run"
                 self.output = event.output
                 self.diff = event.diff
                 self.seconds = event.seconds
@@ -124,7 +128,7 @@ class CallView:
         return duration(seconds) if seconds >= shortest else ""
 
     def _facts(self) -> list[str]:
-        if self.state in ("waiting", "refused"):
+        if self.state in NOT_STARTED:
             return [self.state]
         finished = self.state != "running"
         outcome = outcome_of(self.event, self.output[-RESULT_CHARACTERS:], ok=self.state == "done") if finished else ""

@@ -8,6 +8,7 @@ from pygent.tui.drawing.canvas import count
 from pygent.workspace.checks.report import read_log
 
 COMMAND_TOOLS = ("shell", "run_tests", "git", "background_output", "background_input")
+NOT_STARTED = ("waiting", "refused", "not run")
 # A last line in square brackets is pygent's note to the model, not the command's output.
 _NOTES = re.compile(r"(?:^|\n)\[[A-Z][^\n]*\.\]\s*\Z")
 _ENDINGS = re.compile(
@@ -63,7 +64,7 @@ def verb_of(call: ToolCalled, state: str) -> str:
     verb = _verb(call)
     if state == "failed" and verb is not _RUN:
         return f"Could not {verb.plain.lower()}"
-    return verb.running if state == "running" else verb.plain if state in ("waiting", "refused") else verb.past
+    return verb.running if state == "running" else verb.plain if state in NOT_STARTED else verb.past
 
 
 def subject_of(call: ToolCalled, output: str = "") -> str:
