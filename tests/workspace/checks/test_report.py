@@ -135,3 +135,35 @@ def test_a_full_run_is_known_in_its_usual_spellings():
     runner = Runner("uv run pytest", Path("/p"), Path("/p"), detected=True)
     assert all(map(runner.is_full_run, ["pytest -q -n 2", "python3 -m pytest -x", "cd /p && .venv/bin/pytest"]))
     assert not any(map(runner.is_full_run, ["pytest -k a", "pytest --collect-only", "echo pytest", "pytest; true"]))
+
+
+MOCHA = """
+  1) top
+  app
+    2) has the answer
+
+  1 passing (19ms)
+  1 pending
+  2 failing
+
+  1) top:
+     Error: boom
+      at Context.<anonymous> (/p/m.js:1:217)
+
+  2) app
+       has the answer:
+     AssertionError [ERR_ASSERTION]: undefined == 42
+      at Context.<anonymous> (/p/m.js:4:125)
+      at process.processImmediate (node:internal/timers:483:21)
+"""
+
+
+def test_mochas_failures_are_named():
+    assert summarise(MOCHA, Path("/p"), passed=False).splitlines() == [
+        "1 passed, 2 failed",
+        "FAILED top at m.js:1",
+        "  Error: boom",
+        "FAILED app > has the answer at m.js:4",
+        "  AssertionError [ERR_ASSERTION]: undefined == 42",
+    ]
+    assert summarise("  0 passing (1ms)\n  3 pending\n", Path("/p"), passed=True) == NO_TESTS

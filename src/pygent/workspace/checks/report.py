@@ -170,4 +170,12 @@ def _jest(log: str) -> Reading:
     return counts[1] if failures else _unless_all_skipped(counts[1]), failures
 
 
-_READERS: tuple[Callable[[str], Reading], ...] = (_pytest, _unittest, _cargo, _go, _node, _jest)
+def _mocha(log: str) -> Reading:
+    if not (passing := re.search(r"^  (\d+) passing \(", log, re.MULTILINE)):
+        return None
+    sections = _sections(r"^  \d+\) ((?:.*\n)*?.*):$", log[passing.end() :])  # A title has a line for each suite.
+    failures = [_javascript(" > ".join(map(str.strip, title.splitlines())), body, body) for title, body in sections]
+    return _counts(int(passing[1]), len(failures)), failures
+
+
+_READERS: tuple[Callable[[str], Reading], ...] = (_pytest, _unittest, _cargo, _go, _node, _jest, _mocha)
