@@ -3,7 +3,9 @@ import json
 import pytest
 from click.testing import CliRunner
 
+from pygent import Settings
 from pygent.cli import main
+from pygent.extensions.mcp.config import configured_servers
 from pygent.testing import call
 
 
@@ -71,3 +73,58 @@ async def test_a_token_in_a_list_of_servers_is_masked(project):
     project.write("log", "token: hush1234")
     run = await project.run(call("read_file", path="log"))
     assert "token: [masked" in run.outputs[0]
+
+
+def configured(folder=None):
+    return configured_servers(Settings.load(folder), pytest.fail)
+
+
+def test_a_variable_is_expanded_once_wherever_the_server_is_listed(project, monkeypatch):
+    monkeypatch.setenv("PASSWORD", "a${HOME}b${UNSET:-c}")
+    env = {"ONCE": "${PASSWORD}", "DEFAULT": "${UNSET:-d}"}
+    project.write(".mcp.json", json.dumps({"mcpServers": {"shared": {"command": "x", "env": env}}}))
+    project.user_config('[mcp.servers.config]\ncommand = "x"\nenv = { ONCE = "${PASSWORD}", DEFAULT = "${UNSET:-d}" }')
+    mcp("add", "own", *(f"--env={name}={value}" for name, value in env.items()), "x")
+    CliRunner().invoke(main, ["trust", "--yes"])
+    values = [(server.env["ONCE"], server.env["DEFAULT"]) for server in configured().values()]
+    assert values == [("a${HOME}b${UNSET:-c}", "d")] * 3
+
+
+def test_a_list_may_have_comments_and_trailing_commas(project):
+    oauth = '"oauth": {"clientId": "ours", "callbackPort": 8080, "scopes": "a b",}'
+    project.write(
+        ".mcp.json", f'\ufeff// Ours\r\n{{"mcpServers": {{"web": {{"url": "http://a//b", /* x */ {oauth}}},}}}}'
+    )
+    CliRunner().invoke(main, ["trust", "--yes"])
+    web = configured()["web"]
+    assert (web.url, web.oauth.client_id, web.oauth.callback_port) == ("http://a//b", "ours", 8080)
+    assert web.oauth.scopes == ["a", "b"]
+
+
+def test_import_keeps_each_server_to_its_scope(project, monkeypatch, tmp_path):
+    monkeypatch.setenv("KEY", "hush")
+    local = {"mcpServers": {"db": {"type": "stdio", "command": "db"}}}
+    claude = {"mcpServers": {"docs": {"command": "docs"}}, "projects": {str(project.root): local}}
+    project.write(project.home / ".claude.json", json.dumps(claude))
+    codex = 'url = "http://a/mcp"\nbearer_token_env_var = "KEY"\ndisabled_tools = ["drop"]'
+    project.write(
+        project.home / ".codex/config.toml", f"[mcp_servers.web]\n{codex}\n[mcp_servers.off]\nenabled = false"
+    )
+    cursor = {"files": {"command": "files", "args": ["${workspaceFolder}", "${env:KEY}"]}}
+    project.write(".cursor/mcp.json", json.dumps({"mcpServers": cursor}))
+
+    assert "Not carried over: disabled_tools" in mcp("import").stdout
+    assert sorted(configured()) == ["db", "docs", "web"]
+    assert sorted(configured(tmp_path)) == ["docs", "web"]
+    CliRunner().invoke(main, ["trust", "--yes"])
+    servers = configured()
+    assert servers["files"].args == [str(project.root), "hush"]
+    assert servers["web"].headers == {"Authorization": "Bearer hush"}
+    assert mcp("import").stdout.count("already") == 4
+
+
+def test_import_does_not_rewrite_a_list_with_comments(project):
+    shared = project.write(".mcp.json", text := '{"mcpServers": {}} // Ours')
+    project.write(".vscode/mcp.json", '{"servers": {"files": {"command": "files"}}}')
+    done = mcp("import", "files")
+    assert (done.exit_code, '"files": {"command": "files"}' in done.stderr, shared.read_text()) == (2, True, text)

@@ -16,7 +16,7 @@ NO_SERVERS = "No MCP server is configured. `pygent mcp add` adds one."
 
 @click.group("mcp")
 def command() -> None:
-    """Add, list and test MCP servers."""
+    """Add, list, test and sign in to MCP servers."""
 
 
 @command.command("add")
@@ -58,6 +58,50 @@ def remove(name: str) -> None:
         raise UsageError(f'{own_file()} has no "{name}". Other files are yours to edit.{did_you_mean(name, entries)}')
     write_own_list({key: entry for key, entry in entries.items() if key != name})
     click.echo(f"Removed {name}.")
+
+
+@command.command("import")
+@click.argument("names", nargs=-1)
+@click.pass_obj
+def import_servers(options: Options, names: tuple[str, ...]) -> None:
+    """Copy the named servers, or all, from Claude Code, Codex, Cursor and VS Code."""
+    from pygent.extensions.mcp import importing
+
+    for line in importing.import_servers(options.settings().root, names):
+        click.echo(printable(line))
+
+
+@command.command("login")
+@click.argument("name")
+@click.option("--scope", "scopes", multiple=True, metavar="SCOPE", help="One more OAuth scope to ask for.")
+@click.pass_obj
+def login(options: Options, name: str, scopes: tuple[str, ...]) -> None:
+    """Sign in to a server with OAuth, in your browser."""
+    import asyncio
+
+    from pygent.extensions.mcp.config import find_server
+    from pygent.extensions.mcp.oauth import log_in
+    from pygent.headless.prompts import ConsolePrompter
+
+    server = find_server(options.settings(), name)
+    if not asyncio.run(log_in(name, server, ConsolePrompter(), scopes)):
+        click.echo("Cancelled. You are not signed in.", err=True)
+        sys.exit(1)
+    click.echo(printable(f"Signed in to {name}."))
+
+
+@command.command("logout")
+@click.argument("name")
+@click.pass_obj
+def logout(options: Options, name: str) -> None:
+    """Delete and revoke a server's OAuth tokens."""
+    import asyncio
+
+    from pygent.extensions.mcp.config import find_server
+    from pygent.extensions.mcp.oauth import log_out
+
+    was_signed_in = asyncio.run(log_out(find_server(options.settings(), name)))
+    click.echo(printable(f"Signed out of {name}." if was_signed_in else f"You were not signed in to {name}."))
 
 
 @command.command("list")

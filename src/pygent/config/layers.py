@@ -14,6 +14,7 @@ from pygent.config.formats import parse_config
 from pygent.config.reading import read_text
 from pygent.config.rules import READ_ONLY_COMMANDS, Rule
 from pygent.config.settings import Settings
+from pygent.config.variables import expand_variables
 from pygent.errors import UsageError, did_you_mean
 from pygent.messages import Json, printable
 
@@ -43,13 +44,6 @@ class Layer:
         """This layer with each `${VAR}` in its strings replaced."""
 
         def visit(value: Any, path: KeyPath) -> Any:
-            def lookup(found: re.Match[str]) -> str:
-                if found[1] not in variables:
-                    is_command = path[0] in LISTS_OF_COMMANDS
-                    fix = f"write ${found[1]} to leave it to the shell" if is_command else f"remove {found[0]}"
-                    raise self.error(path, f"the environment variable {found[1]} is not set. Set it, or {fix}.")
-                return variables[found[1]]
-
             if path[:1] in (["llm"], ["providers"]) and (
                 meant := re.fullmatch(r"\$(\w+)|\$\{(\w+):?-.*\}", str(value))
             ):
@@ -58,7 +52,16 @@ class Layer:
                 return {key: visit(item, [*path, key]) for key, item in value.items()}
             if isinstance(value, list):
                 return [visit(item, [*path, n]) for n, item in enumerate(value)]
-            return re.sub(r"\$\{(\w+)\}", lookup, value) if isinstance(value, str) else value
+            if not isinstance(value, str):
+                return value
+            try:
+                return expand_variables(value, variables, defaults=path[0] == "mcp" and "args" not in path[3:4])
+            except KeyError as error:
+                name = error.args[0]
+                fix = (
+                    f"write ${name} to leave it to the shell" if path[0] in LISTS_OF_COMMANDS else f"remove ${{{name}}}"
+                )
+                raise self.error(path, f"the environment variable {name} is not set. Set it, or {fix}.") from None
 
         return replace(self, values=visit(self.values, []))
 

@@ -1,1 +1,1 @@
-"""The Model Context Protocol client. The SDK is slow to import, so only `connection` does so, in the background."""
+"""The Model Context Protocol client. The SDK is slow to import, so the modules that use it are imported late."""

@@ -3,8 +3,7 @@
 import asyncio
 
 from pygent.config.settings import Settings
-from pygent.errors import UsageError, did_you_mean
-from pygent.extensions.mcp.config import configured_servers
+from pygent.extensions.mcp.config import configured_servers, find_server
 from pygent.extensions.mcp.server import Server
 
 
@@ -12,10 +11,7 @@ async def check_servers(settings: Settings, *names: str) -> list[tuple[str, bool
     """Start the named servers, or all, and stop them again. Returns each name, whether it works, and its status."""
     problems: list[str] = []
     configured = configured_servers(settings, problems.append)
-    for name in names:
-        if name not in configured:
-            raise UsageError(" ".join([*problems, f'There is no MCP server "{name}".{did_you_mean(name, configured)}']))
-    chosen = {name: entry for name, entry in configured.items() if not names or name in names}
+    chosen = {name: find_server(settings, name) for name in names} or configured
 
     async def check(server: Server) -> tuple[str, bool, str]:
         server.start()
@@ -25,5 +21,5 @@ async def check_servers(settings: Settings, *names: str) -> list[tuple[str, bool
         finally:
             await server.close()
 
-    servers = [Server(name, entry, settings, lambda _: None) for name, entry in chosen.items()]
+    servers = [Server(name, entry, settings) for name, entry in chosen.items()]
     return [*await asyncio.gather(*map(check, servers)), *(("config", False, text) for text in problems if not names)]

@@ -1,7 +1,6 @@
 """Reads the MCP servers from the config, a trusted project's `.mcp.json`, and the file of `pygent mcp add`."""
 
 import json
-import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,13 +8,17 @@ from typing import Any
 from pydantic import ValidationError
 
 from pygent.config.folders import config_folder
+from pygent.config.formats import parse_shared_json
 from pygent.config.private import atomic_write
 from pygent.config.reading import read_text
 from pygent.config.settings import MCPServerSettings, Settings
-from pygent.errors import UsageError
+from pygent.config.variables import expand_variables
+from pygent.errors import UsageError, did_you_mean
 from pygent.messages import Json
+from pygent.other_agents.mcp_servers import own_keys
 
 FORMAT_VERSION = 1
+SHARED_FILE = ".mcp.json"
 
 
 def own_file() -> Path:
@@ -29,7 +32,7 @@ def configured_servers(settings: Settings, warn: Callable[[str], None]) -> dict[
     The servers from the two files are added to the settings, which is where redaction looks for their tokens.
     """
     servers = {}
-    for path in (own_file(), *([settings.root / ".mcp.json"] if settings.provenance.trusted else [])):
+    for path in (own_file(), *([settings.root / SHARED_FILE] if settings.provenance.trusted else [])):
         try:
             entries = read_list(path)
         except UsageError as error:
@@ -37,12 +40,25 @@ def configured_servers(settings: Settings, warn: Callable[[str], None]) -> dict[
             continue
         for name, entry in entries.items():
             try:
-                if not (isinstance(entry, dict) and entry.get("disabled")):
-                    servers[name] = _server(entry, settings.provenance.variables)
+                if not isinstance(entry, dict):
+                    raise UsageError('it must be an object with a "command" or a "url".')
+                if _is_enabled(entry, settings.root):
+                    servers[name] = _server(entry, settings)
+                    if entry.get("headersHelper"):
+                        warn(f"The MCP server {name} in {path}: headersHelper is not run. Use headers, or OAuth.")
             except UsageError as error:
                 warn(f"Skipped the MCP server {name} in {path}: {error}")
     settings.mcp.servers = servers | settings.mcp.servers
     return settings.mcp.servers
+
+
+def find_server(settings: Settings, name: str) -> MCPServerSettings:
+    """Return the server with this name, or raise a `UsageError` that says why there is none."""
+    problems: list[str] = []
+    servers = configured_servers(settings, problems.append)
+    if name not in servers:
+        raise UsageError(" ".join([*problems, f'There is no MCP server "{name}".{did_you_mean(name, servers)}']))
+    return servers[name]
 
 
 def read_list(path: Path) -> Json:
@@ -53,11 +69,8 @@ def read_list(path: Path) -> Json:
     """
     if not path.is_file():
         return {}
-    try:
-        data = json.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path}: not valid JSON: {error}.") from None
-    entries = data.get("mcpServers") if isinstance(data, dict) else None
+    data = parse_shared_json(read_text(path), str(path))
+    entries = data.get("mcpServers", None if data else {})
     if not isinstance(entries, dict):
         raise UsageError(f'{path}: it must hold an object named "mcpServers".')
     if path == own_file() and data.get("version", FORMAT_VERSION) != FORMAT_VERSION:
@@ -72,32 +85,27 @@ def write_own_list(entries: Json) -> None:
     atomic_write(path, json.dumps({"version": FORMAT_VERSION, "mcpServers": entries}, indent=2).encode())
 
 
-def _server(entry: object, variables: Mapping[str, str]) -> MCPServerSettings:
-    if not isinstance(entry, dict):
-        raise UsageError('it must be an object with a "command" or a "url".')
-    # Other programs share this file, so ignore their keys and their timeouts, which are in milliseconds.
-    values = {
-        key: _expand(entry[key], variables) for key in ("command", "args", "env", "url", "headers") if key in entry
-    }
-    kind = entry.get("type")
-    values["transport"] = "http" if kind in ("streamable-http", "streamableHttp") else kind
+def _is_enabled(entry: Json, root: Path) -> bool:
+    projects = entry.get("projects")
+    return not entry.get("disabled") and (not isinstance(projects, list) or str(root) in projects)
+
+
+def _server(entry: Json, settings: Settings) -> MCPServerSettings:
+    project = {"CLAUDE_PROJECT_DIR": str(settings.root)}  # Claude Code sets this for a server.
     try:
-        return MCPServerSettings.model_validate(values)
+        server = MCPServerSettings.model_validate(_expand(own_keys(entry), project | settings.provenance.variables))
+    except KeyError as error:
+        raise UsageError(f"the environment variable {error.args[0]} is not set.") from None
     except ValidationError as error:
         raise UsageError("; ".join(f"{item['loc'][0]}: {item['msg']}" for item in error.errors()) + ".") from None
+    server.env = project | server.env
+    return server
 
 
 def _expand(value: Any, variables: Mapping[str, str]) -> Any:
-    """Fill in `${NAME}` and `${NAME:-default}`."""
-
-    def lookup(place: re.Match[str]) -> str:
-        if (found := variables.get(place[1], place[2])) is None:
-            raise UsageError(f"the environment variable {place[1]} is not set.")
-        return found
-
     match value:
         case str():
-            return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", lookup, value)
+            return expand_variables(value, variables, defaults=True)
         case list():
             return [_expand(item, variables) for item in value]
         case dict():

@@ -1,29 +1,40 @@
 """Talks to one MCP server through the SDK, and converts its responses to pygent's own types."""
 
+import asyncio
 import json
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters, types
+from mcp.client.oauth import AuthorizationRequiredError
 from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.client.subscriptions import SubscriptionLost
+from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from pygent import __version__
 from pygent.config.http import http_client
-from pygent.config.settings import MCPServerSettings
+from pygent.config.settings import MCPServerSettings, Settings
+from pygent.core.permissions.path_classifier import project_folders
 from pygent.errors import ToolError
+from pygent.extensions.mcp.listing import LISTS, shorten, usable_page
+from pygent.extensions.mcp.oauth import stored_auth, uses_oauth
 from pygent.messages import Image, Json
 from pygent.tools.context import ToolResult
 from pygent.workspace.current_draft import wait_for_draft
 
+Elicit = Callable[[Json], Awaitable[Json]]
+
 MAX_PAGES = 1000
+MAX_INSTRUCTIONS = 4096
+RESUBSCRIBE_SECONDS = 10
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 # With no handler, Python would print the SDK's tracebacks on the user's terminal.
@@ -31,18 +42,90 @@ for _name in ("mcp", "client"):
     logging.getLogger(_name).addHandler(logging.NullHandler())
 
 
-@dataclass
+class SignInRequiredError(ToolError):
+    """The server wants an OAuth token. `scopes` are those that the present token lacks."""
+
+    def __init__(self, reason: str, scopes: Sequence[str] = ()) -> None:
+        super().__init__(reason)
+        self.scopes = scopes
+
+
 class Connection:
-    """A connected server, and what it offers."""
+    """A connected server, and what it offers.
 
-    client: Client
-    tools: list[types.Tool] = field(default_factory=list)
-    prompts: list[types.Prompt] = field(default_factory=list)
-    has_resources: bool = False
+    Args:
+        transport: The SDK's transport.
+        roots: The folders that the server is told to work in.
+        elicit: Answers the parameters of an `elicitation/create` request with its result.
 
-    async def call_tool(self, name: str, arguments: Json, *, takes_images: bool) -> ToolResult:
+    Attributes:
+        skipped: A description of each tool or prompt that cannot be used.
+        stale: Set when the server has announced that its tools or prompts changed.
+    """
+
+    def __init__(self, transport: Any, roots: Sequence[Path], elicit: Elicit) -> None:
+        self.tools: list[types.Tool] = []
+        self.prompts: list[types.Prompt] = []
+        self.skipped: dict[str, None] = {}
+        self.stale = asyncio.Event()
+        self._roots = roots
+        self._elicit = elicit
+        self.client = Client(
+            transport,
+            client_info=types.Implementation(name="pygent", version=__version__),
+            cache=None,
+            list_roots_callback=self._list_roots,
+            elicitation_callback=self._answer,
+            message_handler=self._notice_change,
+            middleware=[self._skip_unusable],
+        )
+
+    @property
+    def instructions(self) -> str:
+        """What the server wants the model to know about its tools."""
+        return shorten((self.client.instructions or "").strip(), MAX_INSTRUCTIONS)
+
+    @property
+    def has_resources(self) -> bool:
+        """Whether the server offers resources."""
+        return self.client.server_capabilities.resources is not None
+
+    async def read_lists(self) -> None:
+        """Fetch the tools and the prompts."""
+        self.stale.clear()
+        self.skipped = {}
+        offers = self.client.server_capabilities
+        self.tools = await _pages(self.client.list_tools, "tools") if offers.tools else []
+        self.prompts = await _pages(self.client.list_prompts, "prompts") if offers.prompts else []
+
+    async def subscribe(self) -> None:
+        """Listen for changes to the lists, until cancelled. Servers before 2026-07-28 send them without this."""
+        offers = self.client.server_capabilities
+        tools = bool(offers.tools and offers.tools.list_changed)
+        prompts = bool(offers.prompts and offers.prompts.list_changed)
+        while tools or prompts:
+            try:
+                async with self.client.listen(tools_list_changed=tools, prompts_list_changed=prompts) as changes:
+                    self.stale.set()  # A change before this moment was not announced.
+                    async for _ in changes:
+                        self.stale.set()
+            except SubscriptionLost:
+                pass
+            except Exception:  # It cannot be subscribed to, or it is lost, which the next request reports.
+                return
+            await asyncio.sleep(RESUBSCRIBE_SECONDS)
+
+    async def call_tool(self, name: str, arguments: Json, progress: ProgressFnT, *, takes_images: bool) -> ToolResult:
         """Call one of its tools."""
-        result = await self.client.call_tool(name, arguments)
+        try:
+            result = await self.client.call_tool(name, arguments, progress_callback=progress)
+        except MCPError as error:
+            if error.code != types.URL_ELICITATION_REQUIRED:
+                raise
+            for request in types.ElicitationRequiredErrorData.model_validate(error.data).elicitations:
+                if (await self._answer(None, request)).action != "accept":
+                    raise
+            result = await self.client.call_tool(name, arguments, progress_callback=progress)
         shown = [
             block
             for block in result.content
@@ -69,32 +152,55 @@ class Connection:
         """Return a prompt's messages as one text."""
         return _text(message.content for message in (await self.client.get_prompt(name, arguments)).messages)
 
+    async def _list_roots(self, context: object) -> types.ListRootsResult:
+        return types.ListRootsResult.model_validate(
+            {"roots": [{"uri": folder.as_uri(), "name": folder.name} for folder in self._roots if folder.is_dir()]}
+        )
+
+    async def _answer(self, context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
+        return types.ElicitResult.model_validate(await self._elicit(params.model_dump(by_alias=True)))
+
+    async def _notice_change(self, message: object) -> None:
+        if isinstance(message, types.ToolListChangedNotification | types.PromptListChangedNotification):
+            self.stale.set()
+
+    async def _skip_unusable(self, message: Any, call_next: Callable[[Any], Awaitable[Json]]) -> Json:
+        """Filter a list before the SDK validates it, which would reject all of it for one bad item."""
+        result = await call_next(message)
+        if message.method in LISTS:
+            result, skipped = usable_page(message.method, self.client.protocol_version, result)
+            self.skipped |= dict.fromkeys(skipped)
+        return result
+
 
 @asynccontextmanager
-async def connect(settings: MCPServerSettings, root: Path, errors: TextIO) -> AsyncIterator[Connection]:
-    """Start or connect to a server, and list what it offers. A program's stderr goes to `errors`."""
+async def connect(
+    settings: MCPServerSettings, project: Settings, elicit: Elicit, errors: TextIO
+) -> AsyncIterator[Connection]:
+    """Connect to a server, and list what it offers. A program starts in the project's root, and writes to `errors`."""
     async with AsyncExitStack() as stack:
         transport: Any
         if settings.command:
             await wait_for_draft()
-            program = StdioServerParameters(command=settings.command, args=settings.args, env=settings.env, cwd=root)
-            transport = stdio_client(program, errors)
-        elif settings.transport == "sse" or (not settings.transport and str(settings.url).rstrip("/").endswith("/sse")):
-            transport = sse_client(str(settings.url), settings.headers, settings.timeout, 86_400, _http_client)
+            command = StdioServerParameters(
+                command=settings.command, args=settings.args, env=settings.env, cwd=project.root
+            )
+            transport = stdio_client(command, errors)
         else:
-            timeout = httpx2.Timeout(settings.timeout, read=None)
-            hooks = {"response": [_check_access]}
-            http = _http_client(headers=settings.headers, timeout=timeout, event_hooks=hooks)
-            transport = streamable_http_client(str(settings.url), http_client=await stack.enter_async_context(http))
-        identity = types.Implementation(name="pygent", version=__version__)
-        client = await stack.enter_async_context(Client(transport, client_info=identity, cache=None))
-        offers = client.server_capabilities
-        yield Connection(
-            client,
-            await _pages(client.list_tools, "tools") if offers.tools else [],
-            await _pages(client.list_prompts, "prompts") if offers.prompts else [],
-            offers.resources is not None,
-        )
+            url = str(settings.url)
+            auth = await stored_auth(settings)
+            # With a token, a 401 must reach the SDK, which refreshes the token and tries again.
+            hooks = {"response": [] if auth else [partial(_check_access, uses_oauth(settings))]}
+            make_client = partial(_http_client, event_hooks=hooks)
+            if settings.transport == "sse" or (not settings.transport and url.rstrip("/").endswith("/sse")):
+                transport = sse_client(url, settings.headers, settings.timeout, 86_400, make_client, auth)
+            else:
+                http = make_client(settings.headers, httpx2.Timeout(settings.timeout, read=None), auth)
+                transport = streamable_http_client(url, http_client=await stack.enter_async_context(http))
+        connection = Connection(transport, project_folders(project), elicit)
+        await stack.enter_async_context(connection.client)
+        await connection.read_lists()
+        yield connection
 
 
 def is_lost(error: Exception) -> bool:
@@ -102,13 +208,26 @@ def is_lost(error: Exception) -> bool:
     return isinstance(error, ConnectionClosedError | SessionNotFoundError)
 
 
+def sign_in_required(error: BaseException) -> SignInRequiredError | None:
+    """Return the reason, if an error means that the user must sign in."""
+    if isinstance(error, AuthorizationRequiredError):
+        if error.challenge and error.challenge.insufficient_scope:
+            return SignInRequiredError("it needs more access than you granted", error.challenge.scopes)
+        return SignInRequiredError("your sign-in has expired")
+    return error if isinstance(error, SignInRequiredError) else None
+
+
 def _http_client(headers: Json | None = None, timeout: Any = None, auth: Any = None, **options: Any) -> Any:
     return http_client(httpx2, headers=headers, timeout=timeout, auth=auth, **options)
 
 
-async def _check_access(response: httpx2.Response) -> None:
-    if response.status_code in (401, 403) and response.request.method == "POST":
-        raise ToolError(f"it answered {response.status_code} {response.reason_phrase}. Check its `headers`")
+async def _check_access(can_sign_in: bool, response: httpx2.Response) -> None:
+    is_optional_stream = response.request.method != "POST" and "mcp-protocol-version" in response.request.headers
+    if response.status_code in (401, 403) and not is_optional_stream:
+        answer = f"it answered {response.status_code} {response.reason_phrase}"
+        if can_sign_in and response.status_code == 401:
+            raise SignInRequiredError(answer)
+        raise ToolError(f"{answer}. Check its `headers`")
 
 
 async def _pages(fetch: Callable[..., Awaitable[Any]], key: str) -> list[Any]:

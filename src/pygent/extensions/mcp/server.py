@@ -2,10 +2,11 @@
 
 import asyncio
 import os
+import shlex
 import shutil
 import tempfile
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
@@ -13,22 +14,30 @@ from pygent.config.scripts import check_scripts
 from pygent.config.secrets import redact
 from pygent.config.settings import MCPServerSettings, Settings
 from pygent.errors import PygentError, ToolError, UsageError, explain
+from pygent.extensions.mcp.deadlines import Deadlines
+from pygent.extensions.mcp.elicitation import elicit
+from pygent.messages import Json
+from pygent.prompter import QuestionCallback
 from pygent.tools.base import invoke
+from pygent.tools.context import ToolContext, ToolResult
 
 if TYPE_CHECKING:
     from pygent.extensions.mcp.connection import Connection
 
 T = TypeVar("T")
 
+REFRESH_INTERVAL = 1  # The fewest seconds between two fetches of its lists in the background.
+
 
 class Server:
-    """One configured server. If it disconnects after having worked, the next request restarts it.
+    """One configured server. If it is lost after having worked, or needs a sign-in, the next request restarts it.
 
     Args:
         name: Its name in the config.
         settings: How to start or reach it.
         project: The agent's settings. A program starts in their root.
-        on_change: Called when it has become ready, and when it has failed.
+        on_change: Called when it has become ready, when its tools or prompts have changed, and when it has failed.
+        ask: Asks the user a question of the server's.
 
     Attributes:
         connection: Set while it is ready.
@@ -37,18 +46,28 @@ class Server:
     """
 
     def __init__(
-        self, name: str, settings: MCPServerSettings, project: Settings, on_change: Callable[["Server"], None]
+        self,
+        name: str,
+        settings: MCPServerSettings,
+        project: Settings,
+        on_change: Callable[["Server"], None] = lambda _: None,
+        ask: QuestionCallback | None = None,
     ) -> None:
         self.name = name
         self.settings = settings
         self._project = project
         self._on_change = on_change
+        self._ask = ask
+        self._one_form = asyncio.Lock()
+        self._one_refresh = asyncio.Lock()
+        self._deadlines = Deadlines()
         self.connection: Connection | None = None
         self.problem = ""
         self.launched = asyncio.Event()
         self._settled = asyncio.Event()
         self._stop = asyncio.Event()
         self._has_worked = False
+        self._needs_sign_in = False
         self._task: asyncio.Task[None] | None = None
         self._errors: TextIO | None = None
         self._sdk: Any = None
@@ -58,7 +77,8 @@ class Server:
         """A description of its state."""
         if connection := self.connection:
             counts = {"tool": len(connection.tools), "prompt": len(connection.prompts)}
-            return "ready: " + ", ".join(f"{count} {kind}{'' if count == 1 else 's'}" for kind, count in counts.items())
+            offers = ", ".join(f"{count} {kind}{'' if count == 1 else 's'}" for kind, count in counts.items())
+            return "; skipped ".join([f"ready: {offers}", *connection.skipped])
         return f"failed: {self.problem}" if self.problem else "starting"
 
     def start(self) -> None:
@@ -66,6 +86,7 @@ class Server:
         self._settled.clear()
         self._stop.clear()
         self.problem = ""
+        self._needs_sign_in = False
         self._task = asyncio.create_task(self._hold_connection())
 
     async def settled(self) -> None:
@@ -81,28 +102,73 @@ class Server:
             self._stop.set()
             await asyncio.wait([self._task])
 
-    async def ready(self) -> "Connection":
-        """Wait for its connection, or raise a `ToolError` that says why there is none."""
-        if self.problem and self._has_worked:
+    async def revive(self) -> None:
+        """Start it again if that can help, and wait until it has failed or its lists are up to date."""
+        if self.problem and (self._has_worked or self._needs_sign_in):
             await self.close()
             if self.problem:
                 self.start()
         await self.settled()
+        await self._refresh()
+
+    async def ready(self) -> "Connection":
+        """Wait for its connection, or raise a `ToolError` that says why there is none."""
+        await self.revive()
         if not self.connection:
             raise ToolError(f"The MCP server {self.name} is not running: {self.problem}")
         return self.connection
 
-    async def request(self, ask: Callable[["Connection"], Awaitable[T]]) -> T:
+    async def request(self, send: Callable[["Connection"], Awaitable[T]]) -> T:
         """Send a request, within its timeout. Every failure is raised as a `ToolError`."""
+        async with self._request() as (connection, _):
+            return await send(connection)
+
+    async def call_tool(self, name: str, arguments: Json, context: ToolContext) -> ToolResult:
+        """Call one of its tools. Its progress is shown, and restarts the timeout."""
+        async with self._request() as (connection, extend_timeout):
+
+            async def show(progress: float, total: float | None, message: str | None) -> None:
+                extend_timeout()
+                amount = f"{progress:g} of {total:g}" if total else f"{progress:g}"
+                context.show(f"{amount} {(message or '')[:200]}".strip() + "\n")
+
+            result = await connection.call_tool(name, arguments, show, takes_images=context.takes_images)
+        await self._refresh()
+        return result
+
+    @asynccontextmanager
+    async def _request(self) -> AsyncIterator[tuple["Connection", Callable[[], None]]]:
         connection = await self.ready()
         try:
-            async with asyncio.timeout(self.settings.timeout):
-                return await ask(connection)
+            async with self._deadlines.request(self.settings.timeout) as extend_timeout:
+                yield connection, extend_timeout
         except Exception as error:
             problem = self._explain(error)
             if self._sdk.is_lost(error):
                 self._fail(problem)
             raise ToolError(f"The MCP server {self.name} failed: {problem}") from None
+
+    async def _refresh(self) -> None:
+        """Fetch its lists again if it has announced a change. If that fails, the previous ones stay."""
+        async with self._one_refresh:
+            if (connection := self.connection) and connection.stale.is_set():
+                with suppress(Exception):
+                    async with asyncio.timeout(self.settings.timeout):
+                        await connection.read_lists()
+                    self._on_change(self)
+
+    async def _watch(self, connection: "Connection") -> None:
+        while not self._stop.is_set():
+            await connection.stale.wait()
+            await self._refresh()
+            await asyncio.sleep(REFRESH_INTERVAL)
+
+    async def _elicit(self, request: Json) -> Json:
+        async def ask() -> Json | None:
+            async with self._one_form:
+                return await elicit(self.name, request, self._ask) if self._ask else None
+
+        return await self._deadlines.wait_for_user(ask) or {"action": "cancel"}
 
     async def _hold_connection(self) -> None:
         """Hold the connection. The SDK must enter and leave its contexts in one task."""
@@ -113,13 +179,18 @@ class Server:
                 self.launched.set()
                 async with (
                     asyncio.timeout(self.settings.timeout) as limit,
-                    self._sdk.connect(self.settings, self._project.root, self._errors) as self.connection,
+                    self._sdk.connect(self.settings, self._project, self._elicit, self._errors) as connection,
+                    asyncio.TaskGroup() as tasks,
                 ):
+                    self.connection = connection
                     limit.reschedule(None)
                     self._has_worked = True
                     self._on_change(self)
                     self._settled.set()
+                    watchers = [tasks.create_task(work) for work in (connection.subscribe(), self._watch(connection))]
                     await self._stop.wait()
+                    for watcher in watchers:
+                        watcher.cancel()
             except Exception as error:
                 self._fail(self._explain(error))
             finally:
@@ -154,6 +225,10 @@ class Server:
             error = error.exceptions[0]
         if isinstance(error, TimeoutError):
             return f"it gave no answer in {self.settings.timeout:g} s. Fix it, or raise its `timeout`."
+        if self._sdk and (required := self._sdk.sign_in_required(error)):
+            self._needs_sign_in = True
+            scopes = [word for scope in required.scopes for word in ("--scope", scope)]
+            return f"{required}. Sign in with `{shlex.join(['pygent', 'mcp', 'login', self.name, *scopes])}`."
         cause = str(error) if isinstance(error, PygentError) else getattr(error, "message", None) or explain(error)
         cause = cause.partition("\n")[0].rstrip(".") + "."
         if self._errors and self._sdk and self._sdk.is_lost(error):

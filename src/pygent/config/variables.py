@@ -1,0 +1,26 @@
+"""Fills in `${NAME}` in the values of config files."""
+
+import re
+from collections.abc import Mapping
+
+_REFERENCE = re.compile(r"\$\{(?P<name>\w+)(?::-(?P<default>[^}]*))?\}")
+
+
+def expand_variables(text: str, variables: Mapping[str, str], *, defaults: bool) -> str:
+    """Replace each `${NAME}`, in one pass, so that nothing in a variable's value is expanded again.
+
+    Args:
+        text: A value from a file.
+        variables: The environment variables.
+        defaults: Whether to replace `${NAME:-default}` too. Otherwise it is left for a shell.
+
+    Raises:
+        KeyError: A variable is not set. The error's argument is its name.
+    """
+
+    def lookup(reference: re.Match[str]) -> str:
+        if reference["default"] is None:
+            return variables[reference["name"]]
+        return variables.get(reference["name"], reference["default"]) if defaults else reference[0]
+
+    return _REFERENCE.sub(lookup, text)
