@@ -1,12 +1,14 @@
-"""What undo and sessions cost: the scan around a command, the baseline, and listing and opening sessions."""
+"""What undo and sessions cost: recording a command, the baseline, and listing and opening sessions."""
 
 import asyncio
 import os
 import statistics
+import subprocess
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from unittest.mock import patch
 
 from pygent import Agent, Settings
 from pygent.core.features.undo import BASELINE_DELAY
@@ -14,9 +16,12 @@ from pygent.messages import AssistantMessage, ToolCall, ToolMessage, UserMessage
 from pygent.session.models import Session
 from pygent.session.storage import SessionStore
 from pygent.testing import ScriptedProvider
+from pygent.workspace.undo.git.scan import GitScanner
 from pygent.workspace.undo.journal import CallRecord
 from pygent.workspace.undo.recorder import Recorder
 from pygent.workspace.undo.store import UndoStore
+
+CALL = ("turn", "title", "session", "entry")
 
 
 def show(what: str, seconds: float, target: str = "") -> None:
@@ -46,17 +51,79 @@ def make_project(root: Path, files: int, **storage: str) -> Settings:
     return Settings.load(root, storage=storage)
 
 
-def scan(settings: Settings, files: int, target: str) -> None:
-    """Both scans and the journal, around a command that changes one file."""
+def git(root: Path, line: str) -> None:
+    """Run a git command."""
+    options = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-c", "gc.auto=0"]
+    subprocess.run(["git", *options, *line.split()], cwd=root, check=True, capture_output=True)
+
+
+def recording(recorder: Recorder, *, commit: bool = False, times: int = 21) -> float:
+    """The median time that undo takes before and after a command that changes one file, and perhaps commits it."""
+    root = recorder.store.root
+    taken = []
+    for _ in range(times):
+        time.sleep(0.05)
+        start = time.perf_counter()
+        opened = recorder.begin(CallRecord(*CALL), [], scan=True)
+        paused = time.perf_counter()
+        (root / "changed").write_text(str(time.time_ns()))
+        if commit:
+            git(root, "add changed")
+            git(root, "commit -m next")
+        resumed = time.perf_counter()
+        assert len(recorder.end(opened).changes) == (3 if commit else 1)
+        taken.append(paused - start + time.perf_counter() - resumed)
+    return statistics.median(taken)
+
+
+def commands(settings: Settings, files: int, target: str) -> None:
+    """What undo adds to a command, in a repository with 100 branches and 100 tags."""
+    refs = [f"{kind} {kind}{number}" for kind in ("branch", "tag") for number in range(100)]
+    for line in ("init", "add .", "commit -m first", *refs):
+        git(settings.root, line)
     recorder = Recorder(UndoStore(settings))
-    show(f"{files:,} files: baseline, in the background", timed(recorder.make_baseline))
+    show(f"{files:,} files: first baseline, in the background", timed(recorder.make_baseline))
+    show(f"{files:,} files: a command", recording(recorder), target)
+    repositories = GitScanner(settings.root, [], recorder.store.contents)
+    repositories.scan(["."])
+    show(f"{files:,} files: of that, git", 2 * timed(lambda: repositories.scan(["."]), 21), "under 10 ms")
+    show(f"{files:,} files: the end of a turn", timed(lambda: recorder.end_turn(CallRecord(*CALL)), 7))
+    show(f"{files:,} files: a command that commits", recording(recorder, commit=True, times=7))
+    recorder.close()
+    recorder = Recorder(UndoStore(settings))
+    with patch("pygent.workspace.undo.scan.start_watcher", return_value=None):
+        show(f"{files:,} files: later baseline, in the background", timed(recorder.make_baseline))
+    show(f"{files:,} files: a command, without inotify", recording(recorder, times=7))
+    recorder.close()
 
-    def bracket() -> None:
-        opened = recorder.begin(CallRecord("turn", "title", "session", "entry"), [], scan=True)
-        (settings.root / "changed").write_text(str(time.time_ns()))
-        assert len(recorder.end(opened).changes) == 1
 
-    show(f"{files:,} files: scan around a command", timed(bracket, 7), target)
+def syncing(settings: Settings) -> None:
+    """The wait for the disk before a call, when a file's new content and the log must both be synced."""
+    recorder = Recorder(UndoStore(settings))
+    path = settings.root / "edited"
+    taken = []
+    fsync = os.fsync
+    for number in range(51):
+        path.write_text(f"{number:09}\n" * 1000)
+        waits: list[float] = []
+        with patch("os.fsync", lambda file, waits=waits: waits.append(timed(lambda: fsync(file)))):
+            opened = recorder.begin(CallRecord(*CALL), [path], scan=False)
+        recorder.end(opened)
+        taken.append(sum(waits))
+    show("syncing the before state of a call", statistics.median(taken), "under 10 ms")
+    recorder.close()
+
+
+def ignored_data(settings: Settings) -> None:
+    """The first baseline beside 50 GB in an ignored folder. The files are sparse, and all differ."""
+    for number in range(5000):
+        path = settings.root / f"ignored0/{number // 100}/{number}"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(str(number))
+        os.truncate(path, 10**7)
+    recorder = Recorder(UndoStore(settings))
+    show("50 GB of ignored data: first baseline, in the background", timed(recorder.make_baseline))
+    show("50 GB of ignored data: a command", recording(recorder))
     recorder.close()
 
 
@@ -104,11 +171,12 @@ def main() -> None:
         for name in [name for name in os.environ if name.startswith(("XDG_", "PYGENT_"))]:
             del os.environ[name]
         os.environ["HOME"] = str(home)
-        for files, target in ((20, "about 2 ms"), (5000, "under 100 ms"), (50_000, "under 1,000 ms")):
+        syncing(make_project(home / "sync", 0))
+        ignored_data(make_project(home / "data", 20))
+        for files, target in ((20, ""), (5000, ""), (50_000, "60 ms")):
             settings = make_project(home / str(files), files)
-            if files == 50_000:
-                asyncio.run(beside_the_baseline(settings))
-            scan(settings, files, target)
+            commands(settings, files, target)
+        asyncio.run(beside_the_baseline(make_project(home / "lag", 50_000)))
         for backend in ("json", "sqlite"):
             sessions(make_project(home / backend, 0, backend=backend))
 
