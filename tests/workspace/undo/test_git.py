@@ -7,7 +7,7 @@ import pytest
 from pygent.testing import call
 from pygent.workspace.undo import pruning
 from pygent.workspace.undo.review import diff_of, for_review
-from tests.support.undo import by_hand, git_state, history, init_repository, sh, tree
+from tests.support.undo import by_hand, git_state, history, init_repository, notices, sh, tree
 
 COMMIT = "echo agent > agent.txt; git add agent.txt; git commit -qm agent"
 USER_COMMITS = "echo mine > mine.txt; git add mine.txt; git commit -qm mine"
@@ -244,6 +244,12 @@ async def test_a_locked_index_fails_the_undo_and_the_next_one_finishes_it(reposi
     lock.unlink()
     history(repository).undo()
     assert everything(repository) == before
+
+
+@pytest.mark.parametrize("line", ["rm -r .git/objects", "rm .git/HEAD", "echo junk > .git/index"])
+async def test_a_repository_that_a_command_broke_is_named(repository, line):
+    assert "git can no longer read the repository" in notices(await repository.run(sh(line)))
+    assert list(history(repository).undo().plan.uncovered) == ["HEAD and the index"]
 
 
 async def test_the_model_is_told_of_undone_git_work(repository):

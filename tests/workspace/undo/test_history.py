@@ -1,8 +1,10 @@
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
+from pygent.config.folders import project_state
 from pygent.errors import UsageError
 from pygent.testing import call
 from pygent.workspace.undo import history as history_module
@@ -283,6 +285,16 @@ async def test_a_damaged_journal_line_costs_only_itself(project):
     assert "1 damaged line" in str(history(project).undo())
     history(project).undo()
     assert tree(project.root) == {}
+
+
+def test_a_store_of_version_1_still_redoes_and_undoes(project):
+    shutil.copytree(Path(__file__).parents[2] / "fixtures/released_undo_store", project_state(project.root) / "undo")
+    project.write("a.txt", "new\n").chmod(0o644)
+    assert history(project).redo().complete
+    assert (project.read("d/link"), tree(project.root)["a.txt"][0]) == (b"new\n", 0o100600)
+    assert history(project).undo().complete
+    assert set(history(project).undo().plan.uncovered) == {"HEAD", "build/", "large"}
+    assert tree(project.root) == {"a.txt": (0o100644, b"old\n")}
 
 
 async def test_a_newer_store_is_refused_and_the_agent_still_works(project):

@@ -20,6 +20,7 @@ NOT_COVERED = {
     "unreadable": "not readable",
     "special": "not a regular file",
     "elsewhere": "checked out in another worktree",
+    "broken": "git can no longer read the repository",
     "unsaved": "its save command failed",
     "ignored": "an ignored folder",  # Only in records of version 1, as is the next.
     "head": "moved before undo covered git; see git reflog",

@@ -32,7 +32,7 @@ def stamps_of(repository: Repository) -> list[Stamp]:
         for leaf in sorted(os.listdir(repository.folder)):
             if leaf in _WATCHED or OPERATION_FILES.fullmatch(leaf):
                 found += stamp_tree(f"{repository.folder}/{leaf}", files=True)
-    for name in ("packed-refs", "config", "logs/refs/stash", "refs/stash", "reftable/tables.list"):
+    for name in ("objects", "packed-refs", "config", "logs/refs/stash", "refs/stash", "reftable/tables.list"):
         with suppress(OSError):
             found.append(stamp_of(os.lstat(f"{repository.common}/{name}")))
     # Git writes a ref by renaming a file, which changes its folder. There can be thousands of tags.

@@ -4,6 +4,7 @@ import os
 from bisect import bisect_left
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from pygent.config.folders import is_too_broad
@@ -66,6 +67,8 @@ class GitScanner:
                 is_elsewhere = any(state and state.gap == "elsewhere" for state in (old, new))
                 if old != new and before.get(_ITSELF) == after.get(_ITSELF) and not is_elsewhere:
                     changes.append(change)
+            if before and not after and name in present:
+                changes.append(Change(f"{name}//{CHECKOUT}", replace(before[CHECKOUT], gap="broken"), None))
             if not after:
                 del self._states[name]
                 self._stamps.pop(name, None)
