@@ -291,7 +291,7 @@ def test_a_store_of_version_1_still_redoes_and_undoes(project):
     shutil.copytree(Path(__file__).parents[2] / "fixtures/released_undo_store", project_state(project.root) / "undo")
     project.write("a.txt", "new\n").chmod(0o644)
     assert history(project).redo().complete
-    assert (project.read("d/link"), tree(project.root)["a.txt"][0]) == (b"new\n", 0o100600)
+    assert (os.readlink(project.root / "d/link"), tree(project.root)["a.txt"][0]) == ("a.txt", 0o100600)
     assert history(project).undo().complete
     assert set(history(project).undo().plan.uncovered) == {"HEAD", "build/", "large"}
     assert tree(project.root) == {"a.txt": (0o100644, b"old\n")}
