@@ -1,7 +1,7 @@
 """`pygent sessions`."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING
 
 import click
 
@@ -73,21 +73,17 @@ def export(ctx: click.Context, prefix: str, kind: str) -> None:
 
 
 @command.command("import")
-@click.argument("file", type=click.File("rb"))
+@click.argument("name", metavar="[FILE | ID]", required=False)
+@click.option("--from", "agent", type=click.Choice(["claude", "codex"]), help="With no ID, list that agent's sessions.")
 @click.pass_obj
-def import_session(options: Options, file: BinaryIO) -> None:
-    """Add an exported session, from a file or `-`, and print its id."""
-    import json
-
-    from pygent.session.format import from_document
-
-    if len(data := file.read(MAX_IMPORT_MB * 2**20 + 1)) > MAX_IMPORT_MB * 2**20:
-        raise UsageError(f"The file is larger than {MAX_IMPORT_MB} MB, the most that can be imported.")
-    try:
-        document = json.loads(data)
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"The file is not one JSON document ({error}). `sessions export` writes one.") from None
-    click.echo(_store(options).add(from_document(document)))
+def import_session(options: Options, name: str | None, agent: str | None) -> None:
+    """Add an exported session, from a file or `-`, or a session of Claude Code or Codex, and print its id."""
+    if agent:
+        _import_from_agent(options, agent, name)
+    elif name:
+        click.echo(_store(options).add(_read_export(name)))
+    else:
+        raise UsageError("Give the FILE that `sessions export` wrote, or --from claude or --from codex.")
 
 
 @command.command()
@@ -105,6 +101,40 @@ def fork(options: Options, prefix: str, at: str | None) -> None:
 def delete(options: Options, prefix: str) -> None:
     """Delete a session permanently."""
     click.echo(f"Deleted session {_store(options).delete(prefix)}.")
+
+
+def _import_from_agent(options: Options, agent: str, name: str | None) -> None:
+    from pygent.runtime import session_import
+
+    settings = options.settings()
+    source = session_import.SOURCES[agent]
+    if not name:
+        summaries = session_import.list_sessions(source, settings.root)
+        _print_summaries(summaries, [], f"{source.name} has no sessions for {settings.root}.")
+        if summaries:
+            click.echo(f"To import one: pygent sessions import --from {agent} ID", err=True)
+        return
+    session = session_import.import_session(source, name, settings)
+    click.echo(session_id := _store(options).add(session))
+    for notice in [*session.notices, f"To continue it: pygent --resume {session_id}"]:
+        click.echo(notice, err=True)
+
+
+def _read_export(name: str) -> "Session":
+    import json
+
+    from pygent.session.format import from_document
+
+    file = click.File("rb").convert(name, None, click.get_current_context())
+    if len(data := file.read(MAX_IMPORT_MB * 2**20 + 1)) > MAX_IMPORT_MB * 2**20:
+        raise UsageError(f"The file is larger than {MAX_IMPORT_MB} MB, the most that can be imported.")
+    try:
+        document = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(
+            f"The file is not one JSON document ({error}). `sessions export` writes one; another agent's needs --from."
+        ) from None
+    return from_document(document)
 
 
 def _store(options: Options) -> "SessionStore":

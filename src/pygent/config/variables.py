@@ -1,7 +1,8 @@
 """Fills in `${NAME}` in the values of config files."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 _REFERENCE = re.compile(r"\$\{(?P<name>\w+)(?::-(?P<default>[^}]*))?\}")
 
@@ -24,3 +25,15 @@ def expand_variables(text: str, variables: Mapping[str, str], *, defaults: bool)
         return variables.get(reference["name"], reference["default"]) if defaults else reference[0]
 
     return _REFERENCE.sub(lookup, text)
+
+
+def map_strings(change: Callable[[str], str], value: Any) -> Any:
+    """Return a JSON value with a function applied to each string in it. Keys stay as they are."""
+    match value:
+        case str():
+            return change(value)
+        case list():
+            return [map_strings(change, item) for item in value]
+        case dict():
+            return {key: map_strings(change, item) for key, item in value.items()}
+    return value

@@ -5,10 +5,11 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pygent.config.formats import parse_config, parse_shared_json
 from pygent.config.reading import read_text
+from pygent.config.variables import map_strings
 from pygent.errors import UsageError
 from pygent.messages import Json
 from pygent.other_agents.folders import codex_folder, display_name
@@ -89,9 +90,9 @@ def foreign_servers(root: Path, warn: Callable[[str], None]) -> Iterator[Foreign
 
 
 def _translate(entry: Json) -> tuple[Json, tuple[str, ...]]:
-    kept = {key: _without_editor_variables(entry[key]) for key in ("type", *_SHARED_KEYS, "oauth") if entry.get(key)}
+    kept = {key: entry[key] for key in ("type", *_SHARED_KEYS, "oauth") if entry.get(key)}
     lost = [key for key, value in entry.items() if value and key not in (*kept, "enabled")]
-    return kept, (*lost, *re.findall(r"\$\{input:[^}]*\}", str(kept)))
+    return map_strings(_without_editor_variables, kept), (*lost, *re.findall(r"\$\{input:[^}]*\}", str(kept)))
 
 
 def _from_codex(entry: Json) -> Json:
@@ -108,15 +109,8 @@ def _from_codex(entry: Json) -> Json:
     return values
 
 
-def _without_editor_variables(value: Any) -> Any:
-    match value:
-        case str():
-            return re.sub("|".join(map(re.escape, _EDITOR_VARIABLES)), lambda found: _EDITOR_VARIABLES[found[0]], value)
-        case list():
-            return [_without_editor_variables(item) for item in value]
-        case dict():
-            return {key: _without_editor_variables(item) for key, item in value.items()}
-    return value
+def _without_editor_variables(text: str) -> str:
+    return re.sub("|".join(map(re.escape, _EDITOR_VARIABLES)), lambda found: _EDITOR_VARIABLES[found[0]], text)
 
 
 def _table(value: object) -> Json:

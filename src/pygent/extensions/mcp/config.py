@@ -1,7 +1,8 @@
 """Reads the MCP servers from the config, a trusted project's `.mcp.json`, and the file of `pygent mcp add`."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from pygent.config.formats import parse_shared_json
 from pygent.config.private import atomic_write
 from pygent.config.reading import read_text
 from pygent.config.settings import MCPServerSettings, Settings
-from pygent.config.variables import expand_variables
+from pygent.config.variables import expand_variables, map_strings
 from pygent.errors import UsageError, did_you_mean
 from pygent.messages import Json
 from pygent.other_agents.mcp_servers import own_keys
@@ -92,8 +93,10 @@ def _is_enabled(entry: Json, root: Path) -> bool:
 
 def _server(entry: Json, settings: Settings) -> MCPServerSettings:
     project = {"CLAUDE_PROJECT_DIR": str(settings.root)}  # Claude Code sets this for a server.
+    expand = partial(expand_variables, variables=project | settings.provenance.variables, defaults=True)
+    values = {key: _as_strings(value) for key, value in own_keys(entry).items()}
     try:
-        server = MCPServerSettings.model_validate(_expand(own_keys(entry), project | settings.provenance.variables))
+        server = MCPServerSettings.model_validate(map_strings(expand, values))
     except KeyError as error:
         raise UsageError(f"the environment variable {error.args[0]} is not set.") from None
     except ValidationError as error:
@@ -102,14 +105,10 @@ def _server(entry: Json, settings: Settings) -> MCPServerSettings:
     return server
 
 
-def _expand(value: Any, variables: Mapping[str, str]) -> Any:
-    match value:
-        case str():
-            return expand_variables(value, variables, defaults=True)
-        case list():
-            return [_expand(item, variables) for item in value]
-        case dict():
-            return {key: _expand(item, variables) for key, item in value.items()}
-        case int() | float():
-            return json.dumps(value)
-    return value
+def _as_strings(value: Any) -> Any:
+    """People write ports and switches without quotes."""
+    if isinstance(value, dict):
+        return {key: _as_strings(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_strings, value))
+    return json.dumps(value) if isinstance(value, int | float) else value
