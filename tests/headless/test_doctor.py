@@ -16,7 +16,34 @@ def test_a_sound_set_up_passes(project, server):
     pygent("trust", "--yes")
     done = pygent("doctor", *server.flags)
     assert (done.returncode, len(server.requests)) == (0, 1), done.stdout
-    assert {topic for topic, _ in findings(done)} == {"config", "log", "model", "sandbox", "git", "rg", "mcp", "lsp"}
+    topics = {topic for topic, _ in findings(done)}
+    assert topics == {"config", "agents", "log", "model", "sandbox", "git", "rg", "mcp", "lsp"}
+
+
+def test_other_agents_files_are_listed_with_what_is_done_with_each(project, server):
+    project.write("CLAUDE.md", "Count in cents. See @docs/gone.md")
+    project.write(".cursor/rules/sql.mdc", "---\nglobs: *.sql\n---\nNo SELECT *.")
+    project.write(".claude/commands/git/push.md", "---\nmodel: opus\n---\nPush.")
+    project.write(".claude/commands/undo.md", "Undo.")
+    project.write(".claude/agents/scout.md", "Look.")
+    project.write(".claude/settings.json", '{"env": {}, "permissions": {"deny": ["Bash(rm:*)"], "allow": ["Bash"]}}')
+    project.write(project.home / ".cursor/mcp.json", '{"mcpServers": {"db": {"command": "db"}}}')
+    said = pygent("doctor", *server.flags).stdout
+    for words in (
+        "CLAUDE.md: in the prompt",
+        "imports docs/gone.md, which does not exist",
+        ".cursor/rules/sql.mdc: sent with the first file that matches",
+        ".claude/commands: used as commands: /git:push.",
+        "`model`",
+        "the built-in /undo wins",
+        ".claude/agents: used as sub-agents: scout.",
+        ".claude/settings.json: rules in force: 1 deny, 0 ask, 0 allow. Hooks in force: 0. Waiting for your trust: 1",
+        "Not used in .claude/settings.json: env.",
+        "~/.cursor/mcp.json: `pygent mcp import` copies its MCP servers: db.",
+    ):
+        assert words in said
+    project.user_config("[other_agents]\nenabled = false")
+    assert "CLAUDE.md" not in pygent("doctor", *server.flags).stdout
 
 
 def test_each_fault_comes_with_its_fix(project, server, monkeypatch):

@@ -20,6 +20,7 @@ from pygent.errors import PygentError, explain
 from pygent.events import Notice, Waiting
 from pygent.extensions.mcp.check import check_servers
 from pygent.extensions.stops import Breakpoint
+from pygent.headless.doctor_other_agents import describe_other_agents
 from pygent.messages import UserMessage, printable
 from pygent.workspace.process import Launch, run
 from pygent.workspace.sandbox import sandbox_obstacle
@@ -133,8 +134,13 @@ async def _mcp(settings: Settings) -> AsyncIterator[Finding]:
     if not (servers := await check_servers(settings)):
         yield Finding("ok", "No servers are configured.")
     for name, works, status in servers:
-        fix = "" if works else f" Correct or remove [mcp.servers.{name}]."
+        fix = "" if works or "pygent mcp login" in status else f" Correct or remove [mcp.servers.{name}]."
         yield Finding("ok" if works else "FAIL", f"{name}: {status.rstrip('.')}.{fix}")
+
+
+async def _other_agents(settings: Settings) -> AsyncIterator[Finding]:
+    for verdict, text in await asyncio.to_thread(describe_other_agents, settings):
+        yield Finding(verdict, text)
 
 
 async def _language_servers(settings: Settings) -> AsyncIterator[Finding]:
@@ -168,6 +174,7 @@ async def _check_language_server(server: Server, settings: Settings) -> Finding:
 
 _CHECKS: dict[str, Callable[[Settings], AsyncIterator[Finding]]] = {
     "config": _config,
+    "agents": _other_agents,
     "log": _log,
     "model": _model,
     "sandbox": _sandbox,
