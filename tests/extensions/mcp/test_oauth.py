@@ -69,7 +69,7 @@ async def test_a_running_agent_uses_a_sign_in_from_elsewhere_and_names_an_expire
             assert await tickets() == "3 open"
             await server.revoke_token(None)
             assert "expired. Sign in with `pygent mcp login tracker`" in await tickets()
-            await log_in("tracker", MCPServerSettings(url=server.url), Browser())
+            await agent.features.mcp.log_in("tracker", Browser())
             assert await tickets() == "3 open"
 
 

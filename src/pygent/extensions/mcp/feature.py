@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from pygent.core.parts import AgentContext, Feature, PromptCommand, Turn
@@ -16,7 +17,7 @@ from pygent.extensions.mcp.config import configured_servers
 from pygent.extensions.mcp.server import Server
 from pygent.extensions.skills import split_words
 from pygent.messages import Json, ToolCall
-from pygent.prompter import Question
+from pygent.prompter import Prompter, Question
 from pygent.tools.base import Function, Tool
 from pygent.tools.context import ToolContext, ToolResult
 
@@ -113,6 +114,17 @@ class MCP(Feature):
         for server in self.servers:
             if command.startswith(_command_name(server, "")):
                 await server.ready()
+
+    async def log_in(self, name: str, ui: Prompter) -> None:
+        """Sign in to a server, and connect to it again."""
+        server = next((server for server in self.servers if server.name == name), None)
+        if not server:
+            raise UsageError(f'There is no MCP server "{name}". /mcp lists them.')
+        oauth = await asyncio.to_thread(import_module, "pygent.extensions.mcp.oauth")
+        if await oauth.log_in(name, server.settings, ui):
+            await server.close()
+            server.start()
+            await server.settled()
 
     async def settle(self, timeout: float | None = None) -> None:
         """Wait until each server is ready or has failed. Those that take over `timeout` seconds are reported."""
