@@ -105,7 +105,7 @@ def test_import_keeps_each_server_to_its_scope(project, monkeypatch, tmp_path):
     monkeypatch.setenv("KEY", "hush")
     local = {"mcpServers": {"db": {"type": "stdio", "command": "db"}}}
     claude = {"mcpServers": {"docs": {"command": "docs"}}, "projects": {str(project.root): local}}
-    project.write(project.home / ".claude.json", json.dumps(claude))
+    project.write(project.home / ".claude.json", json.dumps(claude | {"history": "x" * 2_000_000}))
     codex = 'url = "http://a/mcp"\nbearer_token_env_var = "KEY"\ndisabled_tools = ["drop"]'
     project.write(
         project.home / ".codex/config.toml", f"[mcp_servers.web]\n{codex}\n[mcp_servers.off]\nenabled = false"

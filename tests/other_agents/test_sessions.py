@@ -128,6 +128,14 @@ def test_secrets_are_redacted(project, agent):
     assert (token in stored, "[masked secret" in stored) == (False, True)
 
 
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-16", "\r\n"), ("utf-8", "\r")])
+def test_a_file_reads_the_same_however_it_was_saved(project, encoding, newline):
+    path = install(project, "codex")
+    before = imported("codex").messages
+    path.write_text(path.read_text(), encoding, newline=newline)
+    assert imported("codex").messages == before
+
+
 def test_a_huge_file_is_refused(project, monkeypatch):
     monkeypatch.setattr(transcripts, "MAX_FILE_MB", 0)
     assert "larger than" in run_import("claude", str(install(project, "claude"))).stderr

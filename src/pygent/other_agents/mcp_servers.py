@@ -16,6 +16,7 @@ from pygent.other_agents.folders import codex_folder, display_name
 
 Scope = Literal["user", "local", "project"]
 
+MAX_BYTES = 50_000_000  # Claude Code keeps its servers in the same file as all its state.
 _SHARED_KEYS = ("command", "args", "env", "url", "headers")
 _OAUTH_KEYS = {
     "clientId": "client_id",
@@ -74,10 +75,9 @@ def foreign_servers(root: Path, warn: Callable[[str], None]) -> Iterator[Foreign
     for path, scope, keys in lists:
         source = display_name(path, root)
         is_codex = path.suffix == ".toml"
+        parse = parse_config if is_codex else parse_shared_json
         try:
-            values = (
-                (parse_config if is_codex else parse_shared_json)(read_text(path), source) if path.is_file() else {}
-            )
+            values = parse(read_text(path, MAX_BYTES), source) if path.is_file() else {}
         except UsageError as error:
             warn(str(error))
             continue

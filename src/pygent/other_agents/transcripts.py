@@ -76,9 +76,11 @@ def read_entries(path: Path) -> Iterator[Json]:
     if path.stat().st_size > MAX_FILE_MB * 2**20:
         raise UsageError(f"{path} is larger than {MAX_FILE_MB} MB, the most that can be imported.")
     with path.open("rb") as file:
-        for line in filter(bytes.strip, file):
+        encoding = json.detect_encoding(file.read(4))
+    with path.open(encoding=encoding, errors="replace") as lines:
+        for line in filter(str.strip, lines):
             try:
-                entry = json.loads(line.decode("utf-8-sig", "replace"))
+                entry = json.loads(line)
             except (ValueError, RecursionError):
                 entry = None
             yield entry if isinstance(entry, dict) else {}

@@ -140,7 +140,7 @@ TITLED = [{"const": "r", "title": "Red"}, {"const": "g", "title": "Green, dark"}
     [
         ({"type": "boolean", "default": False}, ["maybe", "y"], ("No", "Yes"), True),
         ({"type": "number"}, ["nan", "1e999", "1,5", "-1.5"], (), -1.5),
-        ({"type": "integer", "default": 3}, ["2.5", "3"], ("3",), 3),
+        ({"type": "integer", "default": 3}, ["2.5", "-", "3"], (), 3),
         ({"type": "string"}, ["007"], (), "007"),
         ({"type": "string", "format": "email"}, ["me", "me@example.org"], (), "me@example.org"),
         ({"type": "string", "oneOf": TITLED, "default": "g"}, ["Blue", "Red"], ("Green, dark", "Red"), "r"),

@@ -15,6 +15,7 @@ SEND = "Send"
 START_OVER = "Start over"
 DECLINE = "Decline"
 LEAVE_EMPTY = "Leave it empty"
+SKIP = "-"
 OPEN = "Open it"
 _BOOLEANS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
 
@@ -82,10 +83,14 @@ async def _ask_field(label: str, field: Json, ask: QuestionCallback, *, is_requi
     titles = {value: title for title, value in choices.items()}
     default = [_as_answer(field["default"], titles)] if field.get("default") not in (None, "", []) else []
     options = tuple(dict.fromkeys([*default, *choices, *(() if is_required else [LEAVE_EMPTY])]))
+    if field.get("type") in ("integer", "number") and not choices:  # A typed digit would choose an option.
+        lines += [f"The default is {text}." for text in default]
+        lines += () if is_required else [f"Type {SKIP} to leave it empty."]
+        options = ()
     problem = ""
     for _ in range(MAX_ATTEMPTS):
         answer = await _answer(ask, Question("\n".join(filter(None, [*lines, problem])), options))
-        if answer == LEAVE_EMPTY and not is_required:
+        if answer in (LEAVE_EMPTY, SKIP) and not is_required:
             return None
         if is_list and answer not in choices:
             value: object = [choices.get(word, word) for word in re.split(r"\s*,\s*", answer) if word]
