@@ -1,5 +1,6 @@
 """Commands for breakpoints, and for what extends the agent."""
 
+from pygent.errors import UsageError
 from pygent.extensions.stops import Breakpoint
 from pygent.runtime import Agent
 from pygent.slash.command import UI, command
@@ -45,9 +46,15 @@ async def show_tools(agent: Agent, ui: UI, _text: str) -> None:
     ui.notify(agent.tool_table(counts=True))
 
 
-@command("mcp", during_turn=True)
-async def show_servers(agent: Agent, ui: UI, _text: str) -> None:
-    """Show the state of each MCP server."""
+@command("mcp", "[login NAME]", during_turn=True)
+async def show_servers(agent: Agent, ui: UI, text: str) -> None:
+    """Show the state of each MCP server, or sign in to one."""
+    match text.split():
+        case ["login", name]:
+            await agent.open()
+            await agent.features.mcp.log_in(name, ui)
+        case [_, *_]:
+            raise UsageError("Write /mcp to see the servers, or /mcp login NAME.")
     await _wait_for_extensions(agent, ui)
     lines = [f"{server.name}  {server.status}" for server in agent.features.mcp.servers]
     ui.notify("\n".join(lines) or "No MCP server is configured. `pygent mcp add` adds one.")
