@@ -128,3 +128,9 @@ def test_import_does_not_rewrite_a_list_with_comments(project):
     project.write(".vscode/mcp.json", '{"servers": {"files": {"command": "files"}}}')
     done = mcp("import", "files")
     assert (done.exit_code, '"files": {"command": "files"}' in done.stderr, shared.read_text()) == (2, True, text)
+
+
+def test_a_value_in_single_quotes_in_dotenv_is_not_expanded_on_its_way_to_a_server(project):
+    project.write(project.home / ".config/pygent/.env", "B=b\nPASSWORD='a${B}c'\nURL=\"a${B}c\"\n")
+    mcp("add", "db", "--", "x", "${PASSWORD}", "${URL}")
+    assert configured()["db"].args == ["a${B}c", "abc"]

@@ -1,6 +1,7 @@
 """API keys in files: those that the user entered, which only they can read, and those in a `.env`."""
 
 import io
+import os
 from pathlib import Path
 
 from pygent.config.folders import config_folder
@@ -31,18 +32,21 @@ def read_dotenv(path: Path, notices: list[str]) -> dict[str, str]:
     """The variables of a `.env` file, if there is one. A line that cannot be read adds a notice."""
     if not path.is_file():  # A folder named `.env` is a virtual environment.
         return {}
-    from dotenv.main import resolve_variables
     from dotenv.parser import parse_stream
+    from dotenv.variables import parse_variables
 
-    pairs = []
+    values: dict[str, str] = {}
     for binding in parse_stream(io.StringIO(read_text(path))):
         if binding.error:
             text = binding.original.string
             line = binding.original.line + text[: -len(text.lstrip())].count("\n")
             notices.append(f"{path}, line {line}: skipped, since it is not NAME=value.")
+        elif binding.key and binding.original.string.partition("=")[2].lstrip().startswith("'"):
+            values[binding.key] = binding.value or ""  # As in a shell, single quotes keep `${NAME}` as it is.
         elif binding.key:
-            pairs.append((binding.key, binding.value))
-    return {name: value for name, value in resolve_variables(pairs, override=False).items() if value}
+            known = values | dict(os.environ)
+            values[binding.key] = "".join(part.resolve(known) for part in parse_variables(binding.value or ""))
+    return {name: value for name, value in values.items() if value}
 
 
 def store_key(variable: str, key: str | None) -> None:
