@@ -115,9 +115,9 @@ async def test_a_target_is_never_a_command(project):
     assert not (project.root / "made").exists()
 
 
-async def test_in_the_sandbox_tests_run_without_approval_and_uv_stays_off_the_network(python):
+async def test_in_the_sandbox_tests_run_without_approval(python):
     require("bwrap")
-    line = f'test "$UV_NO_SYNC" = 1 && ! touch {python.root}/.git/made'
+    line = f"! touch {python.home}/made"
     python.git("init", "-q")
     run = await python.run(TESTS, mode="auto", config=command(line))
     assert run.result.checks == "passed", run.outputs

@@ -42,9 +42,8 @@ def _testable(turn: Turn) -> list[str]:
 
 async def run_tests_in(context: ToolContext, runner: Runner, line: str, wrapper: Sequence[str] = ()) -> Finished:
     """Run a test command in the runner's folder, with the project's own programs first on PATH."""
-    offline = bool(context.confine) and not context.settings.sandbox.network
     # Set them with `env`, inside the sandbox: the project's PATH must not choose the sandbox program.
-    variables = map("=".join, runner.variables(command_environment(context.settings), offline=offline).items())
+    variables = map("=".join, runner.variables(command_environment(context.settings)).items())
     if runner.folder != runner.root:
         line = f"cd {shlex.quote(str(runner.folder))} || exit\n{line}"
     return await run_shown(context, ["env", *variables, *shell_argv(line)], TIMEOUT, wrapper=wrapper)

@@ -85,7 +85,7 @@ class Runner:
         )
         return ours == theirs
 
-    def variables(self, base: Mapping[str, str], *, offline: bool = False) -> dict[str, str]:
+    def variables(self, base: Mapping[str, str]) -> dict[str, str]:
         """The environment variables to add to `base`, so that the project's own programs come first on PATH.
 
         Raises:
@@ -98,8 +98,6 @@ class Runner:
         env["PATH"] = os.pathsep.join(map(str, folders))
         if venv:
             env["VIRTUAL_ENV"] = str(venv)
-            if offline:  # After any edit of pyproject.toml, `uv run` would go to the index.
-                env["UV_NO_SYNC"] = "1"
         program = self.command.split()[0]
         # A pytest from elsewhere would not see the packages in the project's virtual environment.
         places = str(venv / "bin") if venv and program == "pytest" else env["PATH"]
