@@ -26,7 +26,7 @@ class User:
         return self.app.agent.parts.provider.requests
 
     @property
-    def draft(self):
+    def typed(self):
         return self.app.main.composer.text
 
     def screen(self):

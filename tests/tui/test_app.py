@@ -114,18 +114,18 @@ async def test_ctrl_c_interrupts_then_clears_then_quits_on_a_second_press(projec
     async with open_app(project, HELD, prompt="go") as user:
         await user.see("│ began-2")
         await user.press("x", "ctrl+c")
-        assert ((await user.finish()).status, user.draft) == ("interrupted", "x")
+        assert ((await user.finish()).status, user.typed) == ("interrupted", "x")
         await user.press("ctrl+c", "ctrl+c")
         await user.see("again to quit")
-        assert (user.draft, user.app.return_code) == ("", None)
+        assert (user.typed, user.app.return_code) == ("", None)
         await user.press("ctrl+c")
     assert user.app.return_code == 0
 
 
-async def test_ctrl_d_deletes_in_a_draft_and_quits_without_one(project):
+async def test_ctrl_d_deletes_in_the_input_and_quits_when_it_is_empty(project):
     async with open_app(project) as user:
         await user.press("x", "left", "ctrl+d")
-        assert (user.draft, user.app.return_code) == ("", None)
+        assert (user.typed, user.app.return_code) == ("", None)
         await user.press("ctrl+d")
     assert user.app.return_code == 0
 
@@ -292,7 +292,7 @@ async def test_keys_can_be_rebound_and_the_hints_follow(project):
         assert "Perhaps" not in user.screen()
         await user.press("ctrl+e", "y", "f5", "b")
         await user.see("Perhaps the cache.")
-        assert user.draft == "y\nb"
+        assert user.typed == "y\nb"
 
 
 @pytest.mark.parametrize("enabled", [True, False])

@@ -51,13 +51,13 @@ async def test_a_approves_edits_for_the_session_but_not_commands(project):
 
 
 @pytest.mark.parametrize("sentence", ["actually, no", "yes but call it b.txt", "no way", "wait", "hmm", "eh?"])
-async def test_a_sentence_goes_to_the_draft_and_sending_it_refuses_with_that_reason(project, sentence):
+async def test_a_sentence_goes_to_the_input_and_sending_it_refuses_with_that_reason(project, sentence):
     async with asking(project, create()) as user:
         await user.prompted()
         await user.press(*sentence)
         await asyncio.sleep(QUIET + 0.1)
         await user.see("Enter refuses, and tells the model why")
-        assert user.draft == sentence
+        assert user.typed == sentence
         await user.press("enter")
         assert (await user.finish()).files_changed == []
         assert told(user) == f"The user refused this call: {sentence}"
@@ -70,7 +70,7 @@ async def test_a_sentence_with_a_pause_after_its_first_letter_widens_nothing(pro
     async with asking(project, create()) as user:
         await user.answer(first)
         await user.press(*rest)
-        await user.until(lambda: user.draft == first + rest)
+        await user.until(lambda: user.typed == first + rest)
         await user.press("enter")
         assert (await user.finish()).files_changed == []
         assert user.app.agent.status.mode == "ask"
@@ -91,7 +91,7 @@ async def test_enter_does_not_confirm_and_escape_leaves_a_confirmation(project):
         await user.answer("a")
         await user.press("enter", "escape")
         await user.see("a all edits")
-        assert (user.draft, user.app.agent.busy, user.app.agent.status.mode) == ("", True, "ask")
+        assert (user.typed, user.app.agent.busy, user.app.agent.status.mode) == ("", True, "ask")
 
 
 async def test_y_and_enter_neither_approves_nor_refuses(project):
@@ -159,14 +159,14 @@ async def test_the_model_asks_and_the_user_picks_types_or_skips(project):
         assert "say in your reply what you assumed" in told(user)
 
 
-async def test_keys_go_to_a_draft_and_none_answers_in_passing(project):
+async def test_keys_go_to_the_input_and_none_answers_in_passing(project):
     async with asking(project, create()) as user:
         await user.prompted()
         await user.press("x", "y")
         await asyncio.sleep(QUIET + 0.1)
         await user.press("y")
-        await user.see("Keys go to your draft")
-        assert user.draft == "xyy"
+        await user.see("Keys go to the input")
+        assert user.typed == "xyy"
         await user.press("ctrl+c")
         await user.answer("y")
         assert (await user.finish()).files_changed == ["a.txt"]
@@ -177,7 +177,7 @@ async def test_a_key_at_the_moment_that_the_question_comes_does_not_answer(proje
     async with asking(project, create()) as user:
         await user.see("y approve")
         await user.press("y")
-        await user.until(lambda: user.draft == "y")
+        await user.until(lambda: user.typed == "y")
         await user.press("escape")
         assert (await user.finish()).status == "interrupted"
         assert "approve" not in user.screen()

@@ -32,9 +32,9 @@ async def test_several_lines_are_one_message_and_come_back_in_a_later_session(pr
         assert (await sent(user)).text == "a\nb"
     async with open_app(project) as user:
         await user.press("c", "up")
-        assert user.draft == "a\nb"
+        assert user.typed == "a\nb"
         await user.press("down")
-        assert user.draft == "c"
+        assert user.typed == "c"
     assert (project_state(project.root) / "history.jsonl").stat().st_mode & 0o077 == 0
 
 
@@ -63,7 +63,7 @@ async def test_a_file_is_completed_and_attached(project):
         await user.press(*"see @usgd")
         await user.see("▸ @")
         await user.press("tab")
-        assert user.draft == 'see @"docs/user guide.md" '
+        assert user.typed == 'see @"docs/user guide.md" '
         await user.press("enter")
         assert "Press the red button. [masked secret" in (await sent(user)).text
         await user.see("+ docs/user guide.md")
@@ -79,7 +79,7 @@ async def test_an_image_comes_from_a_file_or_the_clipboard_if_the_model_can_see(
         await user.see("[Image 1]")
         await user.submit(" and @a.png too")
         await user.see("does not accept images")
-        assert user.draft == "[Image 1] and @a.png too"
+        assert user.typed == "[Image 1] and @a.png too"
         user.app.agent.parts.provider.takes_images = True
         await user.press("enter")
         assert [image.media_type for image in (await sent(user)).images] == ["image/png"] * 2
@@ -213,7 +213,7 @@ async def test_a_folder_is_completed_and_a_missing_path_is_reported(project):
 
 
 @pytest.mark.parametrize(
-    ("pasted", "draft"),
+    ("pasted", "typed"),
     [
         ("one\r!touch ran\r\r\t/clear\r", "one\n!touch ran\n\n\t/clear\n"),
         ("!touch ran\r", "!touch ran\n"),
@@ -222,16 +222,16 @@ async def test_a_folder_is_completed_and_a_missing_path_is_reported(project):
         ("one line\r", None),
     ],
 )
-async def test_keys_that_come_at_once_are_one_draft(project, pasted, draft):
+async def test_keys_that_come_at_once_are_one_message(project, pasted, typed):
     names = {"\r": "enter", "\n": "ctrl+j", "\t": "tab", " ": "space"}
     async with open_app(project) as user:
         with mock.patch.multiple("pygent.tui.input.bursts", GAP=0.5, SILENCE=0.5):
             for character in pasted:
                 user.app.post_message(events.Key(names.get(character, character), character))
-            if draft is None:
+            if typed is None:
                 assert (await sent(user)).text == "one line"
                 return
-            await user.until(lambda: user.draft == draft)
+            await user.until(lambda: user.typed == typed)
         assert not user.requests
         assert not (project.root / "ran").exists()
 
@@ -239,4 +239,4 @@ async def test_keys_that_come_at_once_are_one_draft(project, pasted, draft):
 def test_an_editor_that_fails_is_named(monkeypatch):
     monkeypatch.setenv("EDITOR", "false")
     with pytest.raises(UsageError, match="false ended with status 1"):
-        edit_in_editor("draft")
+        edit_in_editor("typed")

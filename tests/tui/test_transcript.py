@@ -59,7 +59,7 @@ async def test_only_what_is_in_view_is_drawn_and_search_reaches_the_rest(project
         await user.see("Question 0?")
         await user.press("ctrl+end", "x")
         await user.see("Answer 999.")
-        assert user.draft == "x"
+        assert user.typed == "x"
         assert len(drawn) < 150
 
 

@@ -40,7 +40,7 @@ async def test_rewind_previews_and_takes_back_files_and_conversation(project):
         assert b"second" in project.read("a.py")
         await user.press("enter")
         await user.see("Undid all since")
-        assert (project.read("a.py"), user.draft) == (b"mine = 1\n", "Add the first")
+        assert (project.read("a.py"), user.typed) == (b"mine = 1\n", "Add the first")
         await user.press("enter")
         await user.finish()
         assert [message.text for message in user.requests[-1].messages[1:]] == ["Add the first"]

@@ -22,8 +22,8 @@ class UI(Prompter, Protocol):
 
     can_ask: bool
 
-    def session_changed(self, draft: str = "") -> None:
-        """Show the agent's session again, because it was replaced or rewound. Offer `draft` as the next message."""
+    def session_changed(self, next_message: str = "") -> None:
+        """Show the agent's session again, because it was replaced or rewound. Offer `next_message` as the next message."""
 
     async def edit(self, title: str, text: str) -> str | None:
         """Let the user change a text."""
@@ -50,7 +50,7 @@ class TextUI:
         failed = any(level == "error" for _, level in self.messages)
         return Result("failed" if failed else "finished", "\n".join(text for text, _ in self.messages), session_id)
 
-    def session_changed(self, draft: str = "") -> None:
+    def session_changed(self, next_message: str = "") -> None:
         """There is nothing to redraw."""
 
     async def select(self, title: str, options: Sequence[str], detail: str = "") -> int | None:

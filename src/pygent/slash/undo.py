@@ -55,7 +55,7 @@ async def rewind(agent: Agent, ui: UI, text: str) -> None:
     restore_command = f"pygent sessions fork {session.id} --at {session.branch[-1].id}"
     report = await agent.rewind(point, files=scope != "--conversation", conversation=scope != "--files")
     if scope != "--files":
-        ui.session_changed(draft=split_attachments(point.message.text)[0] if point.message else "")
+        ui.session_changed(next_message=split_attachments(point.message.text)[0] if point.message else "")
         ui.notify(f"The conversation is back at {describe_checkpoint(point)}. To restore it, run: {restore_command}")
     elif not report:
         ui.notify("The agent has not changed any files since then.")

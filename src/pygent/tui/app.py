@@ -285,10 +285,10 @@ class PygentApp(BaseApp):
     def _take_back(self) -> bool:
         """Put the last queued message back in the input, if there is one."""
         queued = self.outbox.queued(self.agent)
-        draft = self.outbox.withdraw(self.agent, queued[-1]) if queued else None
-        if draft:
-            self.composer.put(draft)
-        return bool(draft)
+        as_typed = self.outbox.withdraw(self.agent, queued[-1]) if queued else None
+        if as_typed:
+            self.composer.put(as_typed)
+        return bool(as_typed)
 
     async def _report_errors(self, job: Awaitable[None]) -> None:
         """Run a job, and show its failure as a message so that the user keeps their session."""

@@ -25,11 +25,11 @@ class AppUI:
         """Add a message to the conversation."""
         self.app.show_message(text, level)
 
-    def session_changed(self, draft: str = "") -> None:
-        """Draw the session again, and put the draft in the input unless the user has typed something."""
+    def session_changed(self, next_message: str = "") -> None:
+        """Draw the session again, and put a message in the input unless the user has typed something."""
         self.app.show_session()
-        if draft and not self.app.composer.text:
-            self.app.composer.put(draft)
+        if next_message and not self.app.composer.text:
+            self.app.composer.put(next_message)
 
     async def select(self, title: str, options: Sequence[str], detail: str = "") -> int | None:
         """Show a list to choose from."""

@@ -105,7 +105,7 @@ class BaseApp(App[str | PygentError]):
         raise NotImplementedError
 
     def action_cancel(self) -> None:
-        """Ctrl+C: copy a selection, close what is open, interrupt, clear the draft, or quit on a second press."""
+        """Ctrl+C: copy a selection, close what is open, interrupt, clear the input, or quit on a second press."""
         main = self.main
         now = time.monotonic()
         if selected := self.screen.get_selected_text():

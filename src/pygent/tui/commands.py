@@ -165,11 +165,11 @@ async def queue(agent: Agent, ui: AppUI, _text: str) -> None:
     if chosen >= len(messages):
         outbox.outputs = [output for output in outbox.outputs if output is not outputs[chosen - len(messages)]]
         return
-    draft = outbox.withdraw(agent, messages[chosen])
-    if draft is None:
+    as_typed = outbox.withdraw(agent, messages[chosen])
+    if as_typed is None:
         raise UsageError("The model already has that message.")
-    if await ui.select("Taken back", ["Edit it", "Discard it"], one_line(draft)) != 1:
-        ui.app.composer.put(draft)
+    if await ui.select("Taken back", ["Edit it", "Discard it"], one_line(as_typed)) != 1:
+        ui.app.composer.put(as_typed)
 
 
 @command("editor", during_turn=True)

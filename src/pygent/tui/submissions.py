@@ -52,7 +52,7 @@ class Submissions:
             except Exception as error:  # A failure here must not end the user's session.
                 self._ui.notify(explain(error), "error")
                 if not name:
-                    app.composer.put(typed.draft)
+                    app.composer.put(typed.as_typed)
 
     def _run_shell(self, text: str) -> None:
         app = self._ui.app
@@ -96,7 +96,7 @@ class Submissions:
         outbox = self._ui.app.outbox
         outbox.outputs = [output for output in outbox.outputs if output not in outputs]
         if self._agent.busy:
-            outbox.note_queued(message.text, typed.draft, outputs)
+            outbox.note_queued(message.text, typed.as_typed, outputs)
         self._agent.send(message)
         for word in typed.mentions:
             if _LOOKS_LIKE_A_PATH.search(word) and not find_mention(word, self._agent.settings.root):

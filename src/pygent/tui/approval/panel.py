@@ -48,7 +48,7 @@ class ApprovalPanel(Vertical):
         self._pending: events.Key | None = None
         self._warning = ""
         self._asked_at = 0.0
-        self._drafting = False
+        self._is_typing = False
         self._in_dialog = False
         self.display = False
 
@@ -89,10 +89,10 @@ class ApprovalPanel(Vertical):
             return False
         return True
 
-    def set_drafting(self, drafting: bool) -> None:
-        """Record whether the input holds a draft, which then receives all keys."""
-        if drafting != self._drafting:
-            self._drafting = drafting
+    def set_typing(self, is_typing: bool) -> None:
+        """Record whether the input holds text, which then receives all keys."""
+        if is_typing != self._is_typing:
+            self._is_typing = is_typing
             self._show_keys()
 
     def route(self, event: events.Key | events.Paste, *, free: bool) -> list[events.Event]:
@@ -180,8 +180,8 @@ class ApprovalPanel(Vertical):
         if not self.prompt:
             return
         palette = Palette.of(self.app.current_theme)
-        if self._drafting:
-            self._keys.update(Text("Keys go to your draft. Ctrl+C clears it.", palette.muted))
+        if self._is_typing:
+            self._keys.update(Text("Keys go to the input. Ctrl+C clears it.", palette.muted))
             return
         pressed = self._pending.key if self._pending else ""
         keys = Text("  ").join(

@@ -48,7 +48,7 @@ class Prompt(Generic[Answer]):
         style: The panel's CSS class.
         read_text: Turns what the user sends into the answer. It may raise a `UsageError`.
         placeholder: What the empty input says.
-        enter_does: What sending the draft does, in words.
+        enter_does: What sending the text does, in words.
         options: Texts that the arrow keys put in the input.
         forwards_text: Whether a sentence is also sent as a message, because no call's result would carry it.
     """

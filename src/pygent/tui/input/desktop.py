@@ -29,7 +29,9 @@ def edit_in_editor(text: str) -> str:
         path = Path(folder, "message.md")
         path.write_bytes(text.encode(errors="replace"))
         if status := subprocess.run(f"{editor} {shlex.quote(str(path))}", shell=True).returncode:
-            raise UsageError(f"{editor} ended with status {status}, so the draft is unchanged. $EDITOR picks another.")
+            raise UsageError(
+                f"{editor} ended with status {status}, so your message is unchanged. $EDITOR picks another."
+            )
         return plain_text(path.read_bytes()).rstrip("\n")
 
 

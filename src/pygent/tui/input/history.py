@@ -17,7 +17,7 @@ class History:
         self._entries: list[str] = []
         self._path: Path | None = None
         self._back = 0
-        self._draft = ""
+        self._unsent = ""
 
     def load(self, path: Path) -> None:
         """Read a file, and append to it from now on. Lines that are damaged, or in a newer format, are skipped."""
@@ -44,11 +44,11 @@ class History:
             with suppress(OSError), open(self._path, "a", opener=lambda p, flags: os.open(p, flags, 0o600)) as file:
                 file.write(json.dumps({"version": VERSION, "text": text}) + "\n")
 
-    def step(self, back: int, draft: str) -> str | None:
-        """Return the previous (1) or next (-1) message, ending at the saved draft. Returns None past either end."""
+    def step(self, back: int, unsent: str) -> str | None:
+        """Return the previous (1) or next (-1) message, ending at what was being typed. Returns None past either end."""
         if not 0 <= self._back + back <= len(self._entries):
             return None
         if not self._back:
-            self._draft = draft
+            self._unsent = unsent
         self._back += back
-        return self._entries[-self._back] if self._back else self._draft
+        return self._entries[-self._back] if self._back else self._unsent

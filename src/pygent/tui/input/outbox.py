@@ -23,33 +23,33 @@ class Outbox:
     def __init__(self, view: Pinned) -> None:
         self.outputs: list[Attachment] = []
         self._view = view
-        self._drafts: dict[str, tuple[str, list[Attachment]]] = {}
+        self._typed: dict[str, tuple[str, list[Attachment]]] = {}
         self._shown: tuple[list[str], list[str]] = ([], [])
 
     def add_output(self, output: "Attachment") -> None:
         """Keep a command's output for the next message, in place of an earlier run's."""
         self.outputs = [*(kept for kept in self.outputs if kept.name != output.name), output][-MAX_OUTPUTS:]
 
-    def note_queued(self, text: str, draft: str, outputs: list["Attachment"]) -> None:
+    def note_queued(self, text: str, as_typed: str, outputs: list["Attachment"]) -> None:
         """Remember what a queued message was made from."""
-        self._drafts[text] = (draft, outputs)
+        self._typed[text] = (as_typed, outputs)
 
     def end_turn(self) -> None:
         """Let go of the queued messages. They start the next turn, which cannot do without them."""
-        self._drafts.clear()
+        self._typed.clear()
 
     def queued(self, agent: "Agent") -> list[str]:
         """The queued messages that can be taken back, oldest first."""
-        return [text for text in agent.status.queued if text in self._drafts]
+        return [text for text in agent.status.queued if text in self._typed]
 
     def withdraw(self, agent: "Agent", text: str) -> str | None:
         """Take a message back, and return it as it was typed. Returns None if the model already has it."""
-        if text not in self._drafts or not agent.withdraw(text):
+        if text not in self._typed or not agent.withdraw(text):
             return None
-        draft, outputs = self._drafts[text]
+        as_typed, outputs = self._typed[text]
         self.outputs = [*outputs, *self.outputs][-MAX_OUTPUTS:]
         self.show(agent)
-        return draft
+        return as_typed
 
     def show(self, agent: "Agent") -> None:
         """Bring the lines above the input up to date."""

@@ -95,16 +95,16 @@ class MainScreen(Screen[None]):
         """Say in and below the input where the keys go."""
         prompt = self.approval.prompt
         keymap = keymap_of(self.app)
-        drafting = bool(self.composer.text)
+        is_typing = bool(self.composer.text)
         if prompt:
             is_command = self.composer.text.startswith(("/", "!"))
-            hints = [f"Enter {'runs the command' if is_command else prompt.enter_does}"] if drafting else []
+            hints = [f"Enter {'runs the command' if is_command else prompt.enter_does}"] if is_typing else []
         else:
             new_line = keymap.key_of("newline")
             hints = ["Enter sends", new_line and f"{new_line} new line", f"{keymap.hint('help')} help"]
-        self.approval.set_drafting(drafting)
+        self.approval.set_typing(is_typing)
         self.composer.placeholder = prompt.placeholder if prompt else PLACEHOLDER
-        self._input_box.set_class(bool(prompt) and drafting, "answering")
+        self._input_box.set_class(bool(prompt) and is_typing, "answering")
         if (subtitle := " · ".join(filter(None, hints))) != self._input_hints:  # Setting it redraws the box.
             self._input_box.border_subtitle = self._input_hints = subtitle
 
@@ -120,7 +120,7 @@ class MainScreen(Screen[None]):
                 self.open_call(call)
 
     def on_text_area_changed(self) -> None:
-        """Tell the approval whether keys go to a draft."""
+        """Tell the approval whether keys go to the input."""
         if self.approval.prompt:
             self.show_input_hints()
 

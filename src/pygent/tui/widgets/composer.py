@@ -36,10 +36,10 @@ class Composer(TextArea):
 
     @dataclass
     class Submitted(Message):
-        """The user sent a message. `draft` is the input as it was, with its tags."""
+        """The user sent a message. `as_typed` is the input as it was, with its tags."""
 
         text: str
-        draft: str
+        as_typed: str
         mentions: list[str]
         images: list[Image]
 
@@ -60,11 +60,11 @@ class Composer(TextArea):
 
     @property
     def whole_text(self) -> str:
-        """The draft, with long pastes in the place of their tags."""
+        """The text, with long pastes in the place of their tags."""
         return _TAG.sub(lambda tag: held if isinstance(held := self._held.get(tag[0]), str) else tag[0], self.text)
 
     def put(self, content: str | Image, *, alone: bool = False) -> None:
-        """Insert at the cursor or, if `alone`, in place of the draft."""
+        """Insert at the cursor or, if `alone`, in place of the text."""
         if isinstance(content, Image):
             self._held[shown := f"[Image {len(self._held) + 1}]"] = content
         else:
