@@ -42,12 +42,12 @@ async def test_quitting_says_what_it_would_end(project, monkeypatch):
     async with open_app(project, SERVER, prompt="go") as user:
         await user.finish()
         await user.press("ctrl+d")
-        await user.see("Quitting ends these")
+        await user.see("Quitting ends this")
         await user.press("escape", "ctrl+c")
         await user.see("That ends sh serve.")
         assert user.app.return_code is None
         await user.submit("/quit")
-        await user.see("Quitting ends these")
+        await user.see("Quitting ends this")
         await user.press("ctrl+d")
         await user.until(lambda: user.app.return_code == 0)
 

@@ -34,8 +34,8 @@ def diff(options: Options, name: str) -> None:
     """Print a draft's changes that have not been applied."""
     from pygent.workspace.drafts import review
 
-    for change in review.file_changes(_find(options, name)):
-        _print(review.diff_of(change).removesuffix("\n"))
+    for file in review.file_diffs(_find(options, name)):
+        _print(file.diff.removesuffix("\n"))
 
 
 @command.command()

@@ -8,7 +8,7 @@ from typing import Any
 
 from pygent.core.permissions.approval import ApprovalRequest
 from pygent.errors import PygentError, explain
-from pygent.events import Notice, Result
+from pygent.events import MessageSent, Notice, Result, ToolFinished, events_from_history
 from pygent.prompter import Question
 from pygent.runtime import Agent
 from pygent.runtime.channel import Answer, Ask, Channel, Interrupt, Setup, Submit
@@ -18,7 +18,11 @@ from pygent.slash.table import submit
 
 async def serve_parent(agent: Agent, end: socket.socket, setup: Setup) -> None:
     """Work for the parent until it closes the socket."""
-    server = _Server(agent, await Channel.open(end))
+    channel = await Channel.open(end)
+    if setup.wants_history:
+        for message in (*events_from_history(agent.session.messages), agent.status):
+            channel.send(message)
+    server = _Server(agent, channel)
     agent.approval_callback = server.ask if setup.can_approve else None
     agent.question_callback = server.ask if setup.can_answer else None
     tasks = [asyncio.create_task(job) for job in (server.receive(), server.forward_events(), server.run_submissions())]
@@ -64,7 +68,9 @@ class _Server:
     async def forward_events(self) -> None:
         async for event in self._agent.events():
             self._channel.send(event)
-            if isinstance(event, Result) and event.status == "finished" and self._agent.status.queued:
+            if isinstance(event, MessageSent | ToolFinished | Result):
+                self._channel.send(self._agent.status)
+            if isinstance(event, Result) and self._agent.status.queued:
                 self._agent.send()
 
     async def run_submissions(self) -> None:
@@ -73,7 +79,7 @@ class _Server:
             ui = TextUI()
             start = None
             try:
-                start = await submit(self._agent, ui, message.text)
+                start = await submit(self._agent, ui, message.text, message.attachments)
             except (PygentError, OSError) as error:
                 ui.notify(explain(error), "error")
             for text, level in ui.messages:
@@ -82,3 +88,4 @@ class _Server:
                 self._agent.send(start.message)
             elif message.wants_result:
                 self._agent.emit(ui.as_result(self._agent.session.id))
+            self._channel.send(self._agent.status)

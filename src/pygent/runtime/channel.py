@@ -1,7 +1,7 @@
 """The messages between pygent and a child pygent that works for it.
 
 Both ends run the same code with the same rights, on a socket that no command inherits, so the messages are pickled.
-The child also sends its events.
+The child also sends its events and its status.
 """
 
 import asyncio
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from pygent.config.settings import Settings
+from pygent.core.attachments import Attachment
 from pygent.core.permissions.approval import ApprovalRequest, Decision
 from pygent.prompter import Question
 
@@ -25,12 +26,14 @@ class Setup:
     Attributes:
         settings: The settings to run with; by default those of the child's flags and folder.
         model: A model to use in place of the configured one.
+        wants_history: Whether the child first sends its session so far, as events.
         can_approve: Whether somebody answers approval requests.
         can_answer: Whether somebody answers questions.
     """
 
     settings: Settings | None = None
     model: str | None = None
+    wants_history: bool = False
     can_approve: bool = False
     can_answer: bool = False
 
@@ -41,6 +44,7 @@ class Submit:
 
     text: str
     wants_result: bool = False
+    attachments: tuple[Attachment, ...] = ()
 
 
 @dataclass(frozen=True)

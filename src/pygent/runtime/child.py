@@ -5,17 +5,19 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from pygent.core.attachments import Attachment
 from pygent.core.permissions.approval import ApprovalCallback, ApprovalRequest
 from pygent.errors import PygentError
 from pygent.events import Event
 from pygent.prompter import Question, QuestionCallback
 from pygent.runtime.channel import Answer, Ask, Channel, Interrupt, Setup, Submit
+from pygent.runtime.status import AgentStatus
 
 GRACE = 10  # Seconds that the child gets to stop its commands.
 KEPT_ERROR_BYTES = 2000
@@ -30,9 +32,14 @@ class Callbacks:
 
 
 class ChildAgent:
-    """A running child. Use `start`. It also ends when its parent does, for any reason."""
+    """A running child. Use `start`. It also ends when its parent does, for any reason.
+
+    Attributes:
+        on_status: Gets the child's status whenever that may have changed.
+    """
 
     def __init__(self, callbacks: Callbacks) -> None:
+        self.on_status: Callable[[AgentStatus], None] = lambda _status: None
         self._callbacks = callbacks
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         self._asked: dict[int, asyncio.Task[None]] = {}
@@ -67,9 +74,9 @@ class ChildAgent:
         child._channel.send(replace(setup, can_approve=bool(callbacks.approval), can_answer=bool(callbacks.question)))
         return child
 
-    def send(self, text: str, *, wants_result: bool = False) -> None:
+    def send(self, text: str, attachments: Sequence[Attachment] = (), *, wants_result: bool = False) -> None:
         """Start a turn, steer the running one, or run a slash command."""
-        self._channel.send(Submit(text, wants_result))
+        self._channel.send(Submit(text, wants_result, tuple(attachments)))
 
     def interrupt(self) -> None:
         """Stop the turn."""
@@ -85,6 +92,8 @@ class ChildAgent:
             match message:
                 case Event():
                     yield message
+                case AgentStatus():
+                    self.on_status(message)
                 case Ask(number, None) if number in self._asked:
                     self._asked.pop(number).cancel()
                 case Ask(number, ApprovalRequest() | Question() as request):

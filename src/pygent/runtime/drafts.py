@@ -18,7 +18,7 @@ from pygent.runtime.channel import Setup
 from pygent.runtime.child import Callbacks
 from pygent.runtime.running_draft import RunningDraft
 from pygent.workspace.drafts import operations, review
-from pygent.workspace.drafts.draft import Draft, find_draft, reserve_name
+from pygent.workspace.drafts.draft import Draft, draft_names, find_draft, reserve_name
 
 MAX_RUNNING = 8
 _REPORTED = ("status", "error", "checks", "proof", "tests_weakened", "files_changed", "usage")
@@ -32,7 +32,7 @@ class Drafts:
         chosen_model: Returns the model that the user switched to, if any.
 
     Attributes:
-        running: The drafts that this agent has opened, by name.
+        running: The drafts that this agent has open, by name.
         on_open: A front end's chance to set the callbacks and listeners of each.
     """
 
@@ -94,16 +94,24 @@ class Drafts:
         ]
         return replace(attempts[0].result, text="\n".join(filter(None, text)), usage=usage, attempts=rows)
 
+    def names(self) -> list[str]:
+        """Return the names of all drafts, running or not."""
+        return draft_names(self._project())
+
     async def table(self) -> str:
         """Return each draft's state, verdict, size and age."""
         return await asyncio.to_thread(review.list_drafts, self._project())
 
+    async def changes(self, name: str) -> list[review.FileDiff]:
+        """Return a draft's changes that have not been applied, file by file."""
+        return await asyncio.to_thread(review.file_diffs, self._find(name))
+
     async def diff(self, name: str) -> str:
-        """Return a draft's changes that have not been applied."""
-        return await asyncio.to_thread(lambda: "".join(map(review.diff_of, review.file_changes(self._find(name)))))
+        """Return the same as one diff."""
+        return "".join(file.diff for file in await self.changes(name))
 
     async def apply(self, name: str) -> str:
-        """Merge a draft into the project, as one turn that can be undone."""
+        """Merge a draft into the project, as one turn that can be undone, and end its agent."""
         self._require_idle(name)
         draft = self._find(name)
         session = self._parts.session
@@ -111,7 +119,14 @@ class Drafts:
         report = await asyncio.to_thread(operations.apply, draft, self._parts.settings, session)
         note = f"The user ran /drafts apply. {report.splitlines()[0]} Read a file again before you change it."
         self._parts.inbox.append(UserMessage(note, automatic=True, lasting=True))
+        await self._close(name)
         return report
+
+    async def update(self, name: str) -> RunningDraft:
+        """Have a draft's agent merge in the project's changes, and resolve the conflicts."""
+        draft = self.open(name)
+        await draft.send(operations.UPDATE_TASK, is_task=True)
+        return draft
 
     async def branch(self, name: str) -> str:
         """Keep a draft's commits as a branch of the project."""
@@ -126,15 +141,17 @@ class Drafts:
         draft = self._find(name)
         if not force:
             self._require_idle(name)
-        if name in self.running:
-            await self.running[name].close()
-        report = await asyncio.to_thread(operations.discard, draft, force=force)
-        self.running.pop(name, None)
-        return report
+        await self._close(name)
+        return await asyncio.to_thread(operations.discard, draft, force=force)
 
     async def close(self) -> None:
         """Stop the work in all drafts. They can be continued later."""
         await asyncio.gather(*(draft.close() for draft in self.running.values()))
+
+    async def _close(self, name: str) -> None:
+        if running := self.running.pop(name, None):
+            await running.close()
+            running.on_change()
 
     def _project(self) -> Path:
         if draft_folder(self._parts.settings.root):
@@ -176,11 +193,6 @@ class Drafts:
 
     async def _diff_for_model(self, name: str) -> str:
         """Return a draft's diff under the read rules."""
-
-        def read() -> str:
-            changes = review.file_changes(self._find(name))
-            may_read = self._parts.workspace.searchable
-            diffs = (review.diff_of(one) if may_read(one.name) else f"{one.name} changed.\n" for one in changes)
-            return redact("".join(diffs), self._parts.settings)
-
-        return await asyncio.to_thread(read)
+        may_read = self._parts.workspace.searchable
+        diffs = (file.diff if may_read(file.name) else f"{file.name} changed.\n" for file in await self.changes(name))
+        return redact("".join(diffs), self._parts.settings)

@@ -23,7 +23,7 @@ class UI(Prompter, Protocol):
     can_ask: bool
 
     def session_changed(self, next_message: str = "") -> None:
-        """Show the agent's session again, because it was replaced or rewound. Offer `next_message` as the next message."""
+        """Show the agent's session again, because it was replaced or rewound. Offer `next_message` to edit."""
 
     async def edit(self, title: str, text: str) -> str | None:
         """Let the user change a text."""

@@ -30,7 +30,7 @@ async def drafts(agent: Agent, ui: UI, text: str) -> None:
         case ["diff", name]:
             ui.notify((await agent.drafts.diff(name)).rstrip("\n") or f"Draft {name} has no changes to apply.")
         case ["apply", name]:
-            ui.notify(await agent.apply_draft(name))
+            await _apply(agent, ui, name)
         case ["branch", name]:
             ui.notify(await agent.drafts.branch(name))
         case ["discard", name, "--force"]:
@@ -42,6 +42,19 @@ async def drafts(agent: Agent, ui: UI, text: str) -> None:
         case [action, *_]:
             hint = "" if action in _ACTIONS else did_you_mean(action, _ACTIONS)
             raise UsageError(f"Usage: {drafts.usage}{hint}")
+
+
+async def _apply(agent: Agent, ui: UI, name: str) -> None:
+    from pygent.workspace.drafts.operations import ConflictError
+
+    try:
+        ui.notify(await agent.apply_draft(name))
+    except ConflictError as conflict:
+        if not ui.can_ask:
+            raise
+        ui.notify(conflict.summary, "warning")
+        if await ui.select("Conflict", ["Have the agent resolve it in the draft", "Not now"], conflict.summary) == 0:
+            await agent.drafts.update(name)
 
 
 @command("attempts", "MODEL,MODEL... TASK", during_turn=True)

@@ -12,7 +12,10 @@ from pygent.slash import background, context, debug, drafts, session, undo
 from pygent.slash.command import UI, NobodyToAskError, SlashCommand, StartTurn, command, commands_in
 
 # Commands that need the app's screen. No file or plugin can take these names, in any front end.
-APP_ONLY = ("calls", "copy", "editor", "expand", "find", "image", "panel", "queue", "quit", "replay", "theme")
+APP_ONLY = (
+    *("calls", "copy", "editor", "expand", "find", "image"),
+    *("panel", "queue", "quit", "replay", "switch", "theme"),
+)
 
 
 @command("help", during_turn=True)

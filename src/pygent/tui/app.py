@@ -30,6 +30,7 @@ from pygent.workspace.git_head import git_branch
 if TYPE_CHECKING:
     from pygent.runtime import Agent
     from pygent.tui.changed_files import FileDiffs
+    from pygent.tui.drafts.board import DraftBoard
     from pygent.tui.submissions import Submissions
 
 LONG_TURN = 10.0  # Seconds. The user is called at the end of a turn this long.
@@ -50,13 +51,14 @@ class PygentApp(BaseApp):
     agent: "Agent"
     _submissions: "Submissions"
     _diffs: "FileDiffs"
+    _drafts: "DraftBoard"
 
     def __init__(self, make_agent: Callable[[], "Agent"], prompt: str = "", resume: str | bool = False) -> None:
         super().__init__()
         self._make_agent = make_agent
         self._prompt = prompt
         self._resume = resume
-        self._ui = AppUI(self)
+        self._ui = AppUI(self, self.main)
         self.opened = asyncio.Event()
         self.last_result: agent_events.Result | None = None
 
@@ -104,9 +106,15 @@ class PygentApp(BaseApp):
         return self._submissions.commands() if self.has_agent else {}
 
     def running_commands(self) -> list[str]:
-        """The background commands that are running, each in one line."""
-        commands = self.agent.background_commands if self.has_agent else []
-        return [one_line(command.line) for command in commands if command.status is None]
+        """The background commands that are running and the drafts that are working, each in one line."""
+        if not self.has_agent:
+            return []
+        commands = [one_line(command.line) for command in self.agent.background_commands if command.status is None]
+        return commands + [f"draft {name}" for name, draft in self.agent.drafts.running.items() if draft.is_working]
+
+    def switch_conversation(self, name: str) -> None:
+        """Show a draft's conversation, or with no name the next one."""
+        self._drafts.switch(name)
 
     @work
     async def on_composer_submitted(self, message: Composer.Submitted) -> None:
@@ -119,10 +127,15 @@ class PygentApp(BaseApp):
     async def action_command(self, name: str) -> None:
         """Run the slash command of a key or of the palette."""
         await self.opened.wait()
-        await self._submit(Composer.Submitted.of(f"/{name}"))
+        if self.front is self.main:
+            await self._submit(Composer.Submitted.of(f"/{name}"))
+        else:
+            self.front.post_message(Composer.Submitted.of(f"/{name}"))
 
     def action_interrupt(self) -> bool:
         """Stop the user's own shell command, or else the agent's work. Returns whether there was any."""
+        if self.front is not self.main:
+            return self._drafts.interrupt()
         if self.workers.cancel_group(self, USER_SHELL_WORKERS):
             return True
         if not (self.has_agent and self.agent.can_interrupt):
@@ -144,9 +157,9 @@ class PygentApp(BaseApp):
             await self._submit(Composer.Submitted.of("/resume"))
         await self._report_errors(self._ask_for_trust())
         self.run_worker(self._report_errors(self.agent.open()))
-        if self._prompt:
-            await self._submit(Composer.Submitted.of(self._prompt))
         self.opened.set()
+        if self._prompt:  # It is still first: what was typed meanwhile wakes only once this waits.
+            await self._submit(Composer.Submitted.of(self._prompt))
 
     async def _find_agent(self) -> bool:
         """Create the agent, signing in first if there is no model. Returns false if the user chose to leave."""
@@ -177,16 +190,18 @@ class PygentApp(BaseApp):
             agent.switch_session(self._resume)
         self.composer.earlier.load(project_state(agent.settings.root) / "history.jsonl")
         import_module("pygent.tui.submissions")
-        import_module("pygent.tui.asking")
+        import_module("pygent.tui.drafts.board")
         return agent
 
     def _attach_agent(self, agent: "Agent") -> None:
         from pygent.tui.asking import Asker
         from pygent.tui.changed_files import FileDiffs
+        from pygent.tui.drafts.board import DraftBoard
         from pygent.tui.submissions import Submissions
 
         self._submissions = Submissions(agent, self._ui)
         self._diffs = FileDiffs(agent.settings)
+        self._drafts = DraftBoard(self, agent)
         self.agent = agent
         asker = Asker(self._ui, lambda: self.agent.interrupt())
         agent.approval_callback = asker.approve

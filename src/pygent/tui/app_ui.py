@@ -9,21 +9,24 @@ from textual.screen import Screen
 from pygent.prompter import Level
 from pygent.tui.base_app import BaseApp
 from pygent.tui.dialogs import AskLine, Choose, EditText
+from pygent.tui.drawing.blocks import Block
+from pygent.tui.screens.main import MainScreen
 
 Answer = TypeVar("Answer")
 
 
 class AppUI:
-    """The app's implementation of `UI`. The app's own commands also use `app`."""
+    """The app's implementation of `UI`. The app's own commands also use `app`, and the conversation's `screen`."""
 
     can_ask = True
 
-    def __init__(self, app: BaseApp) -> None:
+    def __init__(self, app: BaseApp, screen: MainScreen) -> None:
         self.app = app
+        self.screen = screen
 
     def notify(self, text: str, level: Level = "info") -> None:
         """Add a message to the conversation."""
-        self.app.show_message(text, level)
+        self.screen.transcript.add(Block(level, text))
 
     def session_changed(self, next_message: str = "") -> None:
         """Draw the session again, and put a message in the input unless the user has typed something."""

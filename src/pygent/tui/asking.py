@@ -28,7 +28,7 @@ class Asker:
         prompt = await asyncio.to_thread(approval_prompt, self._app, request)
         decision = await self._ask(prompt, f"{request.host or request.name} needs your approval")
         if decision.arguments is not None:
-            self._app.presenter.amend_call(request.id, decision.arguments)
+            self._ui.screen.presenter.amend_call(request.id, decision.arguments)
         return decision
 
     async def answer(self, question: Question) -> str | None:
@@ -38,7 +38,7 @@ class Asker:
     async def at_breakpoint(self, stop: Stop) -> Resume:
         """Show a stop, and interrupt the turn if the user leaves it."""
         self._call_if_away("stopped at a breakpoint")
-        if resume := await self._ui.ask(StopScreen(stop, guarded=bool(self._app.composer.text))):
+        if resume := await self._ui.ask(StopScreen(stop, guarded=bool(self._app.front.composer.text))):
             return resume
         self._interrupt()
         never: asyncio.Future[Resume] = asyncio.Future()  # The interrupt cancels this wait.
@@ -47,10 +47,14 @@ class Asker:
     async def _ask(self, prompt: Prompt[Answer], summary: str) -> Answer:
         app = self._app
         self._call_if_away(summary)
-        if app.focused is not app.composer:
+        if app.front is not self._ui.screen:
+            if self._ui.screen is app.main:  # A draft that waits is shown in the panel.
+                app.notify(f"The project's agent is waiting for you. {app.keymap.hint('switch')} goes to it.")
+        elif app.focused is not app.front.composer:
             app.notify("The agent is waiting for you. Esc goes back to it.", severity="warning")
-        return await app.main.approval.ask(prompt)
+        await self._ui.screen.is_ready.wait()
+        return await self._ui.screen.approval.ask(prompt)
 
     def _call_if_away(self, summary: str) -> None:
-        if not self._app.app_focus or time.monotonic() - self._app.main.approval.key_at >= AWAY:
+        if not self._app.app_focus or time.monotonic() - self._app.front.approval.key_at >= AWAY:
             self._app.call_user(summary)

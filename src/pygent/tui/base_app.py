@@ -48,6 +48,11 @@ class BaseApp(App[str | PygentError]):
         self.register_theme(LIGHT)
         self.theme = DARK.name
 
+    @property
+    def front(self) -> MainScreen:
+        """The conversation that is shown, perhaps under a dialog: the project's or a draft's."""
+        return next((one for one in reversed(self.screen_stack) if isinstance(one, MainScreen)), self.main)
+
     def get_default_screen(self) -> MainScreen:
         """Return the main screen."""
         return self.main
@@ -68,10 +73,11 @@ class BaseApp(App[str | PygentError]):
         if not isinstance(event, events.Key | events.Paste) or event.is_forwarded:
             await super().on_event(event)
             return
-        free = self.focused is self.composer and not self.composer.text
-        for routed in self.main.approval.route(event, free=free):
+        front = self.front
+        free = self.focused is front.composer and not front.composer.text
+        for routed in front.approval.route(event, free=free):
             action = self.keymap.action_for(routed.key) if isinstance(routed, events.Key) else None
-            if action and self.screen is self.main:
+            if action and self.screen is front:
                 await self.run_action(action)
             else:
                 await super().on_event(routed)
@@ -92,12 +98,16 @@ class BaseApp(App[str | PygentError]):
         """Draw the session from its start."""
         raise NotImplementedError
 
+    def switch_conversation(self, name: str) -> None:
+        """Show a draft's conversation, or with no name the next one."""
+        raise NotImplementedError
+
     def commands(self) -> dict[str, SlashCommand]:
         """All slash commands, by name."""
         raise NotImplementedError
 
     def running_commands(self) -> list[str]:
-        """The background commands that are running, each in one line."""
+        """The background commands that are running and the drafts that are working, each in one line."""
         raise NotImplementedError
 
     def action_interrupt(self) -> bool:
@@ -106,7 +116,7 @@ class BaseApp(App[str | PygentError]):
 
     def action_cancel(self) -> None:
         """Ctrl+C: copy a selection, close what is open, interrupt, clear the input, or quit on a second press."""
-        main = self.main
+        main = self.front
         now = time.monotonic()
         if selected := self.screen.get_selected_text():
             self.copy_to_clipboard(selected)
@@ -130,7 +140,7 @@ class BaseApp(App[str | PygentError]):
             self.notify(f"Press Ctrl+C again to quit.{ends}", timeout=DOUBLE_PRESS_SECONDS, markup=False)
 
     async def action_quit(self) -> None:
-        """Quit, after a question if that would end background commands."""
+        """Quit, after a question if that would end background commands or the work of drafts."""
         if not (running := self.running_commands()):
             self.exit()
         elif not isinstance(self.screen, ConfirmQuit):

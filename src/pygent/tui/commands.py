@@ -67,6 +67,20 @@ async def ps(agent: Agent, ui: AppUI, text: str) -> None:
         await ui.ask(BackgroundScreen(agent))
 
 
+@command("switch", "[DRAFT]", during_turn=True)
+async def switch(agent: Agent, ui: AppUI, name: str) -> None:
+    """Go to a draft's conversation, or back to the project's."""
+    if not (name or agent.drafts.running):
+        if not (names := agent.drafts.names()):
+            raise UsageError("This project has no drafts. Start one with /draft TASK.")
+        if (chosen := await ui.select("Continue a draft", names)) is None:
+            return
+        name = names[chosen]
+    if name:
+        await agent.drafts.open(name).start()
+    ui.app.switch_conversation(name)
+
+
 @command("replay", "[ID]")
 async def replay(agent: Agent, ui: AppUI, text: str) -> StartTurn | None:
     """Play this session back, or another, and fork it at any step."""
@@ -89,13 +103,13 @@ async def replay(agent: Agent, ui: AppUI, text: str) -> StartTurn | None:
 @command("find", "[WORDS]", during_turn=True)
 async def find(_agent: Agent, ui: AppUI, text: str) -> None:
     """Search the conversation."""
-    ui.app.main.find_bar.open(one_line(text))
+    ui.screen.find_bar.open(one_line(text))
 
 
 @command("copy", during_turn=True)
 async def copy(_agent: Agent, ui: AppUI, _text: str) -> None:
     """Copy a reply or a code block."""
-    replies = [reply for reply in ui.app.main.transcript.replies if reply.strip()]
+    replies = [reply for reply in ui.screen.transcript.replies if reply.strip()]
     choices: list[tuple[str, str]] = []
     for reply in reversed(replies[-REPLIES_TO_COPY:]):
         choices.append((f"Reply  {one_line(reply)}", reply))
@@ -113,16 +127,16 @@ async def copy(_agent: Agent, ui: AppUI, _text: str) -> None:
 @command("calls", during_turn=True)
 async def open_calls(_agent: Agent, ui: AppUI, _text: str) -> None:
     """Open the tool calls in full, the latest first."""
-    calls = ui.app.presenter.activity.blocks
+    calls = ui.screen.presenter.activity.blocks
     if not calls:
         raise UsageError("No tool has been called yet.")
-    ui.app.main.open_call(calls[-1])
+    ui.screen.open_call(calls[-1])
 
 
 @command("expand", during_turn=True)
 async def expand(_agent: Agent, ui: AppUI, _text: str) -> None:
     """Show or fold reasoning, reads, output and long messages."""
-    transcript = ui.app.main.transcript
+    transcript = ui.screen.transcript
     transcript.expanded = not transcript.expanded
     transcript.redraw()
 
@@ -130,7 +144,7 @@ async def expand(_agent: Agent, ui: AppUI, _text: str) -> None:
 @command("panel", during_turn=True)
 async def toggle_panel(_agent: Agent, ui: AppUI, _text: str) -> None:
     """Show or hide the side panel."""
-    ui.app.main.show_panel(ui.app.main.has_class("no-panel"))
+    ui.screen.show_panel(ui.screen.has_class("no-panel"))
 
 
 @command("theme", "[NAME]", during_turn=True)
@@ -169,14 +183,14 @@ async def queue(agent: Agent, ui: AppUI, _text: str) -> None:
     if as_typed is None:
         raise UsageError("The model already has that message.")
     if await ui.select("Taken back", ["Edit it", "Discard it"], one_line(as_typed)) != 1:
-        ui.app.composer.put(as_typed)
+        ui.screen.composer.put(as_typed)
 
 
 @command("editor", during_turn=True)
 async def open_editor(_agent: Agent, ui: AppUI, _text: str) -> None:
     """Write the message in $EDITOR."""
     app = ui.app
-    composer = ui.app.composer
+    composer = ui.screen.composer
     with app.batch_update(), app.suspend():  # The turn continues meanwhile, but nothing may be drawn.
         try:
             text = await asyncio.to_thread(edit_in_editor, composer.whole_text)
@@ -190,7 +204,7 @@ async def open_editor(_agent: Agent, ui: AppUI, _text: str) -> None:
 @command("image", during_turn=True)
 async def paste_image(_agent: Agent, ui: AppUI, _text: str) -> None:
     """Attach the image on the clipboard."""
-    ui.app.composer.put(await asyncio.to_thread(clipboard_image))
+    ui.screen.composer.put(await asyncio.to_thread(clipboard_image))
 
 
 APP_COMMANDS = tuple(commands_in(globals()).values())

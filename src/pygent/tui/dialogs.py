@@ -76,13 +76,13 @@ class Choose(Dialog[int]):
 
 
 class ConfirmQuit(Choose):
-    """Says which commands quitting would end. It returns 0 to quit."""
+    """Says what quitting would end. It returns 0 to quit."""
 
     BINDINGS: ClassVar[list[BindingType]] = [("ctrl+d", "dismiss(0)")]
 
     def __init__(self, lines: Sequence[str]) -> None:
-        detail = "\n".join(["Quitting ends these background commands:", *(f"  {line}" for line in lines)])
-        super().__init__("Quit?", ["Quit, and end them", "Stay"], detail)
+        detail = "\n".join(["Quitting ends this work in the background:", *(f"  {line}" for line in lines)])
+        super().__init__("Quit?", ["Quit, and end it", "Stay"], detail)
 
 
 class ChooseTheme(Choose):

@@ -29,6 +29,7 @@ DEFAULTS = {
     "editor": "ctrl+g",
     "image": "ctrl+v",
     "go": "ctrl+r",
+    "switch": "ctrl+n",
     "newline": "ctrl+j, shift+enter, alt+enter",
     "page_up": "pageup",
     "page_down": "pagedown",

@@ -16,7 +16,7 @@ class Presenter:
     """The widgets that show events, and the session's totals.
 
     Attributes:
-        brief_plan: The plan in one line, for when the panel is hidden. `brief_running` is the same for `running`.
+        brief_plan: The plan in one line, for when the panel is hidden. So are the other brief ones.
         spent: What the session has consumed.
         tokens: The size of the conversation at the latest reply.
     """
@@ -30,6 +30,8 @@ class Presenter:
         self.running = Pinned("section")
         self.brief_plan = Pinned("brief-plan")
         self.brief_running = Pinned("brief-running")
+        self.drafts = Pinned("section")
+        self.brief_drafts = Pinned("brief-running")
         self.outbox = Pinned("outbox")
         self.spent = self._spent_before_turn = Usage()
         self.tokens = 0

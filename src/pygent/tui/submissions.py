@@ -70,7 +70,7 @@ class Submissions:
         """Answer a prompt with a sentence. One with attachments is also sent as a message."""
         approval = self._ui.app.main.approval
         outputs = list(self._ui.app.outbox.outputs)
-        message = await self._agent.build_message(typed.text, _attachments(typed, outputs))
+        message = await self._agent.build_message(typed.text, attachments_of(typed, outputs))
         is_open = approval.prompt is prompt
         if is_open and not approval.answer_with_text(typed.text):
             return
@@ -83,7 +83,7 @@ class Submissions:
         if show_progress:
             progress.start()
         try:
-            start = await table.submit(self._agent, self._ui, typed.text, _attachments(typed, outputs), APP_COMMANDS)
+            start = await table.submit(self._agent, self._ui, typed.text, attachments_of(typed, outputs), APP_COMMANDS)
         finally:
             if show_progress:
                 progress.stop()
@@ -103,5 +103,6 @@ class Submissions:
                 self._ui.notify(f"@{word} is not a file or a folder, so nothing was attached for it.")
 
 
-def _attachments(typed: Composer.Submitted, outputs: list[Attachment]) -> list[Attachment]:
+def attachments_of(typed: Composer.Submitted, outputs: list[Attachment]) -> list[Attachment]:
+    """The images and mentioned files of a submission, and the output of the user's commands."""
     return [*(Attachment("", image) for image in typed.images), *map(Attachment, typed.mentions), *outputs]

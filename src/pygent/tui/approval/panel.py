@@ -76,7 +76,7 @@ class ApprovalPanel(Vertical):
                 self._go_back()
                 self.post_message(self.Changed())
                 self.workers.cancel_node(self)
-                if self._in_dialog and len(self.app.screen_stack) > 1:
+                if self._in_dialog and self.app.screen is not self.screen:
                     self.app.pop_screen()
 
     def answer_with_text(self, text: str) -> bool:

@@ -1,6 +1,6 @@
 """The sections of the side panel, and the lines that are pinned around the conversation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from rich.text import Text
@@ -97,18 +97,45 @@ class RunningCommands:
 
 
 @dataclass(eq=False)
+class DraftStates:
+    """Each open draft's name and state. If `brief`, they share one line."""
+
+    states: Mapping[str, str]
+    current: str = ""
+    brief: bool = False
+
+    def draw(self, canvas: Canvas) -> list[Strip]:
+        """Draw a heading and the drafts."""
+        palette = canvas.palette
+        hint = canvas.keymap.hint("switch")
+        inks = {"working": palette.primary, "needs you": f"bold {palette.warning}", "ready": palette.success}
+        inks["stopped"] = palette.error
+        states = {name: Text(state, inks.get(state, palette.muted)) for name, state in self.states.items()}
+        if self.brief:
+            urgent_first = sorted(states, key=lambda name: self.states[name] != "needs you")
+            line = Text(" · ").join(Text.assemble(f"{name} ", states[name]) for name in urgent_first)
+            return [canvas.sentence(Text("Drafts  ", "bold"), line, Text(f" · {hint}", palette.muted))]
+        rows = [
+            canvas.line(Text(f"▸ {name}", "bold") if name == self.current else Text(f"  {name}"), right=state)
+            for name, state in states.items()
+        ]
+        return [heading(canvas, "Drafts", hint=hint), *rows]
+
+
+@dataclass(eq=False)
 class Unsent:
     """What the model has not got yet: queued messages, and the user's commands whose output goes with the next."""
 
     messages: Sequence[str]
     commands: Sequence[str]
+    can_withdraw: bool = True
 
     def draw(self, canvas: Canvas) -> list[Strip]:
         """Draw a line for each."""
         muted = canvas.palette.muted
         queue = canvas.keymap.hint("queue")
         strips = []
-        if self.messages:
+        if self.messages and self.can_withdraw:
             strips.append(canvas.note(f"{len(self.messages)} queued · ↑ edits the last · {queue} withdraws any"))
         strips += [canvas.line(Text.assemble(("↳ ", muted), one_line(text))) for text in self.messages]
         for line in self.commands:

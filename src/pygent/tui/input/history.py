@@ -45,7 +45,7 @@ class History:
                 file.write(json.dumps({"version": VERSION, "text": text}) + "\n")
 
     def step(self, back: int, unsent: str) -> str | None:
-        """Return the previous (1) or next (-1) message, ending at what was being typed. Returns None past either end."""
+        """Return the previous (1) or next (-1) message, ending at the unsent text. Returns None past either end."""
         if not 0 <= self._back + back <= len(self._entries):
             return None
         if not self._back:

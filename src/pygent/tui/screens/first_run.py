@@ -37,7 +37,7 @@ class WelcomeUI(AppUI):
     """Keeps its messages until there is a conversation to show them in."""
 
     def __init__(self, app: BaseApp) -> None:
-        super().__init__(app)
+        super().__init__(app, app.main)
         self.messages: list[tuple[str, Level]] = []
 
     def notify(self, text: str, level: Level = "info") -> None:

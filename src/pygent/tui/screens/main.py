@@ -1,5 +1,6 @@
 """The main screen: its layout, and its keys."""
 
+import asyncio
 from typing import ClassVar
 
 from textual import events
@@ -28,6 +29,7 @@ class MainScreen(Screen[None]):
     """The conversation beside the side panel, and below them the approval, the input and the status."""
 
     AUTO_FOCUS = "Composer"
+    PLACEHOLDER = PLACEHOLDER
     BINDINGS: ClassVar[list[BindingType]] = [
         ("escape", "app.interrupt"),
         Binding("ctrl+d", "end_of_input", priority=True),
@@ -42,6 +44,7 @@ class MainScreen(Screen[None]):
         self.status = StatusLine()
         self.composer = Composer(self.suggestions)
         self.find_bar = FindBar(self.transcript)
+        self.is_ready = asyncio.Event()
         self.wants_panel: bool | None = None  # None leaves it to the width.
         self._input_box = Horizontal(Static(PROMPT, id="prompt"), self.composer, id="input")
         self._input_hints = ""
@@ -54,8 +57,8 @@ class MainScreen(Screen[None]):
         with Horizontal(id="panes"):
             yield self.transcript
             with Vertical(id="panel"):
-                yield from (presenter.plan, presenter.changes, presenter.running, self._activity_heading)
-                yield presenter.activity
+                yield from (presenter.drafts, presenter.plan, presenter.changes, presenter.running)
+                yield from (self._activity_heading, presenter.activity)
         yield presenter.outbox
         yield self.approval
         yield self.suggestions
@@ -63,11 +66,13 @@ class MainScreen(Screen[None]):
         yield self._input_box
         yield self.find_bar
         yield presenter.brief_running
+        yield presenter.brief_drafts
         yield self.status
 
     def on_mount(self) -> None:
         """Show the first hints."""
         self.show_keys()
+        self.is_ready.set()
 
     def show_keys(self) -> None:
         """Draw the hints that name keys."""
@@ -103,7 +108,7 @@ class MainScreen(Screen[None]):
             new_line = keymap.key_of("newline")
             hints = ["Enter sends", new_line and f"{new_line} new line", f"{keymap.hint('help')} help"]
         self.approval.set_typing(is_typing)
-        self.composer.placeholder = prompt.placeholder if prompt else PLACEHOLDER
+        self.composer.placeholder = prompt.placeholder if prompt else self.PLACEHOLDER
         self._input_box.set_class(bool(prompt) and is_typing, "answering")
         if (subtitle := " · ".join(filter(None, hints))) != self._input_hints:  # Setting it redraws the box.
             self._input_box.border_subtitle = self._input_hints = subtitle

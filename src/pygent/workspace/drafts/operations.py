@@ -25,11 +25,17 @@ from pygent.workspace.own_git import GitError, run_git
 from pygent.workspace.undo.own_writes import recorded_writes
 
 NAMES_SHOWN = 10
+UPDATE_TASK = "update the draft"
 _LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "go.sum", "requirements.txt", "bun.lockb")
 
 
 class ConflictError(PygentError):
-    """A draft and the project have changed the same lines."""
+    """A draft and the project have changed the same lines. `summary` says where, without the advice."""
+
+    def __init__(self, draft: Draft, names: list[str]) -> None:
+        self.summary = f"Nothing was applied, because draft {draft.name} conflicts with the project in {_some(names)}."
+        advice = f'To have the agent resolve that, run: pygent --draft {draft.name} "{UPDATE_TASK}"'
+        super().__init__(f"{self.summary} {advice}")
 
 
 def apply(draft: Draft, settings: Settings, session: Session | None = None) -> str:
@@ -43,11 +49,7 @@ def apply(draft: Draft, settings: Settings, session: Session | None = None) -> s
         changes = changes_in(draft.files, draft, base)
         merge = merge_into_project(changes, draft.project)
         if merge.conflicts:
-            raise ConflictError(
-                f"Nothing was applied, because draft {draft.name} conflicts with the project in "
-                f"{_some(merge.conflicts)}. To have the agent resolve that, run: "
-                f'pygent --draft {draft.name} "update the draft"'
-            )
+            raise ConflictError(draft, merge.conflicts)
         if not merge.writes:
             return f"Draft {draft.name} has no changes that the project lacks.{_offer_commits(draft)}"
         drafted = {change.name: change.after for change in changes}

@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from pygent.config.text import BinaryError, decode
 from pygent.errors import UsageError
@@ -17,12 +18,21 @@ from pygent.workspace.own_git import GitError, run_git
 _AGES = (("d", 86400), ("h", 3600), ("min", 60))
 
 
-def file_changes(draft: Draft) -> list[Change]:
+class FileDiff(NamedTuple):
+    """One changed file. Its letter is A, D or M, as git marks a file that was added, deleted or modified."""
+
+    letter: str
+    name: str
+    diff: str
+
+
+def file_diffs(draft: Draft) -> list[FileDiff]:
     """Return the changes to files and links that have not been applied."""
     if not draft.record.is_complete:
         return []
     with open_base(draft, draft.project) as base:
-        return [change for change in changes_in(draft.files, draft, base) if not change.is_of_folder]
+        changes = [change for change in changes_in(draft.files, draft, base) if not change.is_of_folder]
+    return [FileDiff("A" if not one.before else "M" if one.after else "D", one.name, _diff_of(one)) for one in changes]
 
 
 def state_of(draft: Draft) -> str:
@@ -52,7 +62,7 @@ def list_drafts(project: Path) -> str:
     return as_table(rows) if rows[1:] else "This project has no drafts. Start one with `pygent --draft` or /draft."
 
 
-def diff_of(change: Change) -> str:
+def _diff_of(change: Change) -> str:
     """Return one change as a unified diff, with a line of words for what a diff cannot show."""
     name, before, after = change
     names = f"a/{name}" if before else "/dev/null", f"b/{name}" if after else "/dev/null"
