@@ -19,15 +19,32 @@ from pygent import __version__, commands, litellm_import
 from pygent.commands._options import Options, model_options
 from pygent.errors import PygentError, explain
 
-COLLECT_EVERY = 50_000  # Allocations. With Python's 700, collections slow the imports at start-up.
+# Allocations between garbage collections. With Python's own numbers, collections slow the imports at start-up.
+FIRST_COLLECTION_AFTER = 200_000
+COLLECT_EVERY = 50_000
 
 
 def _tune_process() -> None:
     """Make the changes to the whole process that the library must not make in a host program."""
-    gc.set_threshold(COLLECT_EVERY)
+    gc.set_threshold(FIRST_COLLECTION_AFTER)
+    gc.callbacks.append(_at_first_collection)
     # httpx imports its own command line, and with it rich and pygments, unless that import fails.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     litellm_import.import_context = _tuned_litellm_import
+
+
+def _at_first_collection(_phase: str, _counts: dict[str, int]) -> None:
+    gc.callbacks.remove(_at_first_collection)
+    gc.freeze()  # Nearly all of it is modules, which stay.
+    gc.set_threshold(COLLECT_EVERY)
+
+
+def _import_httpcore() -> None:
+    """Import it without HTTP/2, which pygent never uses. It still loads that for a plugin that asks for it."""
+    if "h2" not in sys.modules:
+        sys.modules["h2"] = None  # type: ignore[assignment]
+        import_module("httpcore")
+        del sys.modules["h2"]
 
 
 @contextmanager
@@ -166,4 +183,5 @@ def main(
     options, session = _launch.in_draft(options, prompt, session)
     if task is None:
         return _launch.app(options, prompt, session)
+    _import_httpcore()
     sys.exit(_launch.headless(options, prompt, session, as_json=as_json, schema_file=flags["output_schema"]))

@@ -1,6 +1,5 @@
 """The registry of one agent's tools."""
 
-import inspect
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
@@ -13,7 +12,10 @@ def tools_in(source: object) -> list[Tool]:
     """Return the tool itself, or the tools that a module or an object holds."""
     if isinstance(source, Tool):
         return [source]
-    return [getattr(source, name) for name in dir(source) if isinstance(inspect.getattr_static(source, name), Tool)]
+    members: dict[str, object] = {}
+    for holder in (*reversed((source if isinstance(source, type) else type(source)).__mro__), source):
+        members |= getattr(holder, "__dict__", {})  # Not getattr for each name, which would run properties.
+    return [getattr(source, name) for name in sorted(members) if isinstance(members[name], Tool)]
 
 
 class Registry:

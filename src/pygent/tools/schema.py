@@ -2,13 +2,13 @@
 
 import inspect
 import json
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import is_dataclass
 from functools import partial
 from typing import Annotated, Any, get_args, get_type_hints
 
-from docstring_parser import parse
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic.fields import FieldInfo
 
@@ -29,11 +29,10 @@ class Signature:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         inner = function.func if isinstance(function, partial) else function
-        docstring = parse(inspect.getdoc(_documented(inner)) or "")
-        described = {parameter.arg_name: parameter.description for parameter in docstring.params}
+        summary, described = _read_docstring(inspect.getdoc(_documented(inner)) or "")
         self._hints = hints = get_type_hints(inner, include_extras=True)
         self._parameters = inspect.signature(function).parameters
-        self.summary = " ".join((docstring.description or "").split())
+        self.summary = " ".join(summary.split())
         self.returns = hints.get("return")
         self._contexts = [name for name in self._parameters if hints.get(name) in (ToolContext, ToolContext | None)]
         # An alias lets a parameter be called `json`, `schema` or `copy`, names that pydantic reserves.
@@ -91,6 +90,16 @@ class Signature:
             with suppress(ValueError, RecursionError):
                 return json.loads(value)
         return value
+
+
+def _read_docstring(text: str) -> tuple[str, dict[str, str | None]]:
+    """Return the text before the sections, and each parameter's description."""
+    if not re.search(r":$|^\s*(:|@|---)", text, re.MULTILINE):  # It has no sections, and the parser is slow to load.
+        return text, {}
+    from docstring_parser import parse
+
+    docstring = parse(text)
+    return docstring.description or "", {parameter.arg_name: parameter.description for parameter in docstring.params}
 
 
 def _field(parameter: inspect.Parameter, hint: Any, description: str | None) -> tuple[Any, Any]:

@@ -9,9 +9,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import aiofiles
-import aiofiles.os
-
 from pygent.config.text import decode
 from pygent.errors import ToolError
 from pygent.workspace import notebooks
@@ -57,10 +54,9 @@ def note_read(workspace: Workspace, target: Path) -> None:
 async def read(workspace: Workspace, path: str) -> bytes:
     """The bytes of a regular file that is small enough to edit."""
     target = await asyncio.to_thread(regular_file, workspace, path)
-    if (size := await aiofiles.os.path.getsize(target)) > MAX_WHOLE_BYTES:
+    if (size := target.stat().st_size) > MAX_WHOLE_BYTES:
         raise ToolError(f"{path} has {size:,} bytes; the limit for editing is {MAX_WHOLE_BYTES:,}. Use a command.")
-    async with aiofiles.open(target, "rb") as file:
-        return await file.read()
+    return await asyncio.to_thread(target.read_bytes)
 
 
 async def plan_edits(workspace: Workspace, edits: Sequence[Edit]) -> list[tuple[FileChange, int]]:
@@ -93,9 +89,9 @@ async def plan_rewrite(workspace: Workspace, path: str, text: str) -> FileChange
 async def plan_create(workspace: Workspace, path: str, content: str, *, overwrite: bool) -> FileChange:
     """Compute the change that creates or overwrites a file."""
     target = workspace.resolve(path)
-    if path.endswith("/") or await aiofiles.os.path.isdir(target):
+    if path.endswith("/") or await asyncio.to_thread(os.path.isdir, target):
         raise ToolError(f"{path} names a folder. Give the path of a file; its folders are made as needed.")
-    if not await aiofiles.os.path.exists(target):
+    if not await asyncio.to_thread(os.path.exists, target):
         if blocking := next((folder for folder in target.parents if folder.is_file()), None):
             raise ToolError(f"{workspace.name(blocking)} is a file, so nothing can be made under it.")
         return note_written(workspace, FileChange(target, workspace.name(target), None, b"").with_text(content))

@@ -10,8 +10,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
-
 from pygent.errors import ToolError
 
 MAX_IGNORE_FILE_MB = 5
@@ -105,6 +103,10 @@ def _part(glob: str) -> str:
 
 def _run(glob: str) -> str:
     """The regular expression for the text between stars. As in git, an invalid one matches nothing."""
+    if not set(glob) & set("?[\\"):
+        return re.escape(glob)
+    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern  # Most patterns do without this slow import.
+
     whole: str | None = GitIgnoreSpecPattern.pattern_to_regex(f"/@{glob}@")[0]
     if not whole or _ends_in_escape(glob):
         return _NEVER
