@@ -161,7 +161,7 @@ class Work(RuleBasedStateMachine):
 
 
 class GitWork(Work):
-    """The same in a repository. The message of each commit and stash entry of the user's ends in "mine"."""
+    """The same in a repository. `commits` holds those that the user made, stash entries included."""
 
     def __init__(self):
         super().__init__()
@@ -174,26 +174,25 @@ class GitWork(Work):
     def state(self):
         return super().state(), git_state(self.project)
 
-    def users_commits(self):
-        """Those that a branch, a tag, HEAD or the stash leads to."""
-        log = by_hand(self.project, "git log --format='%H %s' --branches --tags HEAD $(git stash list --format=%H)")
-        return {line.split()[0] for line in log.splitlines() if line.endswith("mine")}
+    def visible_commits(self):
+        line = "git rev-list --branches --tags --ignore-missing HEAD $(git stash list --format=%H)"
+        return set(by_hand(self.project, line).split())
 
     def user_runs(self, line):
+        before = self.visible_commits()
         by_hand(self.project, line, check=False)
+        self.commits |= self.visible_commits() - before
         self.untouched = dict(self.untouched.items() & self.files().items())
 
     @rule(path=PATHS)
     def user_commits(self, path):
         self.user_writes(path)
         self.user_runs(f"git add {path}; git symbolic-ref HEAD && git commit -m '{self.edits} mine'")
-        self.commits |= self.users_commits()
 
     @rule(path=PATHS)
     def user_stashes(self, path):
         self.user_writes(path)
         self.user_runs(f"git stash push -um '{self.edits} mine'")
-        self.commits |= self.users_commits()
 
     @rule(branch=BRANCHES)
     def user_switches(self, branch):
@@ -218,9 +217,9 @@ class GitWork(Work):
 
     @rule()
     def undo(self):
-        before = self.users_commits()
+        before = self.commits & self.visible_commits()
         super().undo()
-        assert before <= self.users_commits()
+        assert before <= self.visible_commits()
 
     @rule()
     def the_users_commits_survive_gc(self):

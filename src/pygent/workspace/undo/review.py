@@ -70,7 +70,7 @@ def _diff(contents: Contents, change: Change) -> Iterator[str]:
     name, before, after = change
     name = display_name(name)
     if gap := gap_in(before):
-        yield f"{change.shown} changed, and undo does not cover it: {gap}.\n"
+        yield f"{change.shown} changed, and undo has no copy of it: {gap}.\n"
         return
     if any(state and (state.gap or state.is_unread) for state in (before, after)):
         yield f"{change.shown} changed, and is too large to show.\n"
