@@ -123,6 +123,25 @@ async def test_git_work_is_shown_for_review_and_can_be_reverted_alone(repository
     assert by_hand(repository, "git status -sb -- ':!.pygent'") == "## main\n?? agent.txt\n"
 
 
+async def test_reverting_git_work_alone_keeps_a_stash_that_holds_the_users_changes(repository):
+    repository.write("b.txt", "mine\n")
+    run = await repository.run(sh("git stash -q; git tag v1"))
+    past, session = history(repository), repository.agent().store.read(run.result.session_id)
+    work = for_review(past.applied_changes({entry.id for entry in session.entries}))["[git]"]
+    assert "The stash stays" in str(past.revert(work, "git"))
+    assert by_hand(repository, "git tag; git show stash:b.txt") == "v0\nmine\n"
+    past.undo()
+    assert by_hand(repository, "git stash list; cat b.txt") == "mine\n"
+
+
+async def test_a_stash_is_kept_while_what_was_staged_in_it_cannot_be_restored(repository):
+    by_hand(repository, "echo mine > b.txt; git add b.txt; echo one > b.txt")
+    await repository.run(sh("git stash -q"))
+    repository.git("switch", "-q", "other")
+    history(repository).undo()
+    assert repository.git("show", "stash^2:b.txt") == "mine\n"
+
+
 @pytest.mark.parametrize("force", [False, True])
 async def test_a_branch_that_the_user_committed_on_is_kept_and_the_advice_works(repository, force):
     await repository.run(sh(COMMIT))
@@ -165,6 +184,13 @@ async def test_what_the_user_staged_and_stashed_since_stays(repository):
     assert history(repository).undo().complete
     assert repository.git("stash", "list", "--format=%gs") == "On main: mine\n"
     assert by_hand(repository, "git status -s -- ':!.pygent'") == "M  b.txt\n"
+
+
+async def test_a_restored_file_does_not_push_the_users_folder_out_of_the_index(repository):
+    await repository.run(sh("git rm -q b.txt"))
+    by_hand(repository, "mkdir b.txt; echo mine > b.txt/mine; git add b.txt")
+    history(repository).undo()
+    assert repository.git("show", ":b.txt/mine") == "mine\n"
 
 
 async def test_head_stays_where_the_user_has_switched_since(repository):

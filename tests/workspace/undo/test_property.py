@@ -1,6 +1,7 @@
 """The agent's work, the user's, undo and redo in any order: no byte or commit of the user's is ever lost."""
 
 import asyncio
+import os
 import shutil
 import tempfile
 from contextlib import suppress
@@ -83,7 +84,7 @@ class Work(RuleBasedStateMachine):
     @rule(path=PATHS)
     def user_writes(self, path):
         self.edits += 1
-        if not (self.project.root / path).is_symlink():
+        if os.path.realpath(self.project.root / path) == str(self.project.root / path):
             with suppress(OSError):
                 self.untouched[path] = self.project.write(path, f"user {self.edits:04}\n").read_bytes()
 

@@ -43,8 +43,15 @@ class History:
     def revert(self, changes: Sequence[RecordedChange], title: str) -> Report:
         """Reverse some changes, as one step that can be redone."""
         with self.store.restoring():
-            recover_crashed_calls(self.store)
-            return self._revert(changes, title, force=False)
+            # A stash entry may be the only place for the user's changes until its call's files are back.
+            chosen = {(call.id, change.name) for call, change in changes}
+            applied = _applied_changes(self._read())
+            partial = {call.id for call, change in applied if change.of_path and (call.id, change.name) not in chosen}
+            safe = [one for one in changes if not (one.call.id in partial and one.change.name.endswith(f"//{STASH}"))]
+            report = self._revert(safe, title, force=False) if safe else Report(f"Undid nothing of {title}.")
+            if len(safe) < len(changes):
+                report.notes.append("The stash stays as it is until the files that changed with it are reverted.")
+            return report
 
     def undo(self, session: str = "", *, force: bool = False) -> Report:
         """Undo the latest turn that changed anything: this session's if it has one, otherwise any session's.

@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from pygent.workspace.undo.git.describe import SHORT
-from pygent.workspace.undo.git.parts import Checkout, join_index, load_stash, store_stash
+from pygent.workspace.undo.git.parts import Checkout, join_index, load_stash, path_of, store_stash
 from pygent.workspace.undo.git.pins import objects_lost
 from pygent.workspace.undo.git.reading import BRANCHES, read_states
 from pygent.workspace.undo.git.repository import GitError, Repository
 from pygent.workspace.undo.plan import EDITED, UNSURE, Plan, follow
-from pygent.workspace.undo.states import CHECKOUT, STASH, Change, State, Step
+from pygent.workspace.undo.states import CHECKOUT, STASH, Change, State, Step, lineage
 from pygent.workspace.undo.store import UndoStore
 
 _MADE_HERE = re.compile(r"commit|cherry-pick|revert|am\b|update by push|.*\((pick|reword|squash|fixup)\)|.*Merge made")
@@ -50,7 +50,8 @@ class RepositoryPlan:
 
     def add_to(self, plan: Plan) -> None:
         """Add the result to a plan that already has its files."""
-        self._plan_stash(may_drop=self._force or not (plan.kept or plan.failed or plan.has_lost_files))
+        is_partial = plan.kept or plan.failed or plan.has_lost_files or self.held
+        self._plan_stash(may_drop=self._force or not is_partial)
         changes = [Change(item, self._present.get(item), target) for item, target in sorted(self._targets.items())]
         changes = [change for change in changes if change.before != change.after]
         needed = set[str]().union(*(objects_lost(self._store.contents, Change(n, new, old)) for n, old, new in changes))
@@ -207,10 +208,13 @@ def _reversed(now: Checkout, before: Checkout, after: Checkout) -> tuple[Checkou
         return before, []
     paths = before.differing_paths(after)
     present, old, new = (checkout.entries(paths) for checkout in (now, before, after))
-    lines = set(now.lines)
-    for path in paths:
-        if present[path] == new[path]:
-            lines -= new[path]
+    untouched = {path for path in paths if present[path] == new[path]}
+    lines = {line for line in now.lines if path_of(line) not in untouched}
+    # An entry for the file `a` would push out one for `a/b`, and the other way round.
+    files = set(map(path_of, lines))
+    taken = {step for path in files for step in lineage(path)}
+    for path in untouched:
+        if path not in taken and files.isdisjoint(lineage(path)):
             lines |= old[path]
     restaged = sorted(path for path in paths if present[path] not in (old[path], new[path]))
     return replace(before, index=join_index(lines)), restaged
