@@ -216,6 +216,12 @@ class GitWork(Work):
     def git_work_undone_at_once_leaves_no_trace(self, calls):
         self.a_turn_undone_at_once_leaves_no_trace(calls)
 
+    @rule(calls=st.lists(GIT_CALLS, min_size=1, max_size=2), path=PATHS)
+    def the_user_builds_on_the_agents_commit_and_then_undoes(self, calls, path):
+        self.agent_works([*calls, sh(GIT_COMMANDS[0])])
+        self.user_commits(path)
+        self.undo()
+
     @rule()
     def undo(self):
         before = self.commits & self.visible_commits()
