@@ -1,12 +1,13 @@
 """A validated tool call, as it passes through dispatch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pygent.messages import Json, ToolCall
 from pygent.tools.base import Tool
 from pygent.tools.context import ToolContext
 from pygent.tools.effects import Assessment, EffectKind
 from pygent.workspace.changes import Proposal
+from pygent.workspace.process import Monitor
 
 
 @dataclass
@@ -22,6 +23,7 @@ class Action:
         proposal: What it will write, for a tool that proposes.
         allowed_by_hook: Whether a hook approved it. That counts as an allow rule for its tool.
         ask_reason: Why a hook wants the user to be asked, if one does.
+        monitors: One for each program that it has run in a sandbox.
     """
 
     call: ToolCall
@@ -32,6 +34,7 @@ class Action:
     proposal: Proposal | None = None
     allowed_by_hook: bool = False
     ask_reason: str = ""
+    monitors: list[Monitor] = field(default_factory=list)
 
     def targets(self, kind: EffectKind) -> list[str]:
         """Return the targets of the call's effects of one kind."""

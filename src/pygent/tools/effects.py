@@ -10,10 +10,14 @@ EffectKind = Literal["read", "write", "shell", "web"]
 
 @dataclass(frozen=True)
 class Effect:
-    """One thing that a call touches. `target` is a resolved absolute path, a command line or a host."""
+    """One thing that a call touches. `target` is a resolved absolute path, a command line or a host.
+
+    `destroys` is false for a write that keeps the file's content, as a move does.
+    """
 
     kind: EffectKind
     target: str
+    destroys: bool = field(default=True, kw_only=True, compare=False)
 
 
 @dataclass(frozen=True)
@@ -36,8 +40,10 @@ class Touches:
 
     kind: Literal["read", "write"]
     follow: bool = True
+    destroys: bool = True
 
 
 ReadPath = Annotated[str, Touches("read")]
 WritePath = Annotated[str, Touches("write")]
 EntryPath = Annotated[str, Touches("write", follow=False)]
+MovedPath = Annotated[str, Touches("write", follow=False, destroys=False)]

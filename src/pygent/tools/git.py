@@ -3,6 +3,7 @@
 import asyncio
 import shlex
 import shutil
+import sys
 from itertools import dropwhile
 from pathlib import Path
 
@@ -13,9 +14,15 @@ from pygent.tools.context import ToolContext, ToolResult
 from pygent.tools.effects import Assessment, Effect
 from pygent.workspace import git as repository
 from pygent.workspace import process
+from pygent.workspace.environment import command_environment
 from pygent.workspace.git_forms import classify
+from pygent.workspace.process import Launch
 
 TIMEOUT = 300
+# These work in the sandbox. Others need the user's credentials, or change git's config, so they ask to run outside.
+_LOCAL = {"add", "am", "apply", "bisect", "blame", "branch", "checkout", "cherry-pick", "clean", "commit", "diff"}
+_LOCAL |= {"grep", "log", "merge", "mv", "rebase", "reset", "restore", "revert", "rm", "show", "stash", "status"}
+_LOCAL |= {"switch", "tag"}
 _ADVICE = {
     "not a git repository": 'This project is not a git repository. Use the file tools, or git ["init"] if asked to.',
     "CONFLICT (": "Edit the files with conflicts, add them, then commit or --continue; or give up with --abort.",
@@ -49,11 +56,13 @@ async def _assess(arguments: Json, context: ToolContext) -> Assessment:
     if not shutil.which("git"):
         raise ToolError("git is not installed. Ask the user to install it.")
     risk, _ = classify(words)
-    base = context.launch(["git"])
+    base = Launch(["git"], context.workspace.root, command_environment(context.settings))
     if risk is not ToolRisk.HIGH and await asyncio.to_thread(repository.runs_programs, base, words[0], risk):
         risk = ToolRisk.HIGH
     reads = (Effect("read", str(path)) for path in _paths(words, context))
-    return Assessment(risk, (Effect("shell", shlex.join(["git", *words])), *reads))
+    # The safe forms need no sandbox, and outside it they can use the user's signing key.
+    sandboxable = risk is ToolRisk.HIGH and words[0] in _LOCAL and sys.platform != "darwin"
+    return Assessment(risk, (Effect("shell", shlex.join(["git", *words])), *reads), sandboxable)
 
 
 @tool(assessor=_assess, reads_only=_only_reads)
@@ -62,7 +71,11 @@ async def git(args: list[str], context: ToolContext) -> ToolResult:
     words = _words(args)
     workspace = context.workspace
     reading = classify(words)[0] is ToolRisk.LOW
-    launch = repository.command(context.launch(["git"]), words, reading=reading)
+    launch = repository.command(
+        Launch([], workspace.root, command_environment(context.settings)), words, reading=reading
+    )
+    if context.confine:
+        launch = await asyncio.to_thread(context.confine, launch)
     finished = await process.run(launch, TIMEOUT, None if reading else context.show)
     output = finished.output.rstrip()
     if reading:

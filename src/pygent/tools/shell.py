@@ -94,7 +94,8 @@ async def background_stop(id: int, context: ToolContext) -> ToolResult:
     await command.stop()
     if had_ended:
         return ToolResult(_status_report(id, command).text)
-    return ToolResult(_with_notes(command.take_output(), f"[Background command {id} was stopped.]"))
+    notes = [*command.launch.monitor.take_notes(), f"[Background command {id} was stopped.]"]
+    return ToolResult(_with_notes(command.take_output(), *notes))
 
 
 @tool(assessor=_assess_input, deferred=True)
@@ -164,8 +165,7 @@ def _find(context: ToolContext, number: int) -> Command:
 
 def _status_report(number: int, command: Command) -> ToolResult:
     state = "is running" if command.status is None else f"ended with exit status {command.status}"
-    notes = [*command.launch.monitor.notes, f"[Background command {number} {state}.]"]
-    command.launch.monitor.notes.clear()
+    notes = [*command.launch.monitor.take_notes(), f"[Background command {number} {state}.]"]
     return ToolResult(_with_notes(command.take_output(), *notes), ok=not command.status)
 
 

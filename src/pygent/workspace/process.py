@@ -64,6 +64,10 @@ class Monitor:
     async def finish(self, status: int | None) -> None:
         """Called when the command has exited, before its result is reported."""
 
+    def take_notes(self) -> list[str]:
+        """The notes that the model has not been given yet."""
+        return [self.notes.pop(0) for _ in range(len(self.notes))]
+
     def take_waited_seconds(self) -> float:
         """How long the command has waited for the user since the previous call of this method."""
         return 0
@@ -76,6 +80,8 @@ class Launch:
     Attributes:
         tty: Whether it gets a pseudo-terminal of its own, in place of a pipe and no input.
         wrapper: A program that runs it. In the sandbox, the wrapper stays outside.
+        descriptors: The open files that it inherits.
+        monitor: What serves it while it runs.
     """
 
     argv: Sequence[str]
@@ -83,6 +89,7 @@ class Launch:
     env: Mapping[str, str]
     tty: bool = False
     wrapper: Sequence[str] = ()
+    descriptors: Sequence[int] = ()
     monitor: Monitor = field(default_factory=Monitor, compare=False)
 
 
@@ -207,14 +214,15 @@ class Command:
         family = set[int]()
         try:
             family = await asyncio.to_thread(self.processes)
-            reaper.send(family, signal.SIGTERM)
+            # The shell first, or it could see its child end and exit as if all had gone well.
+            reaper.send(sorted(family, key=lambda pid: pid != self._process.pid), signal.SIGTERM)
             if groups:
                 await self.wait(GRACE_SECONDS)
             elif family:
                 await asyncio.sleep(GRACE_SECONDS)
             family |= await asyncio.to_thread(self.processes)
         finally:
-            reaper.send([*family, *(-group for group in groups)], signal.SIGKILL)
+            reaper.send([*(-group for group in groups), *family], signal.SIGKILL)  # The shell first, or it reports it.
         if await _wait(self._exited, GRACE_SECONDS):
             await self._over.wait()
 
@@ -285,6 +293,7 @@ def _spawn(launch: Launch, mark: Mapping[str, str], stdin: bytes | None) -> tupl
             stdout=theirs,
             stderr=theirs,
             start_new_session=True,
+            pass_fds=launch.descriptors,
         )
         on_failure.pop_all()
     return process, ours

@@ -147,9 +147,9 @@ async def test_a_decision_cannot_allow_all_edits_unless_that_was_offered(project
 
 
 @pytest.mark.parametrize(("mode", "is_started"), [("edits", False), ("auto", True)])
-def test_only_auto_mode_starts_a_sandbox(project, monkeypatch, mode, is_started):
+def test_only_auto_mode_starts_the_writable_sandbox(project, monkeypatch, mode, is_started):
     gate = Gate(Settings.load(permissions={"mode": mode}), None)
     starts = []
-    monkeypatch.setattr(gate.sandbox, "start", lambda: starts.append(True) or "")
+    monkeypatch.setattr(gate.sandbox, "start", lambda kind: starts.append(kind) or "")
     gate.verdict("shell", Assessment(ToolRisk.HIGH, (Effect("shell", "true"),), sandboxable=True))
     assert bool(starts) is is_started

@@ -10,8 +10,8 @@ from pygent.messages import ToolRisk, UserMessage
 from pygent.tools.base import tool
 
 PLAN_MODE = (
-    "Plan mode is on: nothing can be changed or run. Explore, record your steps with update_plan, "
-    "then propose the plan and stop. The user's approval starts the work."
+    "Plan mode is on: nothing can be changed, and shell runs in a read-only sandbox with no network. Explore, record "
+    "your steps with update_plan, then propose the plan and stop. The user's approval starts the work."
 )
 WORK_MODE = "Plan mode is off: you may now change files and run commands."
 _SYNONYMS = {"completed": "done", "complete": "done", "todo": "pending", "in-progress": "in_progress"}
@@ -53,7 +53,8 @@ class Planning(Feature):
         """Find the mode that the model was last told, since the session may have been resumed or rewound."""
         messages = (entry.message for entry in reversed(self.parts.session.branch))
         notes = (message.text for message in messages if isinstance(message, UserMessage) and message.automatic)
-        self._told_planning = next((note for note in notes if note in (PLAN_MODE, WORK_MODE)), None) == PLAN_MODE
+        latest = next((note for note in notes if note.startswith("Plan mode is o")), WORK_MODE)
+        self._told_planning = latest != WORK_MODE  # A stored session can have an earlier wording of PLAN_MODE.
         self._tell_mode()
 
     async def after_step(self, turn: Turn) -> None:

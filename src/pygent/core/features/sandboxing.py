@@ -1,27 +1,21 @@
-"""Tells the user when `auto` mode has no sandbox, and the model when the sandbox may have blocked a command."""
+"""Tells the user when `auto` mode has no sandbox, and tells the model what the sandbox is and what it has denied."""
 
 import asyncio
-import re
+import sys
 from dataclasses import replace
 
 from pygent.core.action import Action
 from pygent.core.parts import AgentContext, CallNext, Feature, Turn
+from pygent.errors import ToolError
 from pygent.events import Notice
 from pygent.tools.context import ToolResult
 
-HINT = (
-    "[This ran in a sandbox: it can write only in the project and a private temp folder; .git and .pygent are "
-    "read-only (use the git tool); credentials are hidden{network}. If that is what stopped it, call shell with "
-    "outside_sandbox=true, which asks the user.]"
+PROMPT = (
+    "Commands run in a sandbox, without approval. They can write only in the project and /tmp, and cannot see the "
+    "user's credentials. {git} {network} A note in the result explains a denial; do not work around it."
 )
-_SIGNS = re.compile(
-    r"read-only file|permission denied|not permitted|resource busy|unreachable|resolve host|name resolution"
-    r"|name or service|(failed to|cannot) resolve"
-    r"|dns error|connection refused|(failed to|could not|couldn't|cannot|unable to) (connect|fetch|access)"
-    r"|getaddrinfo|enotfound|econnrefused|erofs|eacces|bwrap:|/\.(ssh|aws|gnupg|kube|docker|config)|\.sock\b"
-    r"|/tmp/\S+ no such file|no such file or directory: ./tmp/|network (connectivity is|was) disabled"
-)
-_QUIET = 200  # A failure with less output than this, as from `curl -s`, does not show its cause.
+_GIT = "Commit with the git tool." if sys.platform == "darwin" else "git works, but its config and hooks are read-only."
+_NETWORK = "Installs work: the user is asked about each new host. The user can open servers that you start."
 
 
 class Sandboxing(Feature):
@@ -35,22 +29,33 @@ class Sandboxing(Feature):
         """Stop the sandbox."""
         await asyncio.to_thread(self.parts.gate.close)
 
+    def prompt(self) -> str:
+        """Describe the sandbox, in `auto` mode."""
+        gate = self.parts.gate
+        if gate.mode != "auto" or not gate.sandbox.is_working("writable"):
+            return ""
+        network = "The network is open." if self.parts.settings.sandbox.network else _NETWORK
+        return PROMPT.format(git=_GIT, network=network)
+
     async def before_turn(self, turn: Turn) -> None:
         """Warn, once, if `auto` mode has no sandbox and will have to ask."""
+        self.parts.gate.sandbox.refresh()
         if self.parts.gate.mode == "auto" and not self._checked:
             self._checked = True
             if obstacle := await asyncio.to_thread(self.parts.gate.sandbox.start):
                 self.parts.emit(Notice(f"In auto mode commands will need approval, because {obstacle}.", "warning"))
 
     async def around_call(self, turn: Turn, action: Action, call_next: CallNext) -> ToolResult:
-        """Add a hint to a result that looks as if the sandbox caused the failure."""
-        result = await call_next()
-        if not action.context.confine:
-            return result
-        ending = result.text[-4000:].lower()
-        quiet = action.tool.name == "shell" and len(ending) < _QUIET and not re.search("assert|timed out after", ending)
-        failed = not result.ok and (quiet or _SIGNS.search(ending))
-        if failed or "read-only file system" in ending or "network is unreachable" in ending:
-            network = "" if self.parts.settings.sandbox.network else "; the only network is its own loopback"
-            return replace(result, text=f"{result.text}\n{HINT.format(network=network)}")
-        return result
+        """Add the sandbox's notes to the result."""
+        try:
+            result = await call_next()
+        except ToolError as error:
+            if notes := _take_notes(action):
+                raise ToolError(f"{error}\n{notes}") from error
+            raise
+        notes = _take_notes(action)
+        return replace(result, text=f"{result.text.rstrip()}\n{notes}") if notes else result
+
+
+def _take_notes(action: Action) -> str:
+    return "\n".join(note for monitor in action.monitors for note in monitor.take_notes())

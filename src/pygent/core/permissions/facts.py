@@ -81,6 +81,7 @@ class CallFacts:
     scripts: tuple[Script, ...] = ()
     hosts: tuple[str, ...] = ()
     sandboxable: bool = False
+    may_only_read: bool = False
 
 
 def examine(name: str, assessment: Assessment, places: PathClassifier, *, lines: bool = True) -> CallFacts:
@@ -96,9 +97,10 @@ def examine(name: str, assessment: Assessment, places: PathClassifier, *, lines:
         elif effect.kind == "web":
             hosts.append(effect.target.lower().rstrip("."))
         else:
-            path_accesses.append(places.access(effect.kind, effect.target))
+            path_accesses.append(places.effect(effect.kind, effect.target, destroys=effect.destroys))
     risk = assessment.own_risk if isinstance(assessment, EscalatedAssessment) else assessment.risk
-    return CallFacts(name, risk, tuple(path_accesses), tuple(scripts), tuple(hosts), assessment.sandboxable)
+    effects = (tuple(path_accesses), tuple(scripts), tuple(hosts))
+    return CallFacts(name, risk, *effects, assessment.sandboxable, assessment.may_only_read)
 
 
 def _script(text: str, places: PathClassifier) -> Script:
@@ -115,7 +117,7 @@ def _script(text: str, places: PathClassifier) -> Script:
             if word.kind != "fixed" or not (sure or word.text.startswith("/")):
                 unsafe_reason = unsafe_reason or f"it is unclear which file `{word.text}` is"
                 unknown_paths.append(access)
-            redirects += [places.access(access, _resolve(folder, word.text)) for folder in folders]
+            redirects += [places.effect(access, _resolve(folder, word.text)) for folder in folders]
 
     found = (path for command in commands for path in _named(command, folders))
     named = list(islice(found, MAX_NAMED + 1))

@@ -1,9 +1,11 @@
 """The permission gate that every call passes. It holds the mode and the rules, and asks the user when needed."""
 
 import asyncio
+import os
 import shlex
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Self
 
 from pygent.config.loader import check_mode
@@ -11,16 +13,21 @@ from pygent.config.rules import Rule
 from pygent.config.settings import Mode, Settings
 from pygent.core.action import Action
 from pygent.core.permissions.approval import ApprovalCallback, ApprovalRequest, Decision
-from pygent.core.permissions.facts import EscalatedAssessment, examine
+from pygent.core.permissions.facts import CallFacts, EscalatedAssessment, examine
+from pygent.core.permissions.hosts import asked_together, decide_host, is_exact
 from pygent.core.permissions.matching import restricts, restricts_path
 from pygent.core.permissions.path_classifier import PathAccess, PathClassifier, project_folders
-from pygent.core.permissions.policy import Allow, Ask, Deny, Policy, Verdict, decide
+from pygent.core.permissions.policy import Allow, Ask, Deny, Policy, Verdict, decide, sandbox_for
+from pygent.core.permissions.read_only import history_access
 from pygent.core.permissions.rule_store import RuleStore
+from pygent.core.permissions.sandbox_rules import path_rules
 from pygent.errors import RefusedError, UsageError, explain
 from pygent.events import Notice
 from pygent.messages import ToolRisk
 from pygent.tools.effects import Assessment
+from pygent.workspace.process import Launch, SandboxKind
 from pygent.workspace.sandbox import Sandbox
+from pygent.workspace.sandbox.call import Destination, SandboxedCall
 
 
 @dataclass
@@ -38,7 +45,9 @@ class Gate:
 
     def __init__(self, settings: Settings, callback: ApprovalCallback | None) -> None:
         self.rule_store = RuleStore(settings)
-        self.sandbox = Sandbox(settings, project_folders(settings))
+        folders = project_folders(settings)
+        denied = path_rules(self.rule_store.rules("deny"), settings.root, folders)
+        self.sandbox = Sandbox(settings, folders, list(denied), self.may_search)
         self._permissions = settings.permissions
         self._places = PathClassifier(settings)
         self._root = str(settings.root)
@@ -98,26 +107,16 @@ class Gate:
         """Return whether a rule matches a call as a `deny` rule would. An invalid rule raises `UsageError`."""
         return restricts(Rule.parse(rule), examine(name, assessment, self._places), self._root)
 
-    def verdict(self, name: str, assessment: Assessment, *, allowed_by_hook: bool = False) -> tuple[Verdict, bool]:
-        """Return the policy's verdict on a call, and whether the call would run in the sandbox."""
-        policy = Policy(
-            self._root,
-            self.mode,
-            self.rule_store.rules("allow") + ((Rule("tool", name),) if allowed_by_hook else ()),
-            self.rule_store.rules("ask"),
-            self.rule_store.rules("deny"),
-            auto_approve_low_risk=self._permissions.auto_approve_low_risk,
-            no_sandbox=self.sandbox.start() if self._wants_sandbox(assessment) else "",
-        )
-        # Skip importing the shell parser where it could not change the outcome.
-        runs_anyway = self.mode == "unrestricted" or (assessment.risk is ToolRisk.LOW and policy.auto_approve_low_risk)
-        call = examine(name, assessment, self._places, lines=bool(policy.ask or policy.deny or not runs_anyway))
-        return decide(call, policy), policy.confines(call)
+    def verdict(self, name: str, assessment: Assessment) -> tuple[Verdict, SandboxKind | None]:
+        """Return the policy's verdict on a call, and the sandbox that the call would run in. It may block."""
+        call, policy = self._examine(name, assessment)
+        return decide(call, policy), policy.confinement
 
     def check(self, action: Action) -> Allow | Ask:
         """Return the verdict on a call, or raise `RefusedError` if it is denied. Also sets the call's sandbox."""
-        verdict, confined = self.verdict(action.tool.name, action.assessment, allowed_by_hook=action.allowed_by_hook)
-        action.context.confine = self.sandbox.confine if confined else None
+        call, policy = self._examine(action.tool.name, action.assessment, allowed_by_hook=action.allowed_by_hook)
+        verdict = decide(call, policy)
+        action.context.confine = partial(self._confine, action, call, policy) if policy.confinement else None
         if isinstance(verdict, Deny):
             raise RefusedError(f"Refused: {verdict.reason}.")
         if action.ask_reason:
@@ -130,9 +129,9 @@ class Gate:
 
     async def authorize(self, action: Action) -> Decision:
         """Allow a call, asking the user first if needed, or raise `RefusedError`."""
-        if self._wants_sandbox(action.assessment):
-            await asyncio.to_thread(self.sandbox.start)
-        if isinstance(verdict := self.check(action), Ask):
+        may_block = action.assessment.sandboxable and self.mode != "unrestricted"  # It may have to start a sandbox.
+        verdict = await asyncio.to_thread(self.check, action) if may_block else self.check(action)
+        if isinstance(verdict, Ask):
             waited = self._shared.approval_lock.locked()
             async with self._shared.approval_lock:
                 # The answer to the previous request may have settled this one.
@@ -141,16 +140,70 @@ class Gate:
         self._shared.auto_approved += action.assessment.risk is not ToolRisk.LOW
         return Decision(approved=True)
 
-    def _wants_sandbox(self, assessment: Assessment) -> bool:
-        return self.mode == "auto" and assessment.sandboxable
+    def _policy(self) -> Policy:
+        rules = self.rule_store.rules
+        low_risk = self._permissions.auto_approve_low_risk
+        return Policy(self._root, self.mode, rules("allow"), rules("ask"), rules("deny"), low_risk)
+
+    def _examine(self, name: str, assessment: Assessment, *, allowed_by_hook: bool = False) -> tuple[CallFacts, Policy]:
+        policy = self._policy()
+        if allowed_by_hook:
+            policy = replace(policy, allow=(*policy.allow, Rule("tool", name)))
+        # Skip importing the shell parser where it could not change the outcome.
+        runs_anyway = self.mode == "unrestricted" or (assessment.risk is ToolRisk.LOW and policy.auto_approve_low_risk)
+        call = examine(name, assessment, self._places, lines=bool(policy.ask or policy.deny or not runs_anyway))
+        if kind := sandbox_for(call, policy):
+            policy = replace(policy, sandbox=kind, no_sandbox=self.sandbox.start(kind))
+        return call, policy
+
+    def _confine(self, action: Action, call: CallFacts, policy: Policy, launch: Launch) -> Launch:
+        sandboxed = SandboxedCall(
+            policy.confinement or "read-only",
+            permit=partial(self._permit, action, {}),
+            notify=lambda text: action.context.emit(Notice(text)),
+            is_offline=not (self.callback or any(rule.kind == "net" for rule in policy.allow)),
+            uncovered=action.context.workspace.uncovered,
+            history=history_access(call.scripts[0]) if len(call.scripts) == 1 else "hidden",
+        )
+        launch = self.sandbox.confine(launch, sandboxed)
+        action.monitors.append(launch.monitor)
+        return launch
+
+    async def _permit(self, action: Action, answers: dict[str, Decision], destination: Destination) -> bool:
+        """Decide on a connection, as `Permit` says. `answers` has what the user has said about this command."""
+        host = destination.host
+        is_port = destination.kind == "host port"
+        subjects = (f"{host}:{destination.port}",) if is_port else asked_together(host)
+        verdict = decide_host(destination, self._policy())
+        if isinstance(verdict, Ask) and subjects[0] not in answers:
+            if not self.callback:
+                raise _nobody_to_ask(verdict)
+            async with self._shared.approval_lock:
+                # The answer to the previous request may have settled this one.
+                verdict = decide_host(destination, self._policy())
+                if isinstance(verdict, Ask) and subjects[0] not in answers:
+                    request = ApprovalRequest(
+                        f"network_{os.urandom(6).hex()}",
+                        "network",
+                        {"host": host, "port": destination.port},
+                        ToolRisk.HIGH,
+                        verdict.reason,
+                        command="\n".join(action.targets("shell")),
+                        rules=verdict.suggested_rules,
+                        host=subjects[0] if is_port else host,
+                    )
+                    answers[subjects[0]] = await self._request(action, request, self.callback)
+        if isinstance(verdict, Deny):
+            raise RefusedError(f"Refused: {verdict.reason}.")
+        if isinstance(verdict, Allow):
+            return is_exact(verdict.rules[0])
+        if not (decision := answers[subjects[0]]).approved:
+            raise RefusedError(f"The user refused access to {host}{f': {decision.reason}' if decision.reason else '.'}")
+        return True
 
     async def _ask(self, action: Action, ask: Ask) -> Decision:
         if not self.callback:
-            flags = shlex.join(word for rule in ask.suggested_rules for word in ("--allow", rule))
-            way = f" (the user can allow it with {flags})" if flags else ""
-            raise RefusedError(
-                f"Refused: {ask.reason}, and nobody is here to approve it{way}. Say what you need in your reply."
-            )
+            raise _nobody_to_ask(ask)
         request = ApprovalRequest(
             action.call.id,
             action.call.name,
@@ -165,16 +218,29 @@ class Gate:
             rules=ask.suggested_rules,
             leaves_sandbox=self.mode == "auto" and bool(action.targets("shell")) and not action.context.confine,
         )
-        answer = await self.callback(request)
-        decision = answer if isinstance(answer, Decision) else Decision(approved=answer is True)
+        decision = await self._request(action, request, self.callback)
         if not decision.approved:
             raise RefusedError(f"The user refused this call{f': {decision.reason}' if decision.reason else '.'}")
         self._shared.auto_approved = 0
         if decision.allow_edits and request.offers_edits:
             self.set_mode("edits")
-        for text in decision.rules:
+        return decision
+
+    async def _request(self, action: Action, request: ApprovalRequest, callback: ApprovalCallback) -> Decision:
+        """Ask the user, and save the rules that come with an approval."""
+        answer = await callback(request)
+        decision = answer if isinstance(answer, Decision) else Decision(approved=answer is True)
+        for text in decision.rules if decision.approved else ():
             try:
                 self.rule_store.add(text, decision.scope)
             except (UsageError, OSError) as error:  # The call itself is still approved.
                 action.context.emit(Notice(f"The rule was not saved. {explain(error)}", "warning"))
         return decision
+
+
+def _nobody_to_ask(ask: Ask) -> RefusedError:
+    flags = shlex.join(word for rule in ask.suggested_rules for word in ("--allow", rule))
+    way = f" (the user can allow it with {flags})" if flags else ""
+    return RefusedError(
+        f"Refused: {ask.reason}, and nobody is here to approve it{way}. Say what you need in your reply."
+    )

@@ -38,10 +38,10 @@ def restricts_path(rule: Rule, access: PathAccess, root: str) -> bool:
     """Return whether a `deny` or `ask` rule matches a path. `read` also blocks writes, which could reveal content."""
     if rule.kind not in ("read", access.access):
         return False
-    base, rest = _split(rule.pattern, root)
+    base, rest = split_glob(rule.pattern, root)
     if access.access == "read" and _longest_literal(rest) not in access.path.lower():
         return False  # A fast path, since a search checks every file.
-    if "/" not in rule.pattern.rstrip("/").removeprefix("**/") and not rule.pattern.startswith("~"):
+    if is_bare_name(rule.pattern):
         base = root if is_within(access.path, root) else "/"
     for folder in (base, _real(base)):
         if _covers(folder.lower(), rest.lower(), access.path.lower()):
@@ -51,6 +51,11 @@ def restricts_path(rule: Rule, access: PathAccess, root: str) -> bool:
     return False
 
 
+def is_bare_name(pattern: str) -> bool:
+    """Return whether a glob names no folder, and so restricts a name wherever it is."""
+    return "/" not in pattern.rstrip("/").removeprefix("**/") and not pattern.startswith("~")
+
+
 def allows_path(rule: Rule, access: PathAccess, root: str) -> bool:
     """Return whether an `allow` rule matches a path."""
     if rule.kind != access.access:
@@ -58,7 +63,7 @@ def allows_path(rule: Rule, access: PathAccess, root: str) -> bool:
     spelled = [part for part in rule.pattern.split("/") if part.strip("*")]
     if access.guard and not any(fnmatchcase(access.guard, part) or part == access.guard for part in spelled):
         return False
-    base, rest = _split(rule.pattern, root)
+    base, rest = split_glob(rule.pattern, root)
     # A symlink in the project could lead anywhere, so only those in the user's own folders are resolved.
     return _covers(base if is_within(base, root) else _real(base), rest, access.path)
 
@@ -103,7 +108,7 @@ def _fits(pattern: str, text: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _split(pattern: str, root: str) -> tuple[str, str]:
+def split_glob(pattern: str, root: str) -> tuple[str, str]:
     """Split a glob into the folder before its first wildcard, and the rest. A bare name matches at any depth."""
     pattern = os.path.expanduser(pattern).rstrip("/") or "/"
     if "/" not in pattern and pattern not in (".", ".."):

@@ -2,12 +2,12 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from pygent.config.folders import config_folder, is_too_broad, project_state, state_folder
+from pygent.config.folders import config_folder, drafts_folder, is_too_broad, project_state, state_folder
 from pygent.config.settings import Settings
 
 Access = Literal["read", "write"]
@@ -32,12 +32,14 @@ class PathAccess:
         path: Absolute, with symlinks resolved.
         risk_reason: Why the access is HIGH risk, or an empty string.
         guard: The part of the path that a rule must name to allow it, so that `write(**)` does not reach `.git`.
+        loss: Why undo could not bring back the file that a write destroys, or an empty string.
     """
 
     access: Access
     path: str
     risk_reason: str = ""
     guard: str = ""
+    loss: str = ""
 
     @property
     def is_secret(self) -> bool:
@@ -61,6 +63,7 @@ class PathClassifier:
 
     def __init__(self, settings: Settings) -> None:
         self.root = settings.root
+        self._settings = settings
         self._prefix = f"{settings.root}/"
         self._folders = [str(folder) for folder in project_folders(settings)]
 
@@ -79,6 +82,15 @@ class PathClassifier:
             return PathAccess(access, path, "is pygent's own config or state", "pygent")
         return PathAccess(access, path, "" if folder else "is outside the project")
 
+    def effect(self, access: Access, path: str, *, destroys: bool = True) -> PathAccess:
+        """Classify a resolved path that a call is sure to touch, and find out whether undo covers a write to it."""
+        classified = self.access(access, path)
+        if access == "read" or classified.risk_reason or not destroys:
+            return classified
+        from pygent.workspace.undo.protection import why_uncovered
+
+        return replace(classified, loss=why_uncovered(self._settings, Path(path)))
+
     def is_guarded(self, path: str) -> bool:
         """Return whether reading a file needs its own approval. It is fast, since a search checks every file."""
         rest = path[len(self._prefix) - 1 :].lower().removesuffix("\n")  # As `$` does in `_SECRET`.
@@ -92,7 +104,9 @@ class PathClassifier:
     @cached_property
     def _own(self) -> list[str]:
         try:
-            return [os.path.realpath(config_folder()), os.path.realpath(state_folder())]
+            return [
+                os.path.realpath(each) for each in (config_folder(), state_folder(), drafts_folder(self.root).parent)
+            ]
         except OSError:
             return [os.path.realpath(config_folder())]
 

@@ -1,7 +1,7 @@
 """The permission decision, as a pure function."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pygent.config.rules import READ_ONLY_COMMANDS, Rule
 from pygent.config.settings import Mode
@@ -9,9 +9,12 @@ from pygent.core.permissions.commands import Command
 from pygent.core.permissions.facts import CallFacts, Script
 from pygent.core.permissions.matching import allowing, allows_path, may_restrict, names, restricts
 from pygent.core.permissions.path_classifier import PathAccess
-from pygent.core.permissions.read_only import is_read_only
+from pygent.core.permissions.read_only import fits_read_only_sandbox, is_read_only
 from pygent.core.permissions.suggested_rules import fewest, for_command, for_path
 from pygent.messages import ToolRisk
+from pygent.workspace.process import SandboxKind
+
+_READING = Rule(READ_ONLY_COMMANDS, "")
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,12 @@ Verdict = Allow | Ask | Deny
 
 @dataclass(frozen=True)
 class Policy:
-    """The inputs of a decision besides the call. `no_sandbox` says why there is no sandbox, or is empty."""
+    """The inputs of a decision besides the call.
+
+    Attributes:
+        sandbox: The sandbox that the call is meant for, from `sandbox_for`.
+        no_sandbox: Why that sandbox does not work, or an empty string.
+    """
 
     root: str
     mode: Mode = "ask"
@@ -52,11 +60,27 @@ class Policy:
     ask: tuple[Rule, ...] = ()
     deny: tuple[Rule, ...] = ()
     auto_approve_low_risk: bool = True
+    sandbox: SandboxKind | None = None
     no_sandbox: str = ""
 
-    def confines(self, call: CallFacts) -> bool:
-        """Return whether the call would run in the sandbox."""
-        return self.mode == "auto" and call.sandboxable and not self.no_sandbox
+    @property
+    def confinement(self) -> SandboxKind | None:
+        """The sandbox that the call would run in. Outside plan mode, the read-only one comes with its rule."""
+        if self.no_sandbox or (self.sandbox == "read-only" and self.mode != "plan" and _READING not in self.allow):
+            return None
+        return self.sandbox
+
+
+def sandbox_for(call: CallFacts, policy: Policy) -> SandboxKind | None:
+    """Return the sandbox that a call is meant for. A line that rules allow anyway needs no read-only one."""
+    if policy.mode == "auto":
+        return "writable" if call.sandboxable else None
+    if not call.may_only_read or policy.mode == "unrestricted":
+        return None
+    if policy.mode == "plan":
+        return "read-only"
+    fits = all(map(fits_read_only_sandbox, call.scripts))
+    return "read-only" if fits and not isinstance(decide(call, policy), Allow) else None
 
 
 def decide(call: CallFacts, policy: Policy) -> Verdict:
@@ -67,7 +91,9 @@ def decide(call: CallFacts, policy: Policy) -> Verdict:
     looks = (
         (call.path_accesses or call.hosts) and not call.scripts and all(t.access == "read" for t in call.path_accesses)
     )
-    if policy.mode == "plan" and call.risk is not ToolRisk.LOW and not looks:
+    if policy.mode == "plan" and call.risk is not ToolRisk.LOW and not (looks or policy.confinement):
+        if policy.no_sandbox:
+            return Deny(f"plan mode runs commands only in a sandbox, and {policy.no_sandbox}. Use the file tools")
         return Deny("plan mode changes nothing. Explore, then propose a plan")
     for rule in policy.ask:
         if restricts(rule, call, policy.root):
@@ -77,6 +103,17 @@ def decide(call: CallFacts, policy: Policy) -> Verdict:
             return Ask(f"a part is not known until it runs, and could match the rule {rule}", (rule,))
     if policy.mode == "unrestricted" and (call.risk is not ToolRisk.LOW or policy.auto_approve_low_risk):
         return Allow("unrestricted mode runs everything")
+    if policy.sandbox == "read-only" and not policy.no_sandbox:
+        if policy.mode == "plan":
+            named = (access for script in call.scripts for access in (*script.redirects, *script.named))
+            if secret := next((access.path for access in named if access.is_secret), None):
+                return Deny(f"{secret} may hold secrets, so plan mode hides it from commands. read_file asks the user")
+            runs = Allow("plan mode runs it in the read-only sandbox")
+            return runs if policy.auto_approve_low_risk else Ask("auto_approve_low_risk is off")
+        if _READING in policy.allow:
+            return Allow(f"allowed by {_READING}", (_READING,))
+        if isinstance(verdict := decide(call, replace(policy, sandbox=None)), Ask):
+            return Ask(verdict.reason, suggested_rules=(READ_ONLY_COMMANDS,))
 
     verdicts = list(_parts(call, policy))
     if asks := [verdict for verdict in verdicts if isinstance(verdict, Ask)]:
@@ -84,7 +121,7 @@ def decide(call: CallFacts, policy: Policy) -> Verdict:
             [offer for ask in asks for offer in ask.suggested_rules] if all(ask.suggested_rules for ask in asks) else []
         )
         reason = asks[0].reason
-        if policy.mode == "auto" and call.scripts and not policy.confines(call):
+        if policy.mode == "auto" and call.scripts and not policy.confinement:
             reason += f", and {policy.no_sandbox if call.sandboxable else 'it would run outside the sandbox'}"
         return Ask(reason, suggested_rules=fewest(suggested_rules))
     rules = tuple(dict.fromkeys(rule for verdict in verdicts for rule in verdict.rules))
@@ -102,7 +139,7 @@ def _parts(call: CallFacts, policy: Policy) -> Iterator[Allow | Ask]:
         if access.risk_reason or not beyond_files:
             yield _path(access, whole, policy)
     for script in call.scripts:
-        if policy.confines(call):
+        if policy.confinement:
             yield from (_path(t, whole, policy) for t in (*script.redirects, *script.named) if t.is_secret)
         elif isinstance(whole, Allow):
             yield whole
@@ -112,7 +149,7 @@ def _parts(call: CallFacts, policy: Policy) -> Iterator[Allow | Ask]:
         rule = next((rule for rule in policy.allow if names(rule, "web", host)), None)
         unlisted = Ask(f"no rule allows reaching {host}", suggested_rules=(f"web({host})",))
         yield Allow("", (rule,)) if rule else whole if isinstance(whole, Allow) else unlisted
-    if policy.confines(call):
+    if policy.confinement:
         yield Allow("auto mode runs it in the sandbox")
     elif not (call.scripts or call.hosts) and (beyond_files or not call.path_accesses):
         yield whole if isinstance(whole, Allow) else Ask(whole.reason, suggested_rules=(f"tool({call.name})",))
@@ -127,11 +164,13 @@ def _by_risk(risk: ToolRisk, policy: Policy) -> Allow | Ask:
 
 
 def _path(access: PathAccess, ordinary: Allow | Ask, policy: Policy) -> Allow | Ask:
-    if isinstance(ordinary, Allow) and not access.risk_reason:
+    if isinstance(ordinary, Allow) and not access.risk_reason and (ordinary.rules or not access.loss):
         return ordinary
     if rule := next((rule for rule in policy.allow if allows_path(rule, access, policy.root)), None):
         return Allow("", (rule,))
     name = access.path.removeprefix(f"{policy.root}/")
+    if access.loss:
+        return Ask(f"undo could not bring back {name}: {access.loss}", suggested_rules=for_path(access, policy.root))
     return Ask(
         f"{name} {access.risk_reason}" if access.risk_reason else ordinary.reason,
         suggested_rules=for_path(access, policy.root),
@@ -159,8 +198,8 @@ def _script(script: Script, policy: Policy) -> Iterator[Allow | Ask]:
 def _command(command: Command, script: Script, policy: Policy) -> Iterator[Allow | Ask]:
     rules = allowing(policy.allow, command)
     only_reads = is_read_only(command) and script.complete and not any(access.risk_reason for access in script.named)
-    if only_reads and Rule(READ_ONLY_COMMANDS, "") in policy.allow:
-        rules.append(Rule(READ_ONLY_COMMANDS, ""))
+    if only_reads and _READING in policy.allow:
+        rules.append(_READING)
     if rules:
         yield Allow("", (rules[0],))
     elif not command.is_known:

@@ -48,7 +48,7 @@ def for_path(access: PathAccess, root: str) -> tuple[str, ...]:
     folder = os.path.dirname(name)
     if re.search(r"[*?\n]", name):
         return ()
-    if inside and not access.risk_reason and folder:
+    if inside and not (access.risk_reason or access.loss) and folder:
         return (f"{access.access}({folder}/**)",)
     return (f"{access.access}({name if '/' in name or name == '.' else f'./{name}'})",)
 

@@ -1,22 +1,20 @@
-"""The sandbox of `auto` mode: bubblewrap on Linux, Seatbelt on macOS."""
+"""The writable sandbox of `auto` mode, and the read-only one: bubblewrap on Linux, Seatbelt on macOS."""
 
-import os
-import shutil
 import subprocess
-import sys
-import tempfile
 import threading
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from pygent.config.folders import is_too_broad
 from pygent.config.settings import Settings
 from pygent.errors import ToolError, explain
-from pygent.workspace.process import Launch, Monitor
-from pygent.workspace.sandbox.bubblewrap import Bubblewrap
-from pygent.workspace.sandbox.layout import Layout, NoSandboxError
-from pygent.workspace.sandbox.seatbelt import Seatbelt
+from pygent.workspace.process import Launch, SandboxKind
+from pygent.workspace.sandbox.call import SandboxedCall
+from pygent.workspace.sandbox.finder import PathRule
+from pygent.workspace.sandbox.mounts import NoSandboxError
+
+if TYPE_CHECKING:
+    from pygent.workspace.sandbox.launcher import Launcher
 
 
 def sandbox_obstacle(settings: Settings) -> str:
@@ -29,52 +27,61 @@ def sandbox_obstacle(settings: Settings) -> str:
 
 
 class Sandbox:
-    """One session's sandbox. Its commands share a temp folder, caches and a loopback network."""
+    """One session's sandboxes. Nothing is loaded or set up until a command needs it.
 
-    def __init__(self, settings: Settings, folders: Sequence[Path]) -> None:
-        self._settings = settings
-        self._folders = folders
-        self._backend: Bubblewrap | Seatbelt | None = None
-        self._private: tempfile.TemporaryDirectory[str] | None = None
-        self._obstacle: str | None = None
+    Args:
+        settings: The agent's settings.
+        folders: The project, and the folders that count as part of it.
+        rules: The rules that hide paths, or make them read-only.
+        may_read: Whether the read-only sandbox may show a file, by its absolute path.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        folders: Sequence[Path],
+        rules: Sequence[PathRule] = (),
+        may_read: Callable[[str], bool] = lambda path: False,
+    ) -> None:
+        self._arguments = (settings, folders, rules, may_read)
+        self._launcher: Launcher | None = None
+        self._obstacles: dict[SandboxKind, str] = {}
         self._lock = threading.RLock()
 
-    def start(self) -> str:
-        """Set up the sandbox, once. Returns why that failed, or an empty string."""
-        with self._lock:
-            if self._obstacle is None:
-                try:
-                    self._set_up()
-                    self._obstacle = ""
-                except (NoSandboxError, OSError, subprocess.TimeoutExpired) as error:
-                    self.close()
-                    self._obstacle = f"there is no sandbox: {explain(error).rstrip('.')}"
-            return self._obstacle
+    def start(self, kind: SandboxKind = "writable") -> str:
+        """Set up a sandbox, once. Returns why that failed, or an empty string."""
+        from pygent.workspace.sandbox.launcher import Launcher
 
-    def confine(self, launch: Launch) -> Launch:
-        """Wrap a launch to run inside the sandbox. This fails rather than return an unsandboxed one."""
-        if (obstacle := self.start()) or not self._backend:
+        with self._lock:
+            if kind not in self._obstacles:
+                try:
+                    self._launcher = self._launcher or Launcher(*self._arguments)
+                    self._launcher.try_out(kind)
+                    self._obstacles[kind] = ""
+                except (NoSandboxError, OSError, subprocess.TimeoutExpired) as error:
+                    self._obstacles[kind] = f"there is no sandbox: {explain(error).rstrip('.')}"
+            return self._obstacles[kind]
+
+    def is_working(self, kind: SandboxKind) -> bool:
+        """Whether a sandbox has been started, with success."""
+        return self._obstacles.get(kind) == ""
+
+    def confine(self, launch: Launch, call: SandboxedCall | None = None) -> Launch:
+        """Wrap a launch to run inside a sandbox. This fails rather than return an unsandboxed one."""
+        call = call or SandboxedCall()
+        if (obstacle := self.start(call.kind)) or not self._launcher:
             raise ToolError(f"The command did not run, since {obstacle}.")
-        argv, env = self._backend.wrap(launch)
-        return replace(launch, argv=argv, env=env, wrapper=(), monitor=Monitor("writable"))
+        return self._launcher.confine(launch, call)
+
+    def refresh(self) -> None:
+        """Look for repositories again before the next command, since the user may have made one."""
+        if self._launcher:
+            self._launcher.repositories.forget()
 
     def close(self) -> None:
-        """Remove the network namespace, the temp folder and the caches."""
+        """Remove the network namespace and the temp folder."""
         with self._lock:
-            if self._backend:
-                self._backend.close()
-            if self._private:
-                self._private.cleanup()
-            self._backend = self._private = self._obstacle = None
-
-    def _set_up(self) -> None:
-        root = self._settings.root
-        if is_too_broad(root):
-            raise NoSandboxError(f"{root} is not a project. Start pygent in a project's folder")
-        self._private = tempfile.TemporaryDirectory(prefix="pygent-sandbox-", ignore_cleanup_errors=True)
-        layout = Layout(self._settings, self._folders, Path(self._private.name).resolve())
-        self._backend = Seatbelt(layout) if sys.platform == "darwin" else Bubblewrap(layout)
-        argv, env = self._backend.wrap(Launch([shutil.which("true", path=os.defpath) or "true"], root, {}))
-        trial = subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=20, check=False)
-        if trial.returncode:
-            raise NoSandboxError(trial.stderr.decode(errors="replace").strip() or f"{argv[0]} failed")
+            if self._launcher:
+                self._launcher.close()
+            self._launcher = None
+            self._obstacles.clear()
