@@ -56,7 +56,7 @@ def git_state(project, folder="."):
     """All of a repository that undo covers, as git itself reports it."""
     line = f"""cd {folder}; export GIT_OPTIONAL_LOCKS=0
         git symbolic-ref HEAD; git rev-parse -q --verify HEAD; git ls-files --stage -v
-        git status -- ':!.pygent' | grep -v '^HEAD detached' # That line comes from the reflog.
+        git status -- ':!.pygent' | grep -Ev '^(HEAD detached|Not currently)' # Those come from the reflog.
         git for-each-ref refs/heads refs/tags refs/bisect; git stash list --date=raw --format='%H %gd %gs'
     """
     return by_hand(project, line, check=False)

@@ -154,6 +154,15 @@ async def test_a_branch_that_the_user_committed_on_is_kept_and_the_advice_works(
     assert list(tree(repository.root).keys() - {"a.txt", "b.txt"}) == ["mine.txt"]
 
 
+@pytest.mark.parametrize("kind", ["branch", "tag"])
+async def test_the_agents_backup_of_a_rewritten_branch_stays_while_that_branch_does(repository, kind):
+    await repository.run(sh(f"git {kind} backup; git commit -q --amend -m amended; git {kind} spare"))
+    by_hand(repository, USER_COMMITS)
+    assert f"{kind} backup (it has earlier commits" in str(history(repository).undo())
+    assert subjects(repository, "backup") == ["main", "one"]
+    assert "spare" not in repository.git(kind)
+
+
 async def test_a_pushed_commit_is_kept(repository, remote):
     await repository.run(sh(f"{COMMIT}; git push -q"))
     after = everything(repository)

@@ -45,6 +45,7 @@ class RepositoryPlan:
         self._checkout = self._load(self._present[CHECKOUT])
         for item in chains.keys() - {CHECKOUT, STASH}:
             self._plan_ref(item)
+        self._keep_backups()
         self._plan_checkout()
         self._keep_checked_out_branch()
 
@@ -76,6 +77,18 @@ class RepositoryPlan:
         if reason:
             self._kept[item] = reason
             self._advise(item, chain[0].change.before, chain[-1].change.after, target)
+
+    def _keep_backups(self) -> None:
+        """Keep a ref that the agent made before rewriting a branch, if that branch cannot be restored."""
+        earlier = [state for item in self._kept if (state := self._chains[item][0].change.before)]
+        final = [state for state in (self._present | self._targets).values() if state and state.kind == "ref"]
+        if not (earlier and (orphans := set(self._reachable(earlier, final)))):
+            return
+        for item, target in self._targets.items():
+            present = self._present.get(item)
+            if present and present != target and orphans.intersection(self._reachable([present], final)):
+                self._targets[item] = present
+                self._kept[item] = "it has earlier commits that no other branch has now"
 
     def _why_moved(self, item: str, change: Change, present: State | None, *, is_partial: bool) -> str:
         if is_partial:
@@ -123,10 +136,12 @@ class RepositoryPlan:
         if old:
             return self._repository.read("rev-list", *options, f"{old.content}..{new.content}").split()
         states = self._present | {name: chain[0].change.before for name, chain in self._chains.items()}
-        others = [
-            state.content for name, state in states.items() if state and name.startswith(BRANCHES) and name != item
-        ]
-        revisions = "\n".join([new.content, *(f"^{commit}" for commit in others)])
+        others = [state for name, state in states.items() if state and name.startswith(BRANCHES) and name != item]
+        return self._reachable([new], others, *options)
+
+    def _reachable(self, refs: Sequence[State], others: Sequence[State], *options: str) -> list[str]:
+        """The commits that some refs lead to, and the others do not."""
+        revisions = "\n".join([*(ref.content for ref in refs), *(f"^{ref.content}" for ref in others)])
         return self._repository.read("rev-list", *options, "--ignore-missing", "--stdin", stdin=revisions).split()
 
     def _contains(self, new: State, old: State) -> bool:
