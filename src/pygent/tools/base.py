@@ -72,7 +72,7 @@ class Tool:
         if self.assessor:
             return await self.assessor(arguments, context)
         effects = (
-            Effect(mark.kind, str(context.workspace.resolve(path, follow=mark.follow)))
+            Effect(mark.kind, str(context.workspace.resolve(path, follow=mark.follow)), destroys=mark.destroys)
             for mark, path in self.signature.touched(arguments)
         )
         return Assessment(self.risk, tuple(effects))

@@ -9,7 +9,7 @@ from pygent.errors import ToolError
 from pygent.messages import Json, ToolRisk
 from pygent.tools.base import tool
 from pygent.tools.context import ToolContext, ToolResult
-from pygent.tools.effects import Assessment, Effect, EntryPath, ReadPath, WritePath
+from pygent.tools.effects import Assessment, Effect, EntryPath, MovedPath, ReadPath, WritePath
 from pygent.workspace import files, reading
 from pygent.workspace.changes import Proposal
 from pygent.workspace.files import Edit
@@ -71,7 +71,7 @@ def delete_file(path: EntryPath, context: ToolContext) -> str:
 
 
 @tool(risk=ToolRisk.MEDIUM, deferred=True)
-def move_file(source: EntryPath, destination: EntryPath, context: ToolContext) -> str:
+def move_file(source: MovedPath, destination: MovedPath, context: ToolContext) -> str:
     """Move or rename a file."""
     files.move(context.workspace, source, destination)
     return f"Moved {source} to {destination}."

@@ -238,3 +238,9 @@ def test_the_seatbelt_profile(boxed, monkeypatch, kind):
     assert not is_allowed("file-read", boxed.home / ".ssh/id_rsa")
     assert ("network" in profile) == ("https_proxy" in launch.env) == is_writable
     assert is_allowed("unix-socket", launch.env["TMPDIR"]) == is_writable
+
+
+async def test_moving_a_file_that_undo_has_no_copy_of_needs_no_approval(project):
+    project.write("big.db", bytes(5000))
+    move = call("move_file", source="big.db", destination="moved.db")
+    assert (await project.run(move, mode="edits", config={"storage": {"undo_max_file_mb": 0.001}})).oks == [True]
