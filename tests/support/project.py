@@ -18,6 +18,8 @@ PYGENT = [sys.executable, "-P", "-m", "pygent"]
 
 def require(program):
     """Skip the test if a system program is missing, except in CI, where that is a failure."""
+    if program == "bwrap" and sys.platform != "linux":
+        pytest.skip("bubblewrap is for Linux")
     if not shutil.which(program):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
 
