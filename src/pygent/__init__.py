@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from pygent.headless.console import console_approval
     from pygent.runtime import Agent
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Agent", "ApprovalRequest", "Decision", "PygentError", "Settings", "console_approval"]
 
 # These are imported on first use, so that `pygent --version` and `from pygent.tools import tool` stay fast.
