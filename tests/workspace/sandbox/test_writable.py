@@ -167,6 +167,8 @@ async def test_no_sandbox_means_asking(project, monkeypatch, script):
     assert any("no sandbox" in event.text for event in run.events if isinstance(event, Notice))
     assert ("no namespaces" if script else "apt install bubblewrap") in sandbox_obstacle(Settings.load())
     assert "no sandbox" in (await project.run(shell("echo > ran"), mode="plan")).outputs[0]
+    await project.run(shell("echo > ran"), mode="auto", approval_callback=(asked := user(False)))
+    assert not asked.requests[0].leaves_sandbox
     assert not (project.root / "ran").exists()
     with closing(Sandbox(Settings.load(), [project.root])) as sandbox, pytest.raises(ToolError, match="did not run"):
         sandbox.confine(Launch(["true"], project.root, {}))

@@ -204,6 +204,7 @@ class Gate:
     async def _ask(self, action: Action, ask: Ask) -> Decision:
         if not self.callback:
             raise _nobody_to_ask(ask)
+        runs_outside = bool(action.targets("shell")) and not action.context.confine
         request = ApprovalRequest(
             action.call.id,
             action.call.name,
@@ -216,7 +217,7 @@ class Gate:
             and self.mode == "ask"
             and self._permissions.session_override_allowed,
             rules=ask.suggested_rules,
-            leaves_sandbox=self.mode == "auto" and bool(action.targets("shell")) and not action.context.confine,
+            leaves_sandbox=runs_outside and self.mode == "auto" and not self.sandbox.start(),
         )
         decision = await self._request(action, request, self.callback)
         if not decision.approved:
