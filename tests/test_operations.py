@@ -7,7 +7,7 @@ import pytest
 from pygent.errors import UsageError
 from pygent.events import ToolCalled
 from pygent.slash.command import TextUI
-from pygent.slash.table import APP_ONLY, BUILT_IN, submit
+from pygent.slash.table import APP_ONLY, built_in, submit
 from pygent.testing import call
 from tests.support.app import open_app
 from tests.support.inline import pygent
@@ -111,7 +111,7 @@ async def test_the_commands_that_only_show_something_work_without_a_screen(proje
 async def test_the_reserved_names_are_those_of_the_apps_own_commands(project):
     async with open_app(project) as user:
         added = user.app.agent.known_prompt_commands
-        assert user.app.commands().keys() - BUILT_IN.keys() - added.keys() == set(APP_ONLY)
+        assert user.app.commands().keys() - built_in().keys() - added.keys() == set(APP_ONLY)
 
 
 async def test_an_agent_that_takes_over_keeps_the_session_and_the_chosen_mode(project):

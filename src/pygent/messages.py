@@ -177,3 +177,9 @@ def split_attachments(text: str) -> tuple[str, list[str]]:
     """Split a message into the user's own text and the names of its attachments."""
     words, *rest = _ATTACHMENT_START.split(text) if text.endswith("\n</attached>") else [text]
     return words, [name[1:-1] for name in rest[::2]]
+
+
+def some_of(names: Sequence[str], most: int) -> str:
+    """Join the first names, and say how many more there are."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return (", ".join(names[:most]) + more).encode(errors="backslashreplace").decode()

@@ -16,7 +16,7 @@ from pygent.extensions.roles import find_roles
 from pygent.other_agents.folders import display_name
 from pygent.other_agents.mcp_servers import foreign_servers
 from pygent.runtime.session_import import SOURCES
-from pygent.slash.table import APP_ONLY, BUILT_IN
+from pygent.slash.table import APP_ONLY, built_in
 
 Line = tuple[Literal["ok", "warn"], str]
 
@@ -49,7 +49,7 @@ def _documents(settings: Settings, problems: list[str]) -> Iterator[str]:
     for kind, documents in kinds.items():
         by_folder = defaultdict(list)
         for name, document in documents.items():
-            if kind != "sub-agents" and name in (*BUILT_IN, *APP_ONLY):
+            if kind != "sub-agents" and name in (*built_in(), *APP_ONLY):
                 problems.append(f"{display_name(document.path, settings.root)}: the built-in /{name} wins. Rename it.")
             elif document.is_foreign:
                 by_folder[_folder(document.path, settings.root)].append(name if kind == "sub-agents" else f"/{name}")

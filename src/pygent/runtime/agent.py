@@ -29,12 +29,11 @@ from pygent.session.storage import SessionStore
 from pygent.session.usage import USAGE_RECORD, UsageCounter
 from pygent.workspace.listing import list_files
 from pygent.workspace.process import BackgroundStatus
-from pygent.workspace.undo.history import History, RecordedChange
-from pygent.workspace.undo.report import Report
-from pygent.workspace.undo.review import earlier_contents
 
 if TYPE_CHECKING:
     from pygent.runtime.drafts import Drafts
+    from pygent.workspace.undo.history import History, RecordedChange
+    from pygent.workspace.undo.report import Report
 
 
 class Agent(BaseAgent):
@@ -250,15 +249,15 @@ class Agent(BaseAgent):
                     self.session.record(USAGE_RECORD, asdict(spent.usage))
         return spent.usage
 
-    async def undo(self, force: bool = False) -> Report:
+    async def undo(self, force: bool = False) -> "Report":
         """Undo the latest turn that changed files. With `force`, also restore files that have changed since."""
         async with self._between_turns("Undo"):
-            return await asyncio.to_thread(lambda: History(self.settings).undo(self.session.id, force=force))
+            return await asyncio.to_thread(lambda: self._history().undo(self.session.id, force=force))
 
-    async def redo(self, force: bool = False) -> Report:
+    async def redo(self, force: bool = False) -> "Report":
         """Reverse the latest undo. Once the agent has changed files again, that needs `force`."""
         async with self._between_turns("Redo"):
-            return await asyncio.to_thread(lambda: History(self.settings).redo(force=force))
+            return await asyncio.to_thread(lambda: self._history().redo(force=force))
 
     async def apply_draft(self, name: str) -> str:
         """Merge a draft into the project, as one turn that can be undone. Returns a report."""
@@ -267,12 +266,14 @@ class Agent(BaseAgent):
 
     async def prove(self) -> Result:
         """Run the tests, and compare them with and without this session's changes. `interrupt` cancels it."""
+        from pygent.workspace.undo.review import earlier_contents
+
         turn = Turn()
 
         async def run() -> None:
             await self.open()
             changes = await self.changes()
-            before = await asyncio.to_thread(lambda: earlier_contents(History(self.settings).store.contents, changes))
+            before = await asyncio.to_thread(lambda: earlier_contents(self._history().store.contents, changes))
             if not before:
                 raise UsageError("The agent has changed no files in this session, so there is nothing to prove.")
             turn.files_changed = set(before)
@@ -285,18 +286,18 @@ class Agent(BaseAgent):
             "finished", "", self.session.id, files_changed=files, checks=turn.checks, notes=turn.notes, proof=turn.proof
         )
 
-    async def changes(self, since: Entry | None = None) -> list[RecordedChange]:
+    async def changes(self, since: Entry | None = None) -> "list[RecordedChange]":
         """The agent's changes in this session that have not been undone, optionally only those since a checkpoint."""
         entries = self.session.entries
         ids = {entry.id for entry in entries[entries.index(since) if since else 0 :]}
-        return await asyncio.to_thread(lambda: History(self.settings).applied_changes(ids))
+        return await asyncio.to_thread(lambda: self._history().applied_changes(ids))
 
-    async def revert(self, changes: Sequence[RecordedChange], title: str) -> Report:
+    async def revert(self, changes: "Sequence[RecordedChange]", title: str) -> "Report":
         """Undo some of the `changes`, as one step that can be redone."""
         async with self._between_turns("Reverting"):
-            return await asyncio.to_thread(lambda: History(self.settings).revert(changes, title))
+            return await asyncio.to_thread(lambda: self._history().revert(changes, title))
 
-    async def rewind(self, to: Entry, *, files: bool, conversation: bool) -> Report | None:
+    async def rewind(self, to: Entry, *, files: bool, conversation: bool) -> "Report | None":
         """Go back to one of the session's checkpoints. Returns the report about the files, if any were reverted."""
         changes = await self.changes(since=to) if files else []
         report = await self.revert(changes, f"all since {describe_checkpoint(to)}") if changes else None
@@ -346,3 +347,8 @@ class Agent(BaseAgent):
     def load(self, path: str | Path) -> None:
         """Continue from a file that `save` wrote."""
         self.load_state_dict(state.read(path))
+
+    def _history(self) -> "History":
+        from pygent.workspace.undo.history import History
+
+        return History(self.settings)

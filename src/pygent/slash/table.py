@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 
 from pygent.core.attachments import Attachment
 from pygent.core.parts import PromptCommand
 from pygent.errors import UsageError, did_you_mean
 from pygent.runtime import Agent
-from pygent.slash import background, context, debug, drafts, session, undo
 from pygent.slash.command import UI, NobodyToAskError, SlashCommand, StartTurn, command, commands_in
 
 # Commands that need the app's screen. No file or plugin can take these names, in any front end.
@@ -25,8 +24,13 @@ async def show_help(agent: Agent, ui: UI, _text: str) -> None:
     ui.notify("\n".join(f"{row.usage}  {row.summary}" for row in commands(agent).values()))
 
 
-_MODULES = (background, context, debug, drafts, session, undo)
-BUILT_IN = {"help": show_help} | {name: row for module in _MODULES for name, row in commands_in(vars(module)).items()}
+@cache
+def built_in() -> dict[str, SlashCommand]:
+    """The commands that every front end has, by name."""
+    from pygent.slash import background, context, debug, drafts, session, undo  # A plain task needs none of them.
+
+    modules = (background, context, debug, drafts, session, undo)
+    return {"help": show_help} | {name: row for module in modules for name, row in commands_in(vars(module)).items()}
 
 
 def commands(agent: Agent, extra: Iterable[SlashCommand] = ()) -> dict[str, SlashCommand]:
@@ -84,7 +88,7 @@ def _table(added: Mapping[str, PromptCommand], extra: Iterable[SlashCommand]) ->
         for name, row in added.items()
         if name not in APP_ONLY
     }
-    return dict(sorted((rows | BUILT_IN | {row.name: row for row in extra}).items()))
+    return dict(sorted((rows | built_in() | {row.name: row for row in extra}).items()))
 
 
 async def _expand(row: PromptCommand, _agent: Agent, _ui: UI, text: str) -> str | None:

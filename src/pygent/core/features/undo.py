@@ -7,25 +7,26 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from pygent.config.folders import project_state, state_folder
 from pygent.core.action import Action
 from pygent.core.parts import AgentContext, CallNext, Feature, Turn
 from pygent.errors import PygentError, explain
 from pygent.events import Notice
-from pygent.messages import ToolRisk, UserMessage
+from pygent.messages import ToolRisk, UserMessage, some_of
 from pygent.session.models import new_id, opening_words
 from pygent.session.storage import SessionStore
 from pygent.tools.context import ToolResult
 from pygent.workspace.current_draft import block_until_draft
 from pygent.workspace.git_head import git_branch
 from pygent.workspace.undo.journal import CallRecord, UndoRecord
-from pygent.workspace.undo.recorder import Recorder
-from pygent.workspace.undo.report import some_of
-from pygent.workspace.undo.running import OpenCall
-from pygent.workspace.undo.store import UndoStore
 from pygent.workspace.undo.turn_changes import TurnChanges, losses
+
+if TYPE_CHECKING:  # The first request does not wait for these.
+    from pygent.workspace.undo.recorder import Recorder
+    from pygent.workspace.undo.running import OpenCall
+    from pygent.workspace.undo.store import UndoStore
 
 BASELINE_DELAY = 0.5  # Seconds to wait, so that the baseline does not slow the first request.
 NOTICE_DELAY = 2.0  # Seconds that a call waits for the baseline or a snapshot before the user is told why.
@@ -88,10 +89,10 @@ class Undo(Feature):
         if not project_state(self.parts.settings.root).is_relative_to(state_folder()):
             self._warn(f"{state_folder()} cannot be written, so undo history lasts only until pygent exits.")
         if self._recorder and self._recorder.begin_turn() and self._background and self._background.done():
-            self._background = self._in_background(Recorder.catch_up)
+            self._background = self._in_background(lambda recorder: recorder.catch_up())
         if self.parts.session.branch:
             with suppress(OSError, PygentError):
-                self._tell_model(await asyncio.to_thread(lambda: UndoStore(self.parts.settings).journal.restorations()))
+                self._tell_model(await asyncio.to_thread(lambda: self._store().journal.restorations()))
 
     async def around_call(self, turn: Turn, action: Action, call_next: CallNext) -> ToolResult:
         """Store the before state, run the call, and record the changes, also after an error or an interrupt."""
@@ -144,7 +145,7 @@ class Undo(Feature):
         state = self._changes.at_start.get(name)
         if not (state and state.kind == "file"):
             return None
-        return UndoStore(self.parts.settings).contents.read(state.content)
+        return self._store().contents.read(state.content)
 
     def _needs_scan(self, action: Action, paths: list[Path]) -> bool:
         """Return whether a call may change more than the files that it names. Only built-in tools are trusted."""
@@ -195,14 +196,21 @@ class Undo(Feature):
         for name, error in (saving.result() or {}).items():
             self._warn(f'Undo does not cover the snapshot "{name}", because it could not be saved. {error}')
 
-    def _open(self) -> Recorder:
+    def _store(self) -> "UndoStore":
+        from pygent.workspace.undo.store import UndoStore
+
+        return UndoStore(self.parts.settings)
+
+    def _open(self) -> "Recorder":
+        from pygent.workspace.undo.recorder import Recorder
+
         with self._opening:
             if self._is_closed:
                 raise PygentError("The agent is closed.")
             if self._recorder and not self._recorder.is_intact:
                 self._recorder.abandon()
                 self._recorder = None
-            self._recorder = self._recorder or Recorder(UndoStore(self.parts.settings))
+            self._recorder = self._recorder or Recorder(self._store())
             return self._recorder
 
     async def _record(self, work: Callable[[], T]) -> T | None:
@@ -224,10 +232,10 @@ class Undo(Feature):
         return result
 
     def _start_baseline(self) -> asyncio.Future[None]:
-        self._background = self._background or self._in_background(Recorder.make_baseline)
+        self._background = self._background or self._in_background(lambda recorder: recorder.make_baseline())
         return self._background
 
-    def _in_background(self, work: Callable[[Recorder], object]) -> asyncio.Future[None]:
+    def _in_background(self, work: Callable[["Recorder"], object]) -> asyncio.Future[None]:
         def run() -> None:
             with suppress(OSError, PygentError):  # The next call hits the same error, and reports it.
                 block_until_draft()

@@ -15,7 +15,6 @@ from pygent.config.secrets import redact
 from pygent.config.settings import MCPServerSettings, Settings
 from pygent.errors import PygentError, ToolError, UsageError, explain
 from pygent.extensions.mcp.deadlines import Deadlines
-from pygent.extensions.mcp.elicitation import elicit
 from pygent.messages import Json
 from pygent.prompter import QuestionCallback
 from pygent.tools.base import invoke
@@ -164,6 +163,8 @@ class Server:
             await asyncio.sleep(REFRESH_INTERVAL)
 
     async def _elicit(self, request: Json) -> Json:
+        from pygent.extensions.mcp.elicitation import elicit
+
         async def ask() -> Json | None:
             async with self._one_form:
                 return await elicit(self.name, request, self._ask) if self._ask else None

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pygent.config.settings import Settings
 from pygent.errors import PygentError
+from pygent.messages import some_of
 from pygent.session.models import Session
 from pygent.workspace.drafts.base import open_base
 from pygent.workspace.drafts.draft import Draft, remove_folder
@@ -33,7 +34,7 @@ class ConflictError(PygentError):
     """A draft and the project have changed the same lines. `summary` says where, without the advice."""
 
     def __init__(self, draft: Draft, names: list[str]) -> None:
-        self.summary = f"Nothing was applied, because draft {draft.name} conflicts with the project in {_some(names)}."
+        self.summary = f"Nothing was applied, because draft {draft.name} conflicts with the project in {some_of(names, NAMES_SHOWN)}."
         advice = f'To have the agent resolve that, run: pygent --draft {draft.name} "{UPDATE_TASK}"'
         super().__init__(f"{self.summary} {advice}")
 
@@ -59,9 +60,9 @@ def apply(draft: Draft, settings: Settings, session: Session | None = None) -> s
         with recorded_writes(settings, f"Apply draft {draft.name}", paths, session):
             write_changes(draft.project, merge.writes, draft.files)
     names = [write.name for write in merge.writes if not write.is_of_folder] or [merge.writes[0].name]
-    report = f"Applied draft {draft.name}: {_some(names)}. Undo takes it back."
+    report = f"Applied draft {draft.name}: {some_of(names, NAMES_SHOWN)}. Undo takes it back."
     if locks := [name for name in names if name.endswith(".lock") or os.path.basename(name) in _LOCK_FILES]:
-        report += f"\n{_some(locks)} changed. Dependency folders are not applied, so install again."
+        report += f"\n{some_of(locks, NAMES_SHOWN)} changed. Dependency folders are not applied, so install again."
     return report + _offer_commits(draft)
 
 
@@ -91,7 +92,12 @@ def update(draft: Draft, project: Path) -> str:
         base.start_from((name, "", after) for name, _, after in changes if name not in merge.conflicts)
         write_changes(draft.files, merge.writes, project)
     names = [write.name for write in merge.writes if not write.is_of_folder]
-    return "\n".join([f"Brought in the project's changes to {_some(names)}." if names else "It is up to date.", *notes])
+    return "\n".join(
+        [
+            f"Brought in the project's changes to {some_of(names, NAMES_SHOWN)}." if names else "It is up to date.",
+            *notes,
+        ]
+    )
 
 
 def keep_commits(draft: Draft) -> str:
@@ -144,7 +150,3 @@ def _offer_commits(draft: Draft) -> str:
         return ""
     commits = "1 commit" if count == 1 else f"{count} commits"
     return f"\nThe draft has {commits}, which `pygent drafts branch {draft.name}` keeps as a branch."
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:NAMES_SHOWN]) + (f" and {len(names) - NAMES_SHOWN:,} more" if names[NAMES_SHOWN:] else "")

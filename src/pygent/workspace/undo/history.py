@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from pygent.config.settings import Settings
+from pygent.messages import some_of
 from pygent.workspace.undo.journal import CallRecord, Record, UndoRecord
 from pygent.workspace.undo.plan import UNSURE, Plan
 from pygent.workspace.undo.planning import COMMITTED, plan_reversal
-from pygent.workspace.undo.report import Report, some_of
+from pygent.workspace.undo.report import Report
 from pygent.workspace.undo.restore import carry_out
 from pygent.workspace.undo.running import recover_crashed_calls
 from pygent.workspace.undo.states import STASH, Change, Step, is_path, kind_of, lineage, repository_of

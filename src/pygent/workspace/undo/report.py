@@ -1,6 +1,5 @@
 """The report of an undo or a redo."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pygent.messages import printable
@@ -46,12 +45,6 @@ class Report:
             rows += [(label, f"{display_name(name)} ({reason})") for name, reason in reasons.items()]
         width = max((len(label) for label, _ in rows), default=0)
         return [f"  {label:{width}}  {text}" for label, text in rows]
-
-
-def some_of(names: Sequence[str], most: int) -> str:
-    """Join the first names, and say how many more there are."""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return (", ".join(names[:most]) + more).encode(errors="backslashreplace").decode()
 
 
 def _is_removal(change: Change) -> bool:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from pygent.messages import some_of
 from pygent.workspace.undo.journal import CallRecord
-from pygent.workspace.undo.report import some_of
 from pygent.workspace.undo.states import CHECKOUT, Change, State, gap_in, kind_of
 
 MOST_PHRASES = 3
