@@ -34,7 +34,8 @@ class ConflictError(PygentError):
     """A draft and the project have changed the same lines. `summary` says where, without the advice."""
 
     def __init__(self, draft: Draft, names: list[str]) -> None:
-        self.summary = f"Nothing was applied, because draft {draft.name} conflicts with the project in {some_of(names, NAMES_SHOWN)}."
+        where = some_of(names, NAMES_SHOWN)
+        self.summary = f"Nothing was applied, because draft {draft.name} conflicts with the project in {where}."
         advice = f'To have the agent resolve that, run: pygent --draft {draft.name} "{UPDATE_TASK}"'
         super().__init__(f"{self.summary} {advice}")
 
