@@ -8,17 +8,9 @@ from pygent.errors import UsageError
 from pygent.messages import ToolRisk
 from pygent.testing import call
 from pygent.tools.effects import Assessment, Effect
+from tests.support.sandbox import user as answering
 
 CREATE = call("create_file", path="a.txt", content="a\n")
-
-
-def answering(*decisions):
-    async def callback(request):
-        callback.requests.append(request)
-        return decisions[len(callback.requests) - 1]
-
-    callback.requests = []
-    return callback
 
 
 @pytest.mark.parametrize(
