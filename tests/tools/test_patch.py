@@ -167,3 +167,18 @@ async def test_on_the_responses_api_a_patch_is_free_form(project, wire):
     assert [tool["name"] for tool in wire.requests[0]["tools"] if tool["type"] == "custom"] == ["apply_patch"]
     sent, result = wire.requests[1]["input"][-2:]
     assert (sent["input"], result["type"]) == (patch, "custom_tool_call_output")
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"hooks": [{"event": "before_tool", "match": "edit_file|create_file", "command": "exit 2"}]},
+        {"permissions": {"deny": ["tool(create_file)"]}},
+        {"tools": {"disabled": ["delete_file"]}},
+    ],
+)
+async def test_it_is_no_way_past_settings_that_name_only_the_other_file_tools(project, config):
+    run = await project.run(
+        call("apply_patch", input="*** Begin Patch\n*** Add File: a\n+x\n*** End Patch"), config=config
+    )
+    assert ("There is no tool" in run.outputs[0], (project.root / "a").exists()) == (True, False)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 
 from pygent.config.secrets import redact
@@ -44,6 +45,11 @@ class Hooks(Feature):
     def applies_to(self, tool: str) -> bool:
         """Return whether any hook runs before or after a tool's calls."""
         return any(may_run_for(hook, tool) for hook in self.hooks if hook.event.endswith("_tool"))
+
+    def hooked_tools(self, tools: Sequence[str]) -> list[set[str]]:
+        """Return, for each hook on calls, those of some tools that it runs for."""
+        on_calls = (hook for hook in self.hooks if hook.event.endswith("_tool"))
+        return [{tool for tool in tools if may_run_for(hook, tool)} for hook in on_calls]
 
     async def start(self) -> None:
         """Check the tool names in hooks, now that plugins have added theirs. A misspelt guard would never run."""
