@@ -97,3 +97,9 @@ async def test_ollama_reports_the_size_and_takes_the_schema_as_its_format(run, w
     reply = json.dumps({"thought": "", "tool": "finish", "arguments": {"answer": "Yes."}})
     done = await run(ollama({"content": reply}), model="ollama/small")
     assert (done.result.text, "anyOf" in done.requests[0]["format"]) == ("Yes.", True)
+
+
+async def test_an_edit_with_no_old_text_adds_to_the_end(project, run):
+    done = await run(step("edit_file", path="a.txt", old_string="", new_string="two"), step("finish", answer="Done."))
+    tools = offered(done.requests[0])
+    assert (project.read("a.txt"), "delete_file" in tools, "git" in tools) == (b"one\ntwo\n", True, False)

@@ -19,6 +19,7 @@ FINISH = "finish"
 INSTRUCTIONS = """\
 Each reply is one step, as JSON: a short "thought", a "tool" and its "arguments". You then get the result.
 Files change only when you call a tool that changes them. When the task is done, call finish. Never repeat a step.
+If you do not know which file holds something, search for it first.
 If the user only asks a question, change nothing, and give the answer with finish.
 The tools:"""
 _FINISH_TOOL = {
@@ -26,8 +27,11 @@ _FINISH_TOOL = {
     "description": "End the task, with your answer or report for the user.",
     "parameters": {"properties": {"answer": {"type": "string"}}, "required": ["answer"]},
 }
-# Tools that organise the work. They distract a small model from doing it.
-_LEFT_OUT = ("find_tools", "update_plan", "delegate", "remember", "ask_user")
+# Tools that organise the work, or that others can stand in for. Each is one more wrong turn for a small model.
+_LEFT_OUT = (
+    *("find_tools", "update_plan", "delegate", "remember", "ask_user"),
+    *("git", "find_symbol", "background_output", "background_stop"),
+)
 
 
 def guided_request(request: Request, withheld: Collection[str]) -> Request:
