@@ -22,7 +22,7 @@ def test_the_app_shows_tools_servers_and_a_review(project, server):
         terminal.submit("/review calc.py")
         terminal.expect("All is well.")
         assert "Review calc.py" in server.requests[0]["messages"][-1]["content"]
-        terminal.submit("/mcp sums")
+        terminal.submit("/mcp ")
         terminal.expect("ready: 1 tool, 1 prompt")
         terminal.submit("/tools all")
         terminal.expect("plugin words")

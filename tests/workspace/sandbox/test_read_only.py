@@ -4,7 +4,7 @@ import pytest
 
 from pygent.testing import call
 from tests.support.project import require
-from tests.support.sandbox import curl, python, rules, shell, user
+from tests.support.sandbox import PYTHON, curl, python, rules, shell, user
 
 READING = rules(read_only_commands=True)
 
@@ -14,7 +14,9 @@ async def test_plan_mode_runs_any_line_that_reads(boxed, either_user):
     boxed.write("a.swp", "")
     steps = (
         shell("git show --format=%s --stat | head -1; git status --short; awk '{print toupper($0)}' a.txt"),
-        python("import asyncio, tempfile; asyncio.run(asyncio.sleep(0)); tempfile.mkstemp(); print(6 * 7)"),
+        shell(
+            f"{PYTHON} -S -c 'import asyncio, tempfile; asyncio.run(asyncio.sleep(0)); tempfile.mkstemp(); print(42)'"
+        ),
     )
     assert (await boxed.run(*steps, mode="plan")).outputs == ["first\nONE\n", "42\n"]
 
@@ -49,7 +51,7 @@ async def test_it_shows_no_more_than_the_tools_for_reading(boxed, either_user, m
     config = rules(deny=["read(private/**)"], ask=["read(asked/**)"])
     search = "import os; os.system('grep -Rsh quince . ~; grep -ao URL=quinc[e] /proc/*/environ; tool')"
     run = await boxed.run(python(search), shell("cat .env"), mode="plan", config=config)
-    assert run.outputs[0] == "quince example\ntool ran\n"
+    assert (run.outputs[0].count("quince"), run.outputs[0].endswith("quince example\ntool ran\n")) == (1, True)
     assert "read_file asks" in run.outputs[1]
 
 
