@@ -61,6 +61,8 @@ def load(directory: Path, config_file: Path | None, overrides: Json) -> Settings
             settings.hooks += source.hooks()
             notices += source.notices()
         settings.provenance.unsupported = list(unsupported(root, [file for each in sources for file in each.files]))
+    for folders in (settings.permissions.add_dirs, settings.sandbox.writable):
+        notices += _drop_symlinks_out(folders, root)
     check_mode(settings.permissions.mode, _combine(files).permissions)
     settings.provenance.root = root
     settings.provenance.start_folder = None if directory.resolve() == root else directory.resolve()
@@ -113,6 +115,15 @@ def _resolve_add_dirs(flags: Layer) -> None:
         if missing := [folder for folder in folders if not os.path.isdir(folder)]:
             raise UsageError(f"--add-dir: {missing[0]} is not a folder. Make it, or correct the name.")
         flags.values = flags.values | {"permissions": flags.values["permissions"] | {"add_dirs": folders}}
+
+
+def _drop_symlinks_out(folders: list[str], root: Path) -> Iterator[str]:
+    """Remove the folders that a symlink in the project leads out of it, and yield a notice for each."""
+    for name in list(folders):
+        path = Path(os.path.normpath(root / os.path.expanduser(name)))
+        if path.is_relative_to(root) and not (target := Path(os.path.realpath(path))).is_relative_to(root):
+            folders.remove(name)
+            yield f"{name} is not made writable: a command could have pointed it at {target}. Name that folder instead."
 
 
 def _from_variables(variables: Mapping[str, str]) -> Iterator[Layer]:

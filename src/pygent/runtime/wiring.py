@@ -128,7 +128,7 @@ def add_features(parts: AgentContext, debug_callback: DebugCallback | None) -> F
         LanguageServers(parts),  # Outside SyntaxCheck, whose `files_with_syntax_errors` it reads.
         SyntaxCheck(parts),
         init_command,
-        EditingTools(parts),  # Before StablePrompt, which restores the tools that the session has declared.
+        EditingTools(parts, hooks.hooked_tools),  # Before StablePrompt, which restores the session's tools.
         ToolFinder(parts),
         Planning(parts),
         Questions(parts),

@@ -1,9 +1,11 @@
 """The tool that runs git."""
 
 import asyncio
+import re
 import shlex
 import shutil
 import sys
+from dataclasses import replace
 from itertools import dropwhile
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from pygent.workspace import process
 from pygent.workspace.environment import command_environment
 from pygent.workspace.git_forms import classify
 from pygent.workspace.process import Launch
+from pygent.workspace.programs import path_outside_project
 
 TIMEOUT = 300
 # These work in the sandbox. Others need the user's credentials, or change git's config, so they ask to run outside.
@@ -46,6 +49,17 @@ def _paths(words: list[str], context: ToolContext) -> list[Path]:
     return [workspace.resolve(str(path)) for path in named]
 
 
+def _touches_files(words: list[str]) -> bool:
+    """Whether a safe form reads or writes the working tree. The others can run outside the sandbox, and sign."""
+    if words[0] == "commit":
+        return bool(classify(words)[1]) or any(re.match(r"--all$|-[qs]*a", word) for word in words)
+    return words[0] not in ("branch", "tag")
+
+
+def _is_safe_write(base: Launch, words: list[str]) -> bool:
+    return classify(words)[0] is ToolRisk.MEDIUM and not repository.runs_programs(base, words[0], ToolRisk.MEDIUM)
+
+
 def _only_reads(arguments: Json) -> bool:
     args = arguments.get("args")
     return isinstance(args, list) and classify([str(word) for word in args])[0] is ToolRisk.LOW
@@ -60,8 +74,8 @@ async def _assess(arguments: Json, context: ToolContext) -> Assessment:
     if risk is not ToolRisk.HIGH and await asyncio.to_thread(repository.runs_programs, base, words[0], risk):
         risk = ToolRisk.HIGH
     reads = (Effect("read", str(path)) for path in _paths(words, context))
-    # The safe forms need no sandbox, and outside it they can use the user's signing key.
-    sandboxable = risk is ToolRisk.HIGH and words[0] in _LOCAL and sys.platform != "darwin"
+    is_confined = risk is ToolRisk.HIGH or (risk is ToolRisk.MEDIUM and _touches_files(words))
+    sandboxable = is_confined and words[0] in _LOCAL and sys.platform != "darwin"
     return Assessment(risk, (Effect("shell", shlex.join(["git", *words])), *reads), sandboxable)
 
 
@@ -71,11 +85,13 @@ async def git(args: list[str], context: ToolContext) -> ToolResult:
     words = _words(args)
     workspace = context.workspace
     reading = classify(words)[0] is ToolRisk.LOW
-    launch = repository.command(
-        Launch([], workspace.root, command_environment(context.settings)), words, reading=reading
-    )
+    base = Launch([], workspace.root, command_environment(context.settings))
+    launch = repository.command(base, words, reading=reading)
     if context.confine:
         launch = await asyncio.to_thread(context.confine, launch)
+    elif reading or await asyncio.to_thread(_is_safe_write, base, words):
+        # Nobody approved this, so git must not find its helpers, such as gpg, in the project.
+        launch = replace(launch, env={**launch.env, "PATH": path_outside_project(workspace.root)})
     finished = await process.run(launch, TIMEOUT, None if reading else context.show)
     output = finished.output.rstrip()
     if reading:

@@ -10,6 +10,7 @@ from pathlib import Path
 from pygent.errors import ToolError
 from pygent.messages import ToolRisk
 from pygent.workspace.process import Launch
+from pygent.workspace.programs import find_program
 
 _ALWAYS = ("color.ui=false", "core.quotePath=false", "core.fsmonitor=false")
 _FOR_READS = (
@@ -57,7 +58,7 @@ def command(base: Launch, args: Sequence[str], *, reading: bool) -> Launch:
             args[len(words) : len(words)] = ["--no-ext-diff", "--no-textconv"]
     settings = [word for setting in (*_ALWAYS, *(_FOR_READS if reading else ())) for word in ("-c", setting)]
     env = {**base.env, "LANGUAGE": "en", **(_READ_VARIABLES if reading else {})}
-    return replace(base, argv=["git", "--no-pager", *settings, *args], env=env)
+    return replace(base, argv=[find_program("git", base.cwd), "--no-pager", *settings, *args], env=env)
 
 
 def runs_programs(base: Launch, subcommand: str, risk: ToolRisk) -> bool:

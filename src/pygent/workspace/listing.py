@@ -13,13 +13,14 @@ from subprocess import DEVNULL, PIPE, Popen, SubprocessError
 from pygent.errors import ToolError
 from pygent.workspace.globs import Globs, ignore_lines
 from pygent.workspace.paths import Workspace
+from pygent.workspace.programs import find_program
 
 Rules = list[tuple[str, Globs]]  # Each with the folder that it is relative to; the deepest first.
 NEVER_LISTED = ".pygent/sessions/"
 MAX_GLOBS = 100
 GIT_SECONDS = 30
 
-_GIT = ("git", "-c", "core.fsmonitor=false", "ls-files", "-z", "-t", "--stage", "--exclude-standard")
+_LIST = ("-c", "core.fsmonitor=false", "ls-files", "-z", "-t", "--stage", "--exclude-standard")
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
@@ -106,9 +107,10 @@ def _unignored(base: Path, prefix: str, quick: bool) -> list[str]:
 def _git_entries(base: Path, quick: bool) -> str:
     """The output of `git ls-files`, with a NUL before each entry. Its two slow scans run in parallel."""
     env = {name: value for name, value in os.environ.items() if not re.match("GIT_(?!CONFIG)", name)}
+    command = [find_program("git", base), *_LIST]
     with ExitStack() as stack:
         gits = [
-            stack.enter_context(Popen([*_GIT, kinds], cwd=base, env=env, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL))
+            stack.enter_context(Popen([*command, kinds], cwd=base, env=env, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL))
             for kinds in ("-c" if quick else "-cd", "-o")
         ]
         for git in gits:

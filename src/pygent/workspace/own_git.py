@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 from pygent.errors import PygentError
+from pygent.workspace.programs import find_program
 
 # Set inside a git hook, these would point every command at that hook's repository.
 REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
@@ -21,7 +22,8 @@ def without_repository(environment: dict[str, str]) -> dict[str, str]:
 
 def run_git(folder: Path, *arguments: str, max_status: int = 0) -> str:
     """Run git with no hooks, and return its output, which `os.fsencode` turns back into the exact bytes."""
-    command = ["git", "-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false", *arguments]
+    no_programs = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false")
+    command = [find_program("git", folder), *no_programs, *arguments]
     environment = without_repository(dict(os.environ))
     try:
         done = subprocess.run(

@@ -16,6 +16,8 @@ from pathlib import Path
 from re import _parser  # type: ignore[attr-defined]  # The standard library has no public parser.
 from typing import Any
 
+from pygent.workspace.programs import path_outside_project
+
 FEW_FILES = 3
 BATCH_FOLDERS = 400  # Per run of `rg`, so that a search with many matches can stop early.
 
@@ -31,7 +33,7 @@ _OPTIONS = (
 
 def candidates(root: Path, names: list[str], pattern: str, time_left: Callable[[], float]) -> Iterator[str]:
     """The files that may match, in the order given. Without `rg`, that is all of them."""
-    program = shutil.which("rg")
+    program = shutil.which("rg", path=path_outside_project(root))
     needle = _needle(pattern)
     if not program or not needle or len(names) < FEW_FILES:
         yield from names

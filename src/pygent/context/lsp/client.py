@@ -2,8 +2,7 @@
 
 import asyncio
 import itertools
-import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -40,7 +39,7 @@ _OPTIONS = {"tsserver": {"useSyntaxServer": "never"}}
 class Client:
     """Starts a server in the background, and sends it one request at a time."""
 
-    def __init__(self, server: Server, workspace: Workspace, env: dict[str, str]) -> None:
+    def __init__(self, server: Server, workspace: Workspace, prepare: Callable[[], Launch]) -> None:
         self._server = server
         self._workspace = workspace
         self._connection: Connection | None = None
@@ -53,7 +52,7 @@ class Client:
         self._has_been_asked = False
         self._versions = itertools.count(1)
         self._request_lock = asyncio.Lock()
-        self._starting = asyncio.create_task(self._start(Launch(server.command, workspace.root, env)))
+        self._starting = asyncio.create_task(self._start(prepare))
 
     async def close(self) -> None:
         """Stop the server."""
@@ -94,12 +93,14 @@ class Client:
             if not self._in_progress:
                 await asyncio.sleep(SETTLE)  # One phase of loading may be followed by another.
 
-    async def _start(self, launch: Launch) -> Connection:
+    async def _start(self, prepare: Callable[[], Launch]) -> Connection:
+        launch = await asyncio.to_thread(prepare)
         self._stamps = await asyncio.to_thread(self._scan)
         self._connection = connection = await Connection.start(launch, self._on_notification)
         root = self._workspace.root
         folders = [{"uri": root.as_uri(), "name": root.name}]
-        opening: Json = {"processId": os.getpid(), "rootUri": root.as_uri(), "workspaceFolders": folders}
+        # No process id: in the sandbox, a server would not find that process, and exit.
+        opening: Json = {"processId": None, "rootUri": root.as_uri(), "workspaceFolders": folders}
         opening |= {"capabilities": _CAPABILITIES, "initializationOptions": _OPTIONS}
         answer = await connection.request("initialize", opening)
         self._capabilities = answer["capabilities"]

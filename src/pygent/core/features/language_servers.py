@@ -13,11 +13,12 @@ from pygent.core.action import Action
 from pygent.core.parts import AgentContext, CallNext, Feature, Turn
 from pygent.errors import ToolError
 from pygent.events import Notice
-from pygent.messages import ToolRisk
+from pygent.messages import ToolCall, ToolRisk
 from pygent.tools.base import tool
 from pygent.tools.context import ToolResult
 from pygent.tools.effects import ReadPath, WritePath
 from pygent.workspace.changes import FileChange, Proposal
+from pygent.workspace.process import Launch
 
 if TYPE_CHECKING:
     from pygent.context.lsp.client import Client
@@ -37,8 +38,17 @@ class LanguageServers(Feature):
         super().__init__(parts)
         self._servers: list[Server] | None = None
         self._clients: dict[Server, Client] = {}
+        self._is_confined = False
         self._failed: set[Server] = set()
         self._overdue: dict[Server, asyncio.Task[list[str]]] = {}
+
+    async def before_call(self, turn: Turn, call: ToolCall) -> ToolCall:
+        """Servers run the project's code, which commands write without approval in auto mode. So it confines them."""
+        if self._is_confined != (self.parts.gate.mode == "auto"):
+            self._is_confined = not self._is_confined
+            await self.close()
+            self._clients.clear()
+        return call
 
     async def close(self) -> None:
         """Stop the servers."""
@@ -147,8 +157,12 @@ class LanguageServers(Feature):
     def _client(self, server: Server) -> "Client":
         from pygent.context.lsp.client import Client
 
+        def prepare() -> Launch:
+            launch = Launch(server.command, self.parts.workspace.root, server_environment(self.parts.settings))
+            return self.parts.gate.sandbox.confine_server(launch) if self._is_confined else launch
+
         if server not in self._clients:
-            self._clients[server] = Client(server, self.parts.workspace, server_environment(self.parts.settings))
+            self._clients[server] = Client(server, self.parts.workspace, prepare)
         return self._clients[server]
 
     async def _drop(self, server: Server, error: ToolError) -> None:

@@ -73,6 +73,10 @@ class Sandbox:
             raise ToolError(f"The command did not run, since {obstacle}.")
         return self._launcher.confine(launch, call)
 
+    def confine_server(self, launch: Launch) -> Launch:
+        """Wrap a language server's launch, if there is a sandbox. If there is none, commands ask for approval."""
+        return launch if self.start() or not self._launcher else self._launcher.confine_server(launch)
+
     def refresh(self) -> None:
         """Look for repositories again before the next command, since the user may have made one."""
         if self._launcher:

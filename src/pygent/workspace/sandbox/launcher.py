@@ -51,6 +51,7 @@ class Launcher:
             stack.callback(self._backend.close)
             self._cleanup = stack.pop_all()
         self.repositories = Repositories(self._layout.folders, self._layout.find_program("git"))
+        self._cleanup.callback(self.repositories.close)
         self._is_draft = draft_folder(settings.root) is not None
         self._rules = rules
         self._may_read = may_read
@@ -91,6 +92,14 @@ class Launcher:
                 self._writers.add(monitor)
             launch = replace(launch, env=env, monitor=monitor)
             return self._backend.wrap(launch, call.kind, monitor.mounts, monitor.files, alone=alone)
+
+    def confine_server(self, launch: Launch) -> Launch:
+        """Wrap a language server's launch. It sees what commands see, but cannot change the project or reach a host."""
+        with self._lock, ExitStack() as files:
+            mounts = self._writable.mounts_for_server(Path(launch.argv[0]))
+            env = self._writable.environment(launch.env, SandboxedCall())
+            env["CARGO_TARGET_DIR"] = f"{env['TMPDIR']}/rust-analyzer"
+            return self._backend.wrap(replace(launch, env=env), "writable", mounts, files, alone=True)
 
     def close(self) -> None:
         """Keep what is left of the changes to git, and remove all that was set up."""

@@ -3,12 +3,13 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from pygent.config.folders import config_folder, drafts_folder, project_state, state_folder
 from pygent.config.settings import Settings
+from pygent.workspace.programs import path_outside_project
 from pygent.workspace.sandbox.mounts import NoSandboxError, existing, is_under, real
 
 _CREDENTIALS = (
@@ -48,19 +49,25 @@ class Layout:
         self.opened = existing(settings.root / os.path.expanduser(name) for name in settings.sandbox.writable)
         sockets = [Path(os.environ[name]) for name in ("XDG_RUNTIME_DIR", "SSH_AUTH_SOCK") if os.environ.get(name)]
         credentials = [Path.home() / name for name in _CREDENTIALS]
+        self._missing_credentials = [str(path) for path in credentials if not os.path.exists(path)]
         own = [config_folder(), state_folder(), self.state, drafts, private]
         self.hidden = existing([*credentials, *own, *sockets])
 
+    def new_credentials(self) -> list[Path]:
+        """The credentials that have appeared since the session began, as after `gh auth login`."""
+        return [real(path) for path in self._missing_credentials if os.path.exists(path)]
+
     def program_folders(self) -> list[Path]:
         """The folders of the user's programs, and of the Python installations that virtual environments lead to."""
-        pythons = [real(folder / "python") for folder in (self.settings.root / ".venv/bin", *_search_path())]
+        search_path = self._search_path()
+        pythons = [real(folder / "python") for folder in (self.settings.root / ".venv/bin", *search_path)]
         # A repository can ship any symlink as its `python`.
         homes = [path.parent for path in pythons if path.name.startswith(("python", "pypy")) and shutil.which(path)]
-        return existing([*_search_path(), *homes, *(Path.home() / name for name in _INSTALLED)])
+        return existing([*search_path, *homes, *(Path.home() / name for name in _INSTALLED)])
 
     def find_program(self, name: str) -> str | None:
         """Find a program to run outside the sandbox, but never in a folder that commands can write to."""
-        safe = (folder for folder in _search_path() if not is_under(real(folder), [*self.folders, *self.opened]))
+        safe = (folder for folder in self._search_path() if not is_under(real(folder), [*self.folders, *self.opened]))
         return shutil.which(name, path=os.pathsep.join(map(str, safe)))
 
     def require_program(self, name: str, package: str) -> str:
@@ -83,6 +90,5 @@ class Layout:
             file.write(content)
         return Path(file.name)
 
-
-def _search_path() -> Iterator[Path]:
-    return (Path(name) for name in os.get_exec_path() if os.path.isabs(name))
+    def _search_path(self) -> list[Path]:
+        return [Path(name) for name in path_outside_project(self.settings.root).split(os.pathsep) if name]

@@ -40,10 +40,28 @@ class Mount:
 
 
 class Placeholders:
-    """Empty files and folders that exist only to be mounted over, while commands run."""
+    """Empty files and folders that exist only to be mounted over, while commands run.
+
+    Attributes:
+        symlinks: Those that lead to a protected path, with their targets. Nothing can be mounted over a symlink.
+    """
 
     def __init__(self) -> None:
         self._made: list[Path] = []
+        self.symlinks: dict[Path, str] = {}
+
+    def restore_symlinks(self, *, forget: bool) -> list[str]:
+        """Put back the symlinks that a command has replaced. Returns a note for each."""
+        notes = []
+        for link, target in self.symlinks.items():
+            with suppress(OSError):
+                if real(link.parent) == link.parent and not (link.is_symlink() and os.readlink(link) == target):
+                    set_aside(link)
+                    link.symlink_to(target)
+                    notes.append(f"[{link} leads to a protected path, so it was put back.]")
+        if forget:
+            self.symlinks.clear()
+        return notes
 
     def make(self, mount: Mount) -> None:
         """Create a mount's missing path, and its parents."""
@@ -100,7 +118,9 @@ class MountTable:
     def restrict(self, mounts: Iterable[Mount]) -> None:
         """Take access away. Unlike `add`, this never brings a hidden path into sight."""
         for mount in mounts:
-            self._restrict(replace(mount, path=real(mount.path)))
+            if (resolved := real(mount.path)) != mount.path:
+                self._note_symlinks(mount.path)
+            self._restrict(replace(mount, path=resolved))
             if len(self._mounts) > MAX_MOUNTS:
                 raise ToolError(
                     f"The command did not run: the sandbox would have to protect over {MAX_MOUNTS:,} paths, such as "
@@ -124,10 +144,29 @@ class MountTable:
         if is_writable and mount.placeholder and self._placeholders:
             self._placeholders.make(mount)
         if os.path.lexists(path):
-            if is_writable and mount.pinned:  # A mount point cannot be renamed.
-                parents = path.parents[: len(path.parts) - len(above.path.parts)][:-1]
-                self.add(Mount(parent, "writable", reason=f"it holds {path.name}") for parent in parents)
+            if is_writable and mount.pinned:
+                self._pin_parents(path)
             self.add([mount])
+
+    def _pin_parents(self, path: Path) -> None:
+        """Make mount points of the folders above a path, since those cannot be renamed."""
+        parents = path.parents[: len(path.parts) - len(self.at(path).path.parts)][:-1]
+        self.add(Mount(parent, "writable", reason=f"it holds {path.name}") for parent in parents)
+
+    def _note_symlinks(self, path: Path) -> None:
+        for step in filter(Path.is_symlink, (*path.parents, path)):
+            link = real(step.parent) / step.name
+            if self._placeholders and self.is_writable(link):
+                self._placeholders.symlinks.setdefault(link, os.readlink(link))
+                self._pin_parents(link)
+
+
+def set_aside(path: Path) -> str:
+    """Rename a path so that it has no effect, and return its new name."""
+    name = f"{path.name}-disabled-{os.urandom(3).hex()}"
+    with suppress(FileNotFoundError):
+        path.rename(path.with_name(name))
+    return name
 
 
 def real(path: Path | str) -> Path:

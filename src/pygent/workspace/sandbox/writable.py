@@ -12,7 +12,7 @@ from pygent.workspace.sandbox.caches import Caches, npmrc_without_secrets
 from pygent.workspace.sandbox.call import SandboxedCall
 from pygent.workspace.sandbox.finder import DEPENDENCIES, Finder, PathRule
 from pygent.workspace.sandbox.git.mirrors import Mirrors
-from pygent.workspace.sandbox.git.new_repository import disable_unless_plain
+from pygent.workspace.sandbox.git.new_repository import disable_if_git_folder, disable_unless_plain
 from pygent.workspace.sandbox.git.repositories import REASON, Repositories
 from pygent.workspace.sandbox.layout import Layout
 from pygent.workspace.sandbox.mounts import Mount, MountTable, Placeholders, existing, is_under, real
@@ -38,7 +38,7 @@ class WritableView:
         self._placeholders = Placeholders()
         self._npmrc = self._copy_npmrc()
         self.lasting = list(self._lasting_mounts())
-        self._without_git: list[Path] = []
+        self._without_git: dict[Path, bool] = {}  # Whether each had a file named HEAD.
         self._mirrors = None
         if repositories.git and sys.platform != "darwin":
             self._mirrors = Mirrors(repositories.git, layout.private, layout.state / "git-objects")
@@ -48,7 +48,12 @@ class WritableView:
         layout = self._layout
         self._check_new_repositories(notes)
         entries, repositories = self._repositories.current()
-        self._without_git = [folder for folder in layout.folders if folder / ".git" not in entries]
+        # A command that still runs can write to a `.git` that was made after it started.
+        self._without_git |= {
+            folder: self._without_git.get(folder, os.path.lexists(folder / "HEAD"))
+            for folder in layout.folders
+            if folder / ".git" not in entries
+        }
         table = MountTable(self.lasting, self._placeholders)
         for repository in repositories:
             if table.at(repository.common).source or table.at(repository.common).access == "hidden":
@@ -60,7 +65,8 @@ class WritableView:
             if not is_under(path, waived):
                 restricted.append(Mount(path, "read-only", reason=f"undo could not bring it back: {reason}"))
         for path in (folder / name for folder in layout.folders for name in _CONTROL_FOLDERS):
-            restricted.append(Mount(path, "read-only", reason="it decides what the agent may do"))
+            reason = "it decides what the agent may do"
+            restricted.append(Mount(path, "read-only", reason=reason, placeholder="folder"))
         table.restrict(restricted)
         open_repositories = [each for each in repositories if table.is_writable(each.worktree)]
         # The user's `git status` enters a submodule, so its `.git` file must stay where it is.
@@ -71,9 +77,16 @@ class WritableView:
         table.restrict(mount for each in open_repositories for mount in each.control_files())
         if self._mirrors and with_git:
             self._mirrors.mount(table, [each for each in open_repositories if each.is_ordinary], restricted, notes)
-        if not layout.settings.sandbox.network:
-            sockets = (path for path in _users_sockets() if path not in layout.opened)
-            table.restrict(Mount(path, "denied", reason=_SOCKET_REASON) for path in sockets)
+        table.restrict(self._passing_secrets())
+        return table
+
+    def mounts_for_server(self, program: Path) -> MountTable:
+        """The mounts for a language server: as for a command, but with a project that is read-only."""
+        table = MountTable(self.lasting)
+        if program.is_absolute() and table.at(folder := real(program.parent)).source:  # It is installed in /tmp.
+            table.add([Mount(folder.parent if folder.name == "bin" else folder, "read-only")])
+        table.restrict(Mount(folder, "read-only") for folder in (*self._layout.folders, *self._layout.opened))
+        table.restrict([*self._finder.find(), *self._passing_secrets()])
         return table
 
     def environment(self, env: Mapping[str, str], call: SandboxedCall) -> dict[str, str]:
@@ -93,8 +106,9 @@ class WritableView:
         if self._mirrors:
             self._mirrors.push(notes, tidy=is_idle)
         self._check_new_repositories(notes)
+        notes += self._placeholders.restore_symlinks(forget=is_idle)
         if is_idle:
-            self._without_git = []
+            self._without_git = {}
             self._placeholders.remove()
 
     def close(self) -> None:
@@ -104,9 +118,17 @@ class WritableView:
             self._mirrors.close()
 
     def _check_new_repositories(self, notes: list[str]) -> None:
-        for folder in self._without_git:
+        for folder, had_head in self._without_git.items():
             if os.path.lexists(folder / ".git"):
                 notes += disable_unless_plain(folder, self._repositories.git, self._layout.private)
+            if not had_head:
+                notes += disable_if_git_folder(folder)
+
+    def _passing_secrets(self) -> Iterator[Mount]:
+        """Yield the mounts for credentials and sockets, which come and go during a session."""
+        yield from (Mount(path, "hidden") for path in self._layout.new_credentials())
+        sockets = (path for path in _users_sockets() if path not in self._layout.opened)
+        yield from (Mount(path, "denied", reason=_SOCKET_REASON) for path in sockets)
 
     def _copy_npmrc(self) -> Path | None:
         with suppress(OSError):
@@ -153,3 +175,5 @@ def _users_sockets() -> Iterator[Path]:
         with suppress(OSError):
             if (path := real(os.fsdecode(name))).is_socket():
                 yield path
+            elif not path.exists():  # It was renamed after it was made, as ssh's are.
+                yield from (other for other in path.parent.iterdir() if not other.is_symlink() and other.is_socket())

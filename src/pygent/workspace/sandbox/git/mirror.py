@@ -1,6 +1,7 @@
 """The private copy of one git folder, which is mounted over it and kept in step with it."""
 
 import os
+import re
 import tempfile
 import time
 from collections.abc import Collection, Iterable, Iterator
@@ -15,6 +16,7 @@ from pygent.workspace.sandbox.git.state import RESERVED_REFS, UnsafeChangeError,
 from pygent.workspace.sandbox.mounts import Mount
 
 LOCK_SECONDS = 1.0
+RESCUED = "refs/pygent/rescued"
 
 _STORES = ("objects", "lfs/objects")
 # These start empty. git finds the existing objects as alternates.
@@ -114,8 +116,8 @@ class Mirror:
             _record(self._inside, name, self._copy.stamp(name))
         self._outside = outside
 
-    def push(self) -> None:
-        """Copy out what commands have changed.
+    def push(self, *, is_idle: bool) -> None:
+        """Copy out what commands have changed. `is_idle` says that none is running.
 
         Raises:
             UnsafeChangeError: The changes were dropped, all together. The next `pull` restores the copy.
@@ -127,7 +129,10 @@ class Mirror:
             for name in new_objects(self._copy) - self._added if self._has_objects else ():
                 self._added.add(name)
                 add_object(name, self._copy, self._original, self._plumbing)
-            self._write(self._checked(changed))
+            try:
+                self._write(self._checked(changed, is_idle=is_idle))
+            except UnsafeChangeError as error:
+                raise UnsafeChangeError(". ".join([str(error), *self._rescue(changed)])) from None
         except UnsafeChangeError:
             self._outside |= dict.fromkeys(changed, (0, 0, 0, 0))
             raise
@@ -164,7 +169,7 @@ class Mirror:
             if (store := self.path / name).is_dir() and store.resolve() == store:
                 yield Mount(self._link / name, "read-only", store, REASON)
 
-    def _checked(self, changed: Iterable[str]) -> dict[str, bytes | None]:
+    def _checked(self, changed: Iterable[str], *, is_idle: bool) -> dict[str, bytes | None]:
         """Return the safe content of each changed file, leaving out those that need no change."""
         contents = {}
         for name in changed:
@@ -174,7 +179,7 @@ class Mirror:
             if new is not None or not self._is_log_of_deleted_ref(name):
                 new = safe_content(name, old, new)
             if name == "index" and new:
-                new = self._checked_index(old, new)
+                new = self._checked_index(old, new, is_idle=is_idle)
             elif stamp != self._outside.get(name) and new != old:
                 raise UnsafeChangeError(_CONFLICT)
             if new != old:
@@ -182,13 +187,21 @@ class Mirror:
                 _record(self._outside, name, stamp)
         return contents
 
+    def _rescue(self, changed: Iterable[str]) -> Iterator[str]:
+        """Keep the commits of dropped refs, since a stash may hold the user's work. Yields a phrase each."""
+        for name in sorted(name for name in changed if name.startswith("refs/") and name in self._inside):
+            tip = self._copy.read(name) or b""
+            if self._has_objects and re.fullmatch(rb"[0-9a-f]{40,64}\n", tip) and tip != self._original.read(name):
+                self._original.write(f"{RESCUED}/{tip.decode().strip()}", tip)
+                yield f"{name} would be {tip.decode().strip()}, which is kept under {RESCUED}"
+
     def _is_log_of_deleted_ref(self, name: str) -> bool:
         ref = name.removeprefix("logs/")
         if ref == name or ref in self._inside:
             return False
         return b" %s\n" % os.fsencode(ref) not in (self._copy.read("packed-refs") or b"")
 
-    def _checked_index(self, old: bytes | None, new: bytes) -> bytes | None:
+    def _checked_index(self, old: bytes | None, new: bytes, *, is_idle: bool) -> bytes | None:
         index = self._plumbing.read_index(new)
         if skipped := index.files(self._skipped, skipped=True):
             new = self._plumbing.set_skip_worktree(new, skipped, skip=False)
@@ -203,6 +216,8 @@ class Mirror:
                 inner = open_repository(folder, self._git)
                 if not (inner and inner.folder.is_relative_to(self._original.location.resolve() / "modules")):
                     raise UnsafeChangeError(f"{name} is another repository, and cannot be added. Leave it out")
+            elif not is_idle:  # A command that still runs could put a repository there.
+                raise UnsafeChangeError(f"{name} is a new submodule. Stop the background commands, and run it again")
         return new
 
     def _write(self, contents: dict[str, bytes | None]) -> None:

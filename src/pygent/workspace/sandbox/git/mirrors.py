@@ -63,7 +63,7 @@ class Mirrors:
         for key, mirror in list(self._mirrors.items()):
             try:
                 try:
-                    mirror.push()
+                    mirror.push(is_idle=tidy)
                 except UnsafeChangeError as error:
                     notes.append(f"[The changes to {mirror.path} were not kept, because {error}.]")
                 if strays := mirror.tidy() if tidy else []:

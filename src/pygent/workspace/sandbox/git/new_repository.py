@@ -9,6 +9,7 @@ from pathlib import Path
 from pygent.workspace.sandbox.git.plumbing import Plumbing
 from pygent.workspace.sandbox.git.repositories import open_repository
 from pygent.workspace.sandbox.git.state import UnsafeChangeError
+from pygent.workspace.sandbox.mounts import set_aside
 
 _PLAIN_KEY = re.compile(
     r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks|autocrlf)"
@@ -21,13 +22,18 @@ def disable_unless_plain(worktree: Path, git: str | None, private: Path) -> list
     """Rename a new `.git` that could make the user's git run a program. Returns a note for the model if it did."""
     if git and _is_plain(worktree, git, private):
         return []
-    name = f".git-disabled-{os.urandom(3).hex()}"
-    with suppress(FileNotFoundError):
-        (worktree / ".git").rename(worktree / name)
+    name = set_aside(worktree / ".git")
     return [
         f"[The new .git was renamed to {name}, because it has hooks, submodules or settings that could make the "
         "user's own git run programs. A plain `git init` is kept. Tell the user.]"
     ]
+
+
+def disable_if_git_folder(folder: Path) -> list[str]:
+    """Keep the project's own folder from counting as a git folder, whose config the user's git would obey."""
+    if not (os.path.lexists(folder / "HEAD") and any(os.path.lexists(folder / name) for name in ("refs", "commondir"))):
+        return []
+    return [f"[HEAD was renamed to {set_aside(folder / 'HEAD')}, because the project cannot be a bare repository.]"]
 
 
 def _is_plain(worktree: Path, git: str, private: Path) -> bool:

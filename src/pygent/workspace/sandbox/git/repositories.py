@@ -4,16 +4,19 @@ import os
 import re
 import stat
 import subprocess
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from pygent.config.records import read_record, write_record
 from pygent.errors import ToolError
 from pygent.workspace.sandbox.finder import DEPENDENCIES, Finder, PathRule
 from pygent.workspace.sandbox.mounts import Mount, real
 
 MAX_REPOSITORIES = 32  # Each costs a few mounts. In further ones, git is read-only.
+RECORD = "repositories.json"
 REASON = "it decides what the user's own git runs"
 
 
@@ -53,14 +56,14 @@ class Repository:
         hooks = self.worktree / (os.path.expanduser(self.setting("core.hookspath")) or self.common / "hooks")
         if hooks.name == "_":  # Husky's hooks run the scripts of the same name one level up.
             hooks = hooks.parent
-        if not self.worktree.is_relative_to(hooks := real(hooks)):
+        if not self.worktree.is_relative_to(real(hooks)):
             yield Mount(hooks, "read-only", reason=REASON, pinned=True, placeholder="folder")
         with suppress(OSError), os.scandir(hooks) as entries:
             for hook in (entry.path for entry in entries if entry.is_symlink()):
-                yield Mount(real(hook), "read-only", reason=REASON, pinned=True)
+                yield Mount(Path(hook), "read-only", reason=REASON, pinned=True)
         for origin, key, value in self.config:
             if re.fullmatch(r"include(if\..*)?\.path", key):
-                path = real(origin.parent / os.path.expanduser(value))
+                path = origin.parent / os.path.expanduser(value)
                 yield Mount(path, "read-only", reason=REASON, pinned=True, placeholder="file")
 
 
@@ -76,6 +79,8 @@ class Repositories:
         self._tops = [folder / ".git" for folder in folders]
         rules = [PathRule(folder, None, lambda path: path.endswith("/.git"), "denied", "") for folder in folders]
         self._finder = Finder(rules, DEPENDENCIES)
+        self._record_root = folders[0]
+        self._followed: dict[Path, int] = {}
         self._entries: list[Path] = []
         self._opened: list[Repository] = []
         self._stamps: list[tuple[int, int] | None] | None = None
@@ -87,14 +92,38 @@ class Repositories:
     def current(self) -> tuple[list[Path], list[Repository]]:
         """Every `.git`, outermost first, and the repositories of those that are valid."""
         if self._stamps != self._take_stamps():
-            found = set(filter(os.path.lexists, self._tops))
+            found = set(filter(os.path.lexists, [*self._tops, *self._out_of_sight()]))
             with suppress(ToolError):  # The project is too large to search.
                 found.update(mount.path for mount in self._finder.find() if mount.path.name == ".git")
             self._entries = sorted(found, key=lambda path: (path not in self._tops, len(path.parts), path))
             opened = (self.git and open_repository(path.parent, self.git) for path in self._entries[:MAX_REPOSITORIES])
             self._opened = [repository for repository in opened if repository]
             self._stamps = self._take_stamps()
+            self._follow(found.difference(self._tops))
         return self._entries, self._opened
+
+    def close(self) -> None:
+        """Record where the repositories are now."""
+        self._out_of_sight()
+        self._follow(())
+
+    def _follow(self, entries: Iterable[Path]) -> None:
+        """Hold each nested repository open, so that it can be found wherever it is moved to."""
+        while self._followed:
+            os.close(self._followed.popitem()[1])
+        for entry in list(entries)[:MAX_REPOSITORIES] if sys.platform == "linux" else ():
+            with suppress(OSError):
+                self._followed[entry] = os.open(entry.parent, os.O_RDONLY | os.O_DIRECTORY)
+
+    def _out_of_sight(self) -> list[Path]:
+        """The repositories that have been moved to a folder that the search skips, now or in an earlier session."""
+        recorded = read_record(self._record_root, RECORD).get("moved", [])
+        places = [Path(os.readlink(f"/proc/self/fd/{descriptor}"), ".git") for descriptor in self._followed.values()]
+        moved = [str(path) for path in places if path not in self._followed and set(path.parts) & set(DEPENDENCIES)]
+        if (names := sorted(filter(os.path.lexists, {*recorded, *moved}))) != recorded:
+            with suppress(OSError):
+                write_record(self._record_root, RECORD, {"moved": names})
+        return [path for path in map(Path, names) if real(path.parent) == path.parent]
 
     def _take_stamps(self) -> list[tuple[int, int] | None]:
         return [*map(_stamp, (*self._tops, *self._entries, *(each.common / "config" for each in self._opened)))]

@@ -50,6 +50,8 @@ def safe_content(name: str, old: bytes | None, new: bytes | None) -> bytes | Non
         raise UnsafeChangeError("HEAD was deleted or damaged")
     if name == "packed-refs" and _reserved_refs(old) != _reserved_refs(new):
         raise UnsafeChangeError("refs/pygent and refs/replace cannot be changed")
+    if name == "shallow" and new and old is None:
+        raise UnsafeChangeError("the history would be cut short, which undo cannot reverse")
     if name == "index" and new is None:
         raise UnsafeChangeError("the index was deleted")
     if name.startswith("logs/") and name != "logs/refs/stash" and not (new or b"").startswith(old or b""):
