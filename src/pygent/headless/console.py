@@ -26,19 +26,21 @@ async def console_approval(request: ApprovalRequest) -> Decision:
     if not has_terminal():
         return Decision(approved=False, reason="there is no terminal to ask on.")
     details = request.diff or request.command or json.dumps(request.arguments, indent=2, ensure_ascii=False)
-    choices = f"y = yes, n = no, {'a = all edits, ' if request.offers_edits else ''}or say why not"
+    offered = {"y": ("yes", Decision(approved=True)), "n": ("no", Decision(approved=False))}
+    if request.offers_edits:
+        offered["a"] = ("all edits", Decision(approved=True, allow_edits=True))
+    if request.host and request.rules:
+        offered["s"] = ("for this session", Decision(approved=True, rules=request.rules))
+        offered["p"] = ("always in this project", Decision(approved=True, rules=request.rules, scope="project"))
+    choices = "".join(f"{key} = {words}, " for key, (words, _) in offered.items()) + "or say why not"
     label = "OUTSIDE THE SANDBOX" if request.leaves_sandbox else request.risk.name
     question = f"\n{request.name} [{label}]: {request.reason}\n{details.rstrip()}\nAllow? ({choices}) "
     async with _APPROVAL_LOCKS.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
         answer = await _ask(printable(question))
-    match answer.lower():
-        case "y" | "yes":
-            return Decision(approved=True)
-        case "a" if request.offers_edits:
-            return Decision(approved=True, allow_edits=True)
-        case "" | "n" | "no" | "a":
-            return Decision(approved=False)
-    return Decision(approved=False, reason=answer)
+    key = {"yes": "y", "no": "n"}.get(answer.lower(), answer.lower())
+    if key in offered:
+        return offered[key][1]
+    return Decision(approved=False, reason=answer if len(answer) > 1 else "")
 
 
 async def _ask(question: str) -> str:
