@@ -11,6 +11,7 @@ from pygent.core.features.chosen_model import ChosenModel
 from pygent.core.features.compaction import Compaction
 from pygent.core.features.editing_tools import EditingTools
 from pygent.core.features.folder_instructions import FolderInstructions
+from pygent.core.features.guided_calls import GuidedCalls
 from pygent.core.features.guided_context import GuidedContext
 from pygent.core.features.in_draft import InDraft
 from pygent.core.features.init_command import InitCommand
@@ -120,6 +121,7 @@ def add_features(parts: AgentContext, debug_callback: DebugCallback | None) -> F
         named.background,
         FolderInstructions(parts),
         GuidedContext(parts),
+        GuidedCalls(parts),
         KnownFiles(parts),
         TestTracking(parts),  # Before OutputSchema and Hooks: each reads an empty inbox as "the turn is ending".
         named.output_schema,  # Before Hooks, for the same reason.

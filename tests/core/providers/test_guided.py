@@ -103,3 +103,41 @@ async def test_an_edit_with_no_old_text_adds_to_the_end(project, run):
     done = await run(step("edit_file", path="a.txt", old_string="", new_string="two"), step("finish", answer="Done."))
     tools = offered(done.requests[0])
     assert (project.read("a.txt"), "delete_file" in tools, "git" in tools) == (b"one\ntwo\n", True, False)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("a { x: 1; }", "a { x: 2; }", "a {\n  x: 2;\n}\nb {\n  x: 1;\n}\n"),
+        ("a { x: 1; }", "a {}", "a {}\nb {\n  x: 1;\n}\n"),
+        ("{ x: 1; }", "{}", "a {\n  x: 1;\n}\nb {\n  x: 1;\n}\n"),
+    ],
+)
+async def test_lines_that_are_written_as_one_match_if_they_are_unique(project, run, old, new, expected):
+    project.write("a.txt", "a {\n  x: 1;\n}\nb {\n  x: 1;\n}\n")
+    finish = step("finish", answer="Done.")
+    await run(step("edit_file", path="a.txt", old_string=old, new_string=new), finish, finish)
+    assert project.read("a.txt").decode() == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "reminder"),
+    [
+        (step("read_file", path="missing"), "Your last step failed"),
+        (step("create_file", path="b.py", content="def (\n"), "b.py has a syntax error"),
+        (step("read_file", path="denied"), None),
+        (step("read_file", path="a.txt"), None),
+    ],
+)
+async def test_a_model_that_stops_at_a_failure_is_sent_back_once(run, first, reminder):
+    finish = step("finish", answer="Done.")
+    done = await run(first, finish, finish, finish, config={"deny": ["read(denied)"]})
+    assert len(done.requests) == (3 if reminder else 2)
+    assert not reminder or reminder in done.requests[2]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize("has_tests", [True, False])
+async def test_running_the_tests_is_offered_only_where_there_is_a_runner(project, run, has_tests):
+    project.write("test_a.py" if has_tests else "a.py", "")
+    [request] = (await run(step("finish", answer="Done."))).requests
+    assert ("run_tests" in offered(request)) == has_tests

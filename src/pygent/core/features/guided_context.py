@@ -1,4 +1,4 @@
-"""Helps a small model along: it gets the project's listing and the files that a task names, and simpler edits."""
+"""Gives a small model the project's listing, and the files that a task names."""
 
 import asyncio
 import os
@@ -6,12 +6,10 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
-from pygent.config.text import decode
 from pygent.core.attachments import Attachment, attach
 from pygent.core.parts import Feature, Turn
 from pygent.errors import PygentError
-from pygent.messages import ToolCall, UserMessage, attachment_section, split_attachments
-from pygent.workspace import files
+from pygent.messages import UserMessage, attachment_section, split_attachments
 from pygent.workspace.listing import list_files
 
 MAX_LISTED = 40
@@ -21,25 +19,6 @@ MAX_BYTES = 6000  # For all files of one message.
 
 class GuidedContext(Feature):
     """Adds to the user's messages when the model gets guided steps. Larger models look for themselves."""
-
-    async def before_turn(self, turn: Turn) -> None:
-        """Load the remaining file tools, since a guided model cannot look for tools."""
-        if self.parts.provider.is_guided:
-            for name in filter(self.parts.tools.find, ("delete_file", "move_file")):
-                self.parts.tools.load(name)
-
-    async def before_call(self, turn: Turn, call: ToolCall) -> ToolCall:
-        """Read an edit with no old text as adding to the end of the file, which is what a small model means by it."""
-        arguments = call.arguments
-        if self.parts.provider.is_guided and call.name == "edit_file" and arguments.get("old_string") == "":
-            workspace = self.parts.workspace
-            with suppress(PygentError, OSError):
-                name = workspace.name(workspace.resolve(str(arguments.get("path"))))
-                if (new := arguments.get("new_string")) and not os.path.isabs(name) and workspace.searchable(name):
-                    old = decode(await files.read(workspace, name)).text
-                    added = {"old_string": old, "new_string": f"{old.rstrip()}\n{str(new).rstrip()}\n"}
-                    return replace(call, arguments=arguments | added)
-        return call
 
     async def before_message(self, turn: Turn, message: UserMessage) -> UserMessage:
         """Attach the small files that the message names, under the read rules, and a listing to the first message."""

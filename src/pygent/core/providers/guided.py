@@ -19,7 +19,8 @@ FINISH = "finish"
 INSTRUCTIONS = """\
 Each reply is one step, as JSON: a short "thought", a "tool" and its "arguments". You then get the result.
 Files change only when you call a tool that changes them. When the task is done, call finish. Never repeat a step.
-If you do not know which file holds something, search for it first.
+If you do not know which file holds something, search for it first. Never guess what a file says: read it.
+To add to the end of a file, call edit_file with an empty old_string.
 If the user only asks a question, change nothing, and give the answer with finish.
 The tools:"""
 _FINISH_TOOL = {
