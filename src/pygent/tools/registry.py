@@ -57,6 +57,10 @@ class Registry:
         """Stop describing a tool. It can still be called."""
         self._loaded.pop(name, None)
 
+    def is_loaded(self, name: str) -> bool:
+        """Return whether requests describe a tool."""
+        return name in self._loaded
+
     def restore(self, stored: Sequence[Json]) -> None:
         """Load the tools that a session had loaded, in the same order. Each has its `spec` and its `source`.
 

@@ -160,7 +160,10 @@ def _edited(change: FileChange, edit: Edit, *, quote: bool) -> tuple[FileChange,
     if old == new:
         raise ToolError("old_string and new_string are the same, so there is nothing to change.")
     if not old and change.after:
-        raise ToolError("old_string is empty. To add text, quote a line beside the place and repeat it in new_string.")
+        raise ToolError(
+            "old_string is empty. Read the file, and quote the text to replace. "
+            "To add text, quote a line beside the place and repeat it in new_string."
+        )
     try:
         decoded = decode(change.after)
         cells = notebooks.as_text(change.after) if change.path.suffix == ".ipynb" else None

@@ -136,8 +136,18 @@ async def test_a_model_that_stops_at_a_failure_is_sent_back_once(run, first, rem
     assert not reminder or reminder in done.requests[2]["messages"][-1]["content"]
 
 
-@pytest.mark.parametrize("has_tests", [True, False])
-async def test_running_the_tests_is_offered_only_where_there_is_a_runner(project, run, has_tests):
-    project.write("test_a.py" if has_tests else "a.py", "")
-    [request] = (await run(step("finish", answer="Done."))).requests
-    assert ("run_tests" in offered(request)) == has_tests
+@pytest.mark.parametrize("name", ["test_a.py", "a.py", "requirements.txt"])
+async def test_running_the_tests_is_offered_only_where_there_are_some(project, run, name):
+    project.write(name, "")
+    finish = step("finish", answer="Done.")
+    done = await run(step("create_file", path="b.py", content="b = 1\n"), finish, finish)
+    has_tests = name == "test_a.py"
+    assert len(done.requests) == 2 + has_tests
+    assert ("run_tests" in offered(done.requests[0])) == has_tests
+
+
+async def test_nothing_is_added_to_a_file_that_the_model_has_not_seen(project, run):
+    project.write("unseen", "x\n")
+    finish = step("finish", answer="Done.")
+    done = await run(step("edit_file", path="unseen", old_string="", new_string="two"), finish, finish)
+    assert (project.read("unseen"), done.oks) == (b"x\n", [False])

@@ -140,7 +140,8 @@ class TestTracking(Feature):
         return result
 
     async def _should_remind(self, turn: Turn) -> bool:
-        return self._may_remind and bool(_testable(turn)) and await self._could_run()
+        is_offered = self.parts.tools.is_loaded("run_tests")
+        return self._may_remind and is_offered and bool(_testable(turn)) and await self._could_run()
 
     def _runs_all_tests(self, line: str) -> bool:
         # Every detected test command contains "test", so most lines need no reading of manifests.

@@ -1,5 +1,6 @@
 """Fits the tools to a small model: which it gets, how its edits are read, and a second try after a failure."""
 
+import asyncio
 import os
 import re
 from contextlib import suppress
@@ -7,11 +8,12 @@ from dataclasses import replace
 
 from pygent.config.text import decode
 from pygent.core.parts import AgentContext, Feature, Turn
-from pygent.errors import PygentError, ToolError
-from pygent.messages import ToolCall, ToolMessage, UserMessage
+from pygent.errors import PygentError
+from pygent.messages import ToolCall, ToolMessage, UserMessage, split_attachments
 from pygent.tools.context import ToolResult
 from pygent.workspace import files
 from pygent.workspace.checks.runner import Runner
+from pygent.workspace.listing import list_files
 
 AFTER_FAILURE = "Your last step failed, and no file has changed. If the task needs a change, try another way now."
 AFTER_SYNTAX_ERROR = "{} has a syntax error. Write the whole file again, correctly, with create_file."
@@ -33,20 +35,18 @@ class GuidedCalls(Feature):
         if self.parts.provider.is_guided:
             for name in filter(tools.find, ("delete_file", "move_file", "run_tests")):
                 tools.load(name)
-            try:
-                Runner.of(self.parts.settings)
-            except ToolError:
+            if not await asyncio.to_thread(self._has_tests):
                 tools.unload("run_tests")
 
     async def before_call(self, turn: Turn, call: ToolCall) -> ToolCall:
-        """Read an edit as a small model means it."""
+        """Read an edit as a small model means it. It can add to a file only once it has seen it."""
         arguments = call.arguments
         old, new = arguments.get("old_string"), arguments.get("new_string")
         if self.parts.provider.is_guided and call.name == "edit_file" and isinstance(old, str) and isinstance(new, str):
             workspace = self.parts.workspace
             with suppress(PygentError, OSError):
                 name = workspace.name(workspace.resolve(str(arguments.get("path"))))
-                if not os.path.isabs(name) and workspace.searchable(name):
+                if not os.path.isabs(name) and workspace.searchable(name) and (old or self._has_seen(name)):
                     old, new = _meant_edit(decode(await files.read(workspace, name)).text, old, new)
                     return replace(call, arguments=arguments | {"old_string": old, "new_string": new})
         return call
@@ -68,6 +68,21 @@ class GuidedCalls(Feature):
         elif isinstance(last, ToolMessage) and not (last.ok or last.refused or turn.files_changed):
             parts.inbox.append(UserMessage(AFTER_FAILURE, automatic=True))
         self._may_remind = not parts.inbox
+
+    def _has_seen(self, name: str) -> bool:
+        parts = self.parts
+        sent = (message.text for message in parts.session.messages if isinstance(message, UserMessage))
+        is_read = parts.workspace.root / name in parts.workspace.known
+        return is_read or any(name in split_attachments(text)[1] for text in sent)
+
+    def _has_tests(self) -> bool:
+        from pygent.context.code.test_cases import is_test_path
+
+        with suppress(PygentError, OSError):
+            runner = Runner.of(self.parts.settings)
+            is_assumed = runner.detected and "pytest" in runner.command  # As it is for every Python project.
+            return not is_assumed or any(map(is_test_path, list_files(self.parts.workspace)))
+        return False
 
 
 def _meant_edit(text: str, old: str, new: str) -> tuple[str, str]:
