@@ -41,6 +41,19 @@ def _bare_litellm(url: str, _repository: Path) -> Setup:
     return Setup(["-c", script], env={"LITELLM_OFFLINE_MODE": "true", "LITELLM_MODE": "PRODUCTION"})
 
 
+def _bare_libraries(url: str, _repository: Path) -> Setup:
+    """The least that any program on pygent's libraries takes: one pydantic model, and one request."""
+    script = f"""
+import gc, sys
+gc.disable()
+sys.modules["httpx._main"] = sys.modules["h2"] = None
+import asyncio, click, httpx, pydantic
+body = pydantic.create_model("Body", model=str, messages=list)(model="mock", messages=[]).model_dump()
+asyncio.run(httpx.AsyncClient(verify=False, trust_env=False).post("{url}/chat/completions", json=body))
+"""
+    return Setup(["-c", script])
+
+
 def _pi(url: str, _repository: Path) -> Setup:
     models = [{"id": "mock", "contextWindow": 10_000_000}]
     provider = {"baseUrl": url, "api": "openai-completions", "apiKey": "dummy", "models": models}
@@ -89,6 +102,7 @@ CONTENDERS = {
     "pygent-litellm": _pygent(transport="litellm"),
     "pygent-baseline": _pygent(program="pygent-baseline"),  # Another build of pygent, under this name on PATH.
     "bare-litellm": Contender(sys.executable, None, _bare_litellm),
+    "bare-libraries": Contender(sys.executable, None, _bare_libraries),
     "pi": Contender("pi", ("bash", "command"), _pi),
     "codex": Contender("codex", ("exec_command", "cmd"), _codex),
     "vibe": Contender("vibe", ("bash", "command"), _vibe),
