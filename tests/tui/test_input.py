@@ -219,6 +219,7 @@ async def test_a_folder_is_completed_and_a_missing_path_is_reported(project):
         ("!touch ran\r", "!touch ran\n"),
         ("one\r\ntwo", "one\ntwo"),
         ("line\r" * 99 + "end", "[Text 1: 100 lines]"),
+        ("a first line that is partly shown at once\r" * 50, "[Text 1: 51 lines]"),
         ("one line\r", None),
     ],
 )
@@ -234,6 +235,14 @@ async def test_keys_that_come_at_once_are_one_message(project, pasted, typed):
             await user.until(lambda: user.typed == typed)
         assert not user.requests
         assert not (project.root / "ran").exists()
+
+
+async def test_the_start_of_a_burst_shows_before_the_burst_ends(project):
+    async with open_app(project) as user:
+        with mock.patch.multiple("pygent.tui.input.bursts", GAP=600, SILENCE=600):
+            for character in "typing":
+                user.app.post_message(events.Key(character, character))
+            await user.until(lambda: user.typed == "typing")
 
 
 def test_an_editor_that_fails_is_named(monkeypatch):

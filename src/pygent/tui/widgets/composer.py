@@ -104,7 +104,8 @@ class Composer(TextArea):
             self._use_key(last_key)
             return
         if first and self._before_cursor.endswith(first):  # So that a tag stands for the whole paste.
-            self.action_delete_left()
+            row, column = self.cursor_location
+            self.delete((row, column - len(first)), (row, column))
             rest = first + rest
         self.put(rest)
 
