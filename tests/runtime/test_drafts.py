@@ -119,3 +119,22 @@ def test_a_weakened_test_ranks_below_every_clean_pass():
     weakened = Attempt("a", "m", Result("finished", "", "", checks="passed", tests_weakened=["t.py"]), "diff")
     clean = Attempt("b", "m", Result("limit", "", "", checks="passed", proof="unproven"), "diff")
     assert clean.rank < weakened.rank
+
+
+async def test_a_draft_that_is_opened_again_continues_with_its_own_model(server, make_agent):
+    server.answer = lambda request: "Done."
+    async with make_agent() as agent:
+        await agent.drafts.attempt("Look.", ["openai/other"])
+    async with make_agent() as agent:
+        draft = agent.drafts.open("other")
+        await draft.send("Look again.", is_task=True)
+        await draft.wait()
+    assert [request["model"] for request in server.requests] == ["other", "other"]
+
+
+async def test_the_comparison_of_attempts_counts_in_the_sessions_cost(server, make_agent):
+    server.answer = by_model({"gpt-4o": "Hello.", "a": write("right"), "b": write("right too")}, "1, 2")
+    async with make_agent() as agent:
+        await agent.execute_task("Hello.")
+        await agent.drafts.attempt("Fix it.", ["openai/a", "openai/b"])
+        assert agent.status.usage.input_tokens == 200

@@ -19,6 +19,8 @@ from pygent.slash.table import submit
 async def serve_parent(agent: Agent, end: socket.socket, setup: Setup) -> None:
     """Work for the parent until it closes the socket."""
     channel = await Channel.open(end)
+    if setup.model:
+        await agent.set_model(setup.model)  # So that the session keeps it.
     if setup.wants_history:
         for message in (*events_from_history(agent.session.messages), agent.status):
             channel.send(message)

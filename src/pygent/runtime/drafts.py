@@ -17,6 +17,7 @@ from pygent.runtime import ranking
 from pygent.runtime.channel import Setup
 from pygent.runtime.child import Callbacks
 from pygent.runtime.running_draft import RunningDraft
+from pygent.session.usage import USAGE_RECORD
 from pygent.workspace.drafts import operations, review
 from pygent.workspace.drafts.draft import Draft, draft_names, find_draft, reserve_name
 
@@ -50,8 +51,11 @@ class Drafts:
         return draft
 
     def open(self, name: str) -> RunningDraft:
-        """Return an existing draft, to continue its conversation."""
-        return self.running.get(name) or self._open(self._find(name).name, self._setup(self._chosen_model()))
+        """Return an existing draft, to continue its conversation with its own model."""
+        setup = self._setup(None)
+        assert setup.settings
+        setup.settings.provenance.origins.pop("llm.model", None)  # This agent's --model would win over the session's.
+        return self.running.get(name) or self._open(self._find(name).name, setup)
 
     async def attempt(
         self, task: str, models: Sequence[str], on_progress: Callable[[str], None] = lambda _text: None
@@ -85,6 +89,8 @@ class Drafts:
             try:
                 attempts[: len(tied)], reason, spent = await ranking.compare(self._parts.provider, task, tied)
                 usage += spent
+                if self._parts.session.entries:  # Otherwise this alone would become the latest session.
+                    self._parts.session.record(USAGE_RECORD, asdict(spent))
             except ProviderError as error:
                 reason = f"The best attempts could not be compared. {error}"
         text = [ranking.side_by_side(attempts), reason, "Nothing is applied until you choose a draft and apply it."]
