@@ -12,6 +12,7 @@ from subprocess import DEVNULL, PIPE, Popen, SubprocessError
 
 from pygent.errors import ToolError
 from pygent.workspace.globs import Globs, ignore_lines
+from pygent.workspace.own_git import plain_environment
 from pygent.workspace.paths import Workspace
 from pygent.workspace.programs import find_program
 
@@ -106,7 +107,7 @@ def _unignored(base: Path, prefix: str, quick: bool) -> list[str]:
 
 def _git_entries(base: Path, quick: bool) -> str:
     """The output of `git ls-files`, with a NUL before each entry. Its two slow scans run in parallel."""
-    env = {name: value for name, value in os.environ.items() if not re.match("GIT_(?!CONFIG)", name)}
+    env = plain_environment()
     command = [find_program("git", base), *_LIST]
     with ExitStack() as stack:
         gits = [

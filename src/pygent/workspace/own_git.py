@@ -1,6 +1,7 @@
 """Runs git for pygent's own purposes, in a repository that may not be trusted."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -18,6 +19,11 @@ class GitError(PygentError):
 def without_repository(environment: dict[str, str]) -> dict[str, str]:
     """Return an environment in which git finds its repository by the current folder."""
     return {name: value for name, value in environment.items() if name not in REPOSITORY_VARIABLES}
+
+
+def plain_environment() -> dict[str, str]:
+    """Return the environment for reading a repository: of git's variables, only those that choose its config."""
+    return {name: value for name, value in os.environ.items() if not re.match("GIT_(?!CONFIG)", name)}
 
 
 def run_git(folder: Path, *arguments: str, max_status: int = 0) -> str:

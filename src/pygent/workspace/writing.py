@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -124,3 +125,14 @@ def _overwrite(path: Path, data: bytes) -> None:
         file.seek(0)
         file.write(data[:size])
         file.truncate(len(data))
+
+
+def remove_folder(path: Path) -> None:
+    """Remove a folder with all that it holds, read-only folders too. No symlink is followed."""
+    for parent, folders, _ in os.walk(path):
+        for folder in (os.path.join(parent, name) for name in folders):
+            mode = os.lstat(folder).st_mode
+            if stat.S_ISDIR(mode) and mode & stat.S_IRWXU != stat.S_IRWXU:
+                os.chmod(folder, stat.S_IRWXU)
+    if path.exists():
+        shutil.rmtree(path)

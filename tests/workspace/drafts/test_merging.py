@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from pygent import Settings
 from pygent.errors import PygentError
 from pygent.workspace.drafts import copying, operations, review, writing
-from pygent.workspace.drafts.draft import find_draft, remove_folder, reserve_name
+from pygent.workspace.drafts.draft import find_draft, reserve_name
 from pygent.workspace.drafts.entries import MAX_MERGED_BYTES
 from pygent.workspace.undo.history import History
+from pygent.workspace.writing import remove_folder
 from tests.support.drafts import apply, commit_all, new_draft, tree
 from tests.support.inline import pygent
 

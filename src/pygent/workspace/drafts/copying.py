@@ -13,12 +13,13 @@ from pathlib import Path
 from pygent.errors import PygentError
 from pygent.workspace.drafts import mounts
 from pygent.workspace.drafts.base import open_base, stamp_of
-from pygent.workspace.drafts.draft import Draft, remove_folder
+from pygent.workspace.drafts.draft import Draft
 from pygent.workspace.drafts.entries import SESSIONS, entry_from, walk
 from pygent.workspace.drafts.regenerable import is_regenerable
 from pygent.workspace.own_git import GitError, run_git
 from pygent.workspace.undo.coverage import Coverage
 from pygent.workspace.undo.states import lineage
+from pygent.workspace.writing import remove_folder
 
 # A smaller folder is copied: an overlay is a mount point, which commands can empty but not remove.
 OVERLAY_FROM_FILES = 3000

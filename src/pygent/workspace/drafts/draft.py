@@ -8,8 +8,6 @@ import json
 import os
 import re
 import secrets
-import shutil
-import stat
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -152,17 +150,6 @@ def reserve_name(project: Path, task: str) -> str:
             find_draft(project, name, may_be_new=True).folder.mkdir(mode=0o700, parents=True)
             return name
         name = f"{stem}-{secrets.token_hex(2)}"
-
-
-def remove_folder(path: Path) -> None:
-    """Remove a folder with all that it holds, read-only folders too. No symlink is followed."""
-    for parent, folders, _ in os.walk(path):
-        for folder in (os.path.join(parent, name) for name in folders):
-            mode = os.lstat(folder).st_mode
-            if stat.S_ISDIR(mode) and mode & stat.S_IRWXU != stat.S_IRWXU:
-                os.chmod(folder, stat.S_IRWXU)
-    if path.exists():
-        shutil.rmtree(path)
 
 
 def _is_real(path: str) -> bool:

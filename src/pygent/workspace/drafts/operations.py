@@ -9,7 +9,7 @@ from pygent.errors import PygentError
 from pygent.messages import some_of
 from pygent.session.models import Session
 from pygent.workspace.drafts.base import open_base
-from pygent.workspace.drafts.draft import Draft, remove_folder
+from pygent.workspace.drafts.draft import Draft
 from pygent.workspace.drafts.entries import read_entry
 from pygent.workspace.drafts.merging import (
     Change,
@@ -24,6 +24,7 @@ from pygent.workspace.drafts.review import new_commits, state_of
 from pygent.workspace.drafts.writing import write_changes
 from pygent.workspace.own_git import GitError, run_git
 from pygent.workspace.undo.own_writes import recorded_writes
+from pygent.workspace.writing import remove_folder
 
 NAMES_SHOWN = 10
 UPDATE_TASK = "update the draft"

@@ -11,8 +11,9 @@ from pathlib import Path
 from pygent.config.folders import drafts_folder
 from pygent.workspace.drafts import mounts
 from pygent.workspace.drafts.copying import create, probe
-from pygent.workspace.drafts.draft import Draft, remove_folder
+from pygent.workspace.drafts.draft import Draft
 from pygent.workspace.drafts.entries import read_entry
+from pygent.workspace.writing import remove_folder
 
 _PREFIX = ".scratch-"
 

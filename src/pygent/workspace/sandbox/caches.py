@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from pygent.config.folders import project_state
 from pygent.workspace.sandbox.mounts import is_under, real
+from pygent.workspace.writing import remove_folder
 
 KEEP_DAYS = 30
 
@@ -121,8 +121,7 @@ class Caches:
         for folder in self.folder.parent.parent.glob("*/caches"):
             with suppress(OSError):
                 if folder.stat().st_mtime < time.time() - KEEP_DAYS * 86400:
-                    subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True)  # Go's are read-only.
-                    shutil.rmtree(folder)
+                    remove_folder(folder)
 
 
 def npmrc_without_secrets(text: str) -> str:

@@ -3,9 +3,9 @@
 from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import partial
 
+from pygent.workspace.own_git import GitError
 from pygent.workspace.undo import databases
 from pygent.workspace.undo.contents import Contents
-from pygent.workspace.undo.git.repository import GitError
 from pygent.workspace.undo.git.rules import RepositoryPlan
 from pygent.workspace.undo.moves import plan_moves
 from pygent.workspace.undo.plan import DAMAGED, Plan, follow

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pygent.config.private import atomic_write
 from pygent.workspace.git import command
+from pygent.workspace.own_git import plain_environment
 from pygent.workspace.process import Launch
 from pygent.workspace.sandbox.git.plumbing import Plumbing
 from pygent.workspace.sandbox.git.repositories import Repository
@@ -64,7 +65,7 @@ class History:
         return all(self._may_read(f"{repository.worktree}/{name}") for name in names if name)
 
     def _run(self, repository: Repository, *args: str) -> bytes:
-        launch = command(Launch([], repository.worktree, os.environ), args, reading=True)
+        launch = command(Launch([], repository.worktree, plain_environment()), args, reading=True)
         argv = [self._git, *launch.argv[1:]]
         return subprocess.check_output(
             argv, cwd=launch.cwd, env=launch.env, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=TIMEOUT

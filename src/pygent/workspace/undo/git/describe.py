@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from pygent.workspace.own_git import GitError
 from pygent.workspace.undo.contents import Contents
 from pygent.workspace.undo.git.parts import Checkout, load_stash
 from pygent.workspace.undo.git.reading import BRANCHES
-from pygent.workspace.undo.git.repository import GitError, Repository
+from pygent.workspace.undo.git.repository import Repository
 from pygent.workspace.undo.states import CHECKOUT, STASH, Change, display_name, repository_of
 
 SHORT = 7

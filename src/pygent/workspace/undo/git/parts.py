@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
+from pygent.workspace.own_git import GitError
 from pygent.workspace.undo.contents import Contents
-from pygent.workspace.undo.git.repository import GitError
 from pygent.workspace.undo.states import State
 
 INTENT_TO_ADD = "N"

@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from pygent.workspace.own_git import GitError
 from pygent.workspace.undo.contents import Contents
 from pygent.workspace.undo.git.parts import Checkout, load_stash
-from pygent.workspace.undo.git.repository import GitError, Repository
+from pygent.workspace.undo.git.repository import Repository
 from pygent.workspace.undo.states import Change, kind_of, repository_of
 
 PINS = "refs/pygent/undo"

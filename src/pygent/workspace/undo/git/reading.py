@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from pygent.workspace.own_git import GitError
 from pygent.workspace.undo.contents import Contents
 from pygent.workspace.undo.git.parts import INTENT_TO_ADD, Checkout, StashEntry, path_of, store_stash
-from pygent.workspace.undo.git.repository import GitError, Repository
+from pygent.workspace.undo.git.repository import Repository
 from pygent.workspace.undo.stamps import Stamp, stamp_of, stamp_tree
 from pygent.workspace.undo.states import CHECKOUT, STASH, State
 from pygent.workspace.undo.system import open_regular

@@ -6,16 +6,12 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from pygent.errors import PygentError
 from pygent.workspace import git
 from pygent.workspace.git_head import common_folder, git_folder
+from pygent.workspace.own_git import GitError, plain_environment
 from pygent.workspace.process import Launch
 
 TIMEOUT = 120
-
-
-class GitError(PygentError):
-    """A git command failed."""
 
 
 class Repository:
@@ -61,8 +57,7 @@ class Repository:
         return [word for option in dict.fromkeys(options) for word in ("-c", option)]
 
     def _run(self, options: list[str], arguments: Iterable[str], stdin: str, extra: Mapping[str, str]) -> str:
-        env = {name: value for name, value in os.environ.items() if name[:4] != "GIT_" or name[:10] == "GIT_CONFIG"}
-        env |= {
+        env = plain_environment() | {
             "GIT_DIR": str(self.folder),
             "GIT_WORK_TREE": str(self.work_tree),
             "GIT_LITERAL_PATHSPECS": "1",

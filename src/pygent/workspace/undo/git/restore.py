@@ -7,10 +7,11 @@ from contextlib import suppress
 from itertools import takewhile
 
 from pygent.errors import explain
+from pygent.workspace.own_git import GitError
 from pygent.workspace.undo.git.parts import INTENT_TO_ADD, Checkout, StashEntry, load_stash, path_of
 from pygent.workspace.undo.git.pins import pin
 from pygent.workspace.undo.git.reading import BRANCHES, OPERATION_FILES, read_states
-from pygent.workspace.undo.git.repository import GitError, Repository
+from pygent.workspace.undo.git.repository import Repository
 from pygent.workspace.undo.plan import EDITED, Plan
 from pygent.workspace.undo.states import CHECKOUT, STASH, Change, repository_of
 from pygent.workspace.undo.store import UndoStore

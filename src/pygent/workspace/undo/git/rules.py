@@ -6,11 +6,12 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from pygent.workspace.own_git import GitError
 from pygent.workspace.undo.git.describe import SHORT
 from pygent.workspace.undo.git.parts import Checkout, join_index, load_stash, path_of, store_stash
 from pygent.workspace.undo.git.pins import objects_lost
 from pygent.workspace.undo.git.reading import BRANCHES, read_states
-from pygent.workspace.undo.git.repository import GitError, Repository
+from pygent.workspace.undo.git.repository import Repository
 from pygent.workspace.undo.plan import EDITED, UNSURE, Plan, follow
 from pygent.workspace.undo.states import CHECKOUT, STASH, Change, State, Step, lineage
 from pygent.workspace.undo.store import UndoStore

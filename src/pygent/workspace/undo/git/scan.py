@@ -8,10 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from pygent.config.folders import is_too_broad
+from pygent.workspace.own_git import GitError
 from pygent.workspace.undo.contents import Contents
 from pygent.workspace.undo.git.parts import Checkout, path_of
 from pygent.workspace.undo.git.reading import read_states, stamps_of
-from pygent.workspace.undo.git.repository import GitError, Repository
+from pygent.workspace.undo.git.repository import Repository
 from pygent.workspace.undo.stamps import Stamp, is_settled
 from pygent.workspace.undo.states import CHECKOUT, Change, State, lineage
 from pygent.workspace.undo.system import folder_identity
