@@ -74,7 +74,7 @@ def _show_command_output(agent: Agent, ui: TextUI, *, as_json: bool, out: TextIO
         print(json.dumps(result.to_dict()), file=out, flush=True)
     elif result.text:
         print(printable(result.text) if out.isatty() else result.text, file=out, flush=True)
-    return result.exit_code
+    return _exit_code(result, requires_checks=bool(ui.result) and agent.settings.checks.require)
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ from pygent.config.first_time import not_shown_before
 from pygent.config.settings import MODES, Mode, Settings, parse_effort
 from pygent.core.agent import BaseAgent
 from pygent.core.attachments import Attachment, attach
+from pygent.core.features.weakened_tests import note_weakened
 from pygent.core.parts import PromptCommand, Turn
 from pygent.core.permissions.approval import ApprovalCallback
 from pygent.core.permissions.rule_store import RuleStore
@@ -277,14 +278,17 @@ class Agent(BaseAgent):
             if not before:
                 raise UsageError("The agent has changed no files in this session, so there is nothing to prove.")
             turn.files_changed = set(before)
-            turn.notes += filter(None, [await self.features.proving.prove(turn, before)])
+            await asyncio.to_thread(note_weakened, turn, self.settings.root, lambda _names: before)
+            self.features.undo.start_entry("/prove")  # The tests may write to files or to a declared database.
+            try:
+                turn.notes += filter(None, [await self.features.proving.prove(turn, before)])
+            finally:
+                await self.features.undo.after_turn(turn)
 
         async with self._between_turns("Proving"):
             await self._run_interruptibly(run())
-        files = sorted(turn.files_changed)
-        return Result(
-            "finished", "", self.session.id, files_changed=files, checks=turn.checks, notes=turn.notes, proof=turn.proof
-        )
+        result = Result("finished", "", self.session.id, files_changed=sorted(turn.files_changed), notes=turn.notes)
+        return replace(result, checks=turn.checks, proof=turn.proof, tests_weakened=turn.tests_weakened)
 
     async def changes(self, since: Entry | None = None) -> "list[RecordedChange]":
         """The agent's changes in this session that have not been undone, optionally only those since a checkpoint."""

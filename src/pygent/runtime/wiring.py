@@ -76,6 +76,7 @@ class Features:
     background: BackgroundCommands
     chosen_model: ChosenModel
     proving: Proving
+    undo: Undo
 
 
 def build_parts(settings: Settings, provider: Provider, approval_callback: ApprovalCallback | None) -> AgentContext:
@@ -111,7 +112,8 @@ def add_features(parts: AgentContext, debug_callback: DebugCallback | None) -> F
         output_schema=OutputSchema(parts),
         background=BackgroundCommands(parts),
         chosen_model=ChosenModel(parts),
-        proving=Proving(parts, undo.content_at_turn_start),
+        proving=Proving(parts, undo.contents_at_turn_start),
+        undo=undo,
     )
     parts.features = [
         undo,  # First, so that it records what the others change during a call.
@@ -125,7 +127,7 @@ def add_features(parts: AgentContext, debug_callback: DebugCallback | None) -> F
         KnownFiles(parts),
         TestTracking(parts),  # Before OutputSchema and Hooks: each reads an empty inbox as "the turn is ending".
         named.output_schema,  # Before Hooks, for the same reason.
-        WeakenedTests(parts, undo.content_at_turn_start),
+        WeakenedTests(parts, undo.contents_at_turn_start),
         WebSearch(parts),
         LanguageServers(parts),  # Outside SyntaxCheck, whose `files_with_syntax_errors` it reads.
         SyntaxCheck(parts),

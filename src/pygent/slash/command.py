@@ -1,7 +1,7 @@
 """What a slash command is, and what a front end offers to one."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 from pygent.errors import UsageError
@@ -34,12 +34,17 @@ class NobodyToAskError(UsageError):
 
 
 class TextUI:
-    """A `UI` for front ends that cannot ask questions. It collects what a command says."""
+    """A `UI` for front ends that cannot ask questions. It collects what a command says.
+
+    Attributes:
+        result: The result of the work, if the command ran a task or tests.
+    """
 
     can_ask = False
 
     def __init__(self) -> None:
         self.messages: list[tuple[str, Level]] = []
+        self.result: Result | None = None
 
     def notify(self, text: str, level: Level = "info") -> None:
         """Keep a message."""
@@ -48,7 +53,8 @@ class TextUI:
     def as_result(self, session_id: str) -> Result:
         """Return what the command said, as a task's answer."""
         failed = any(level == "error" for _, level in self.messages)
-        return Result("failed" if failed else "finished", "\n".join(text for text, _ in self.messages), session_id)
+        result = self.result or Result("failed" if failed else "finished", "", session_id)
+        return replace(result, text="\n".join(text for text, _ in self.messages))
 
     def session_changed(self, next_message: str = "") -> None:
         """There is nothing to redraw."""

@@ -1,8 +1,10 @@
 """Commands for drafts and attempts, and for proof."""
 
 from pygent.errors import UsageError, did_you_mean
+from pygent.events import Result
+from pygent.prompter import Level
 from pygent.runtime import Agent
-from pygent.slash.command import UI, command
+from pygent.slash.command import UI, TextUI, command
 
 _ACTIONS = ("list", "diff", "apply", "branch", "discard")
 
@@ -16,9 +18,8 @@ async def draft(agent: Agent, ui: UI, task: str) -> None:
     ui.notify(f"Draft {running.name} has started.")
     if not ui.can_ask:
         result = await running.wait()
-        ui.notify(
-            "\n".join(filter(None, [result.text, result.record, result.error])), "error" if result.error else "info"
-        )
+        text = "\n".join(filter(None, [result.text, result.record, result.error]))
+        _report(ui, result, text, "error" if result.error else "info")
 
 
 @command("drafts", "[diff | apply | branch | discard NAME [--force]]", during_turn=True)
@@ -63,11 +64,18 @@ async def attempts(agent: Agent, ui: UI, text: str) -> None:
     models, _, task = text.partition(" ")
     if "," not in models and "/" not in models:
         raise UsageError("Name the models first, as in: /attempts openai/gpt-5,ollama/qwen3 fix the failing test")
-    ui.notify((await agent.drafts.attempt(task.strip(), list(filter(None, models.split(","))), ui.notify)).text)
+    result = await agent.drafts.attempt(task.strip(), list(filter(None, models.split(","))), ui.notify)
+    _report(ui, result, result.text, "info")
 
 
 @command("prove", is_slow=True)
 async def prove(agent: Agent, ui: UI, _text: str) -> None:
     """Check that some test fails without this session's changes, and that the original tests pass."""
     result = await agent.prove()
-    ui.notify(result.verdict, "info" if result.proof == "proven" else "warning")
+    _report(ui, result, result.verdict, "info" if result.proof == "proven" else "warning")
+
+
+def _report(ui: UI, result: Result, text: str, level: Level) -> None:
+    ui.notify(text, level)
+    if isinstance(ui, TextUI):  # A script gets the verdict in the `result` event and the exit code.
+        ui.result = result

@@ -1,5 +1,6 @@
 """`--prove` and `/prove`, with real test runs."""
 
+import json
 import os
 import sys
 
@@ -89,6 +90,59 @@ async def test_the_command_proves_the_whole_sessions_changes(project):
         await submit(agent, ui, "/prove")
     assert ui.messages == [("tests passed · test_half fails without this change", "info")]
     assert project.read("calc.py") == before
+
+
+async def test_a_file_that_undo_has_no_copy_of_is_not_taken_for_a_new_one(project):
+    project.write("data.txt", "x" * 2_000_000)
+    project.write("test_data.py", suite("data", "open('data.txt').read(1) == 'x'"))
+    config = CONFIG | {"storage": {"undo_max_file_mb": 1}}
+    result = (await project.run(call("shell", command="echo >> data.txt"), config=config)).result
+    assert (result.checks, result.proof) == ("passed", "unproven")
+
+
+async def test_what_the_user_writes_to_a_database_after_the_command_is_never_undone(project):
+    database = project.write(project.home / "db", "mine\n")
+    project.user_config("[[snapshots]]\nname = 'db'\nsave = 'cat ~/db'\nrestore = 'cat > ~/db'\n")
+    steps = FIX, call("run_tests"), "Fixed.", call("shell", command="touch notes.md")
+    async with project.agent(*steps, config={"project": CONFIG["project"]}) as agent:
+        await agent.execute_task("Fix it.")
+        await agent.prove()
+        database.write_text("mine, later\n")
+        await agent.execute_task("Add notes.")
+        await agent.undo()
+        await agent.undo()
+    assert (database.read_text(), b"/ 3" in project.read("calc.py")) == ("mine, later\n", True)
+
+
+@pytest.mark.parametrize(
+    ("step", "code", "checks"),
+    [(FIX, 0, "passed"), (BREAK, 4, "failed"), (call("delete_file", path="test_double.py"), 4, "passed")],
+)
+def test_a_script_gets_the_commands_verdict(project, server, step, code, checks):
+    project.user_config(f"[project]\ntest_command = '{COMMAND}'\n")
+    project.write("test_other.py", suite("other", "True"))
+    server.steps = [step]
+    flags = [*server.flags, "--mode", "unrestricted"]
+    project.cli("-p", "Go.", *flags)
+    done = project.cli("-c", "-p", "/prove", "--require-checks", "--json", *flags)
+    assert (done.returncode, json.loads(done.stdout)["checks"]) == (code, checks)
+
+
+@pytest.mark.parametrize(
+    ("line", "weakened"),
+    [
+        ("git switch -q without", []),
+        ("git switch -qc new && rm test_double.py", ["test_double.py"]),
+        ("git switch -qc new && git rm -q test_double.py && git commit -qm x", ["test_double.py"]),
+        ("git switch -q --detach && git rm -q test_double.py && git commit -qm x", ["test_double.py"]),
+    ],
+)
+async def test_a_branch_switch_hides_only_what_the_checkout_changed(project, line, weakened):
+    project.write(project.home / ".gitconfig", "[user]\nname = Test\nemail = test@example.invalid\n")
+    for command in ("init -qb main", "add calc.py", "commit -qm a", "branch without", "add .", "commit -qm b"):
+        project.git(*command.split())
+    result = (await project.run(call("shell", command=line))).result
+    assert (result.files_changed, result.tests_weakened) == (["test_double.py"], weakened)
 
 
 def test_rusts_unit_tests_are_separated_from_the_code_in_their_file():

@@ -2,13 +2,14 @@
 
 import asyncio
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from pygent.core.action import Action
 from pygent.core.dispatch import run_own_call
 from pygent.core.features.checks import run_tests_in
+from pygent.core.features.weakened_tests import EarlierContents
 from pygent.core.parts import AgentContext, CallNext, Feature, Turn
 from pygent.events import Notice
 from pygent.messages import ToolCall
@@ -18,16 +19,11 @@ from pygent.workspace.process import Finished
 
 
 class Proving(Feature):
-    """Runs both comparisons in a scratch draft, as one `run_tests` call, so that the same rules and hooks apply.
+    """Runs both comparisons in a scratch draft, as one `run_tests` call, so that the same rules and hooks apply."""
 
-    Args:
-        parts: The agent's components.
-        content_at_turn_start: Returns a changed file's earlier content, if it had any.
-    """
-
-    def __init__(self, parts: AgentContext, content_at_turn_start: Callable[[str], bytes | None]) -> None:
+    def __init__(self, parts: AgentContext, contents_at_turn_start: EarlierContents) -> None:
         super().__init__(parts)
-        self._content_at_turn_start = content_at_turn_start
+        self._contents_at_turn_start = contents_at_turn_start
         self._pending: dict[str, Mapping[str, bytes | None]] = {}
         self._proved_at: int | None = None
         self._note = ""
@@ -40,7 +36,7 @@ class Proving(Feature):
         """Prove the turn's change once the model is done, if the settings ask for that."""
         is_done = not (turn.reply.tool_calls or self.parts.inbox)
         if self.parts.settings.checks.prove and is_done and turn.files_edited:
-            before = await asyncio.to_thread(lambda: {n: self._content_at_turn_start(n) for n in turn.files_edited})
+            before = await asyncio.to_thread(self._contents_at_turn_start, turn.files_edited)
             self._note = await self.prove(turn, before)
             self._proved_at = turn.revision
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Set
 from contextlib import ExitStack, suppress
 from functools import partial
 from operator import attrgetter
@@ -19,7 +19,6 @@ from pygent.session.models import new_id, opening_words
 from pygent.session.storage import SessionStore
 from pygent.tools.context import ToolResult
 from pygent.workspace.current_draft import block_until_draft
-from pygent.workspace.git_head import git_branch
 from pygent.workspace.undo.journal import CallRecord, UndoRecord
 from pygent.workspace.undo.turn_changes import TurnChanges, losses
 
@@ -33,6 +32,7 @@ NOTICE_DELAY = 2.0  # Seconds that a call waits for the baseline or a snapshot b
 NAMES_SHOWN = 20
 
 T = TypeVar("T")
+_Recorded = tuple[CallRecord, set[str]]  # With the files that changed only because of a branch switch.
 
 
 class Undo(Feature):
@@ -82,10 +82,7 @@ class Undo(Feature):
     async def before_turn(self, turn: Turn) -> None:
         """Start a new entry in the undo history, and tell the model what was undone or redone since its last turn."""
         titles = (opening_words(message, 60) for message in self.parts.inbox)
-        self._title = next(filter(None, titles), self._title)
-        self._turn_id = new_id()
-        self._changes = TurnChanges()
-        self._last_command = None
+        self.start_entry(next(filter(None, titles), self._title))
         if not project_state(self.parts.settings.root).is_relative_to(state_folder()):
             self._warn(f"{state_folder()} cannot be written, so undo history lasts only until pygent exits.")
         if self._recorder and self._recorder.begin_turn() and self._background and self._background.done():
@@ -93,6 +90,13 @@ class Undo(Feature):
         if self.parts.session.branch:
             with suppress(OSError, PygentError):
                 self._tell_model(await asyncio.to_thread(lambda: self._store().journal.restorations()))
+
+    def start_entry(self, title: str) -> None:
+        """Start a new entry in the undo history. `after_turn` ends it."""
+        self._title = title
+        self._turn_id = new_id()
+        self._changes = TurnChanges()
+        self._last_command = None
 
     async def around_call(self, turn: Turn, action: Action, call_next: CallNext) -> ToolResult:
         """Store the before state, run the call, and record the changes, also after an error or an interrupt."""
@@ -106,9 +110,8 @@ class Undo(Feature):
             await self._wait_for(self._start_baseline(), "Saving a snapshot of the project first")
             await self._save_snapshots(call)
 
-        branch = git_branch(self.parts.settings.root) if scan else ""
         bracket = ExitStack()
-        recorded = list[CallRecord]()
+        recorded = list[_Recorded]()
         try:
             await self._record(lambda: self._begin(bracket, recorded, call, paths, scan=scan))
             self._tell_of_others()
@@ -122,9 +125,7 @@ class Undo(Feature):
                 await self._record(bracket.close)
             finally:
                 for one in recorded:
-                    self._account(
-                        turn, one, has_switched=bool(branch) and branch != git_branch(self.parts.settings.root)
-                    )
+                    self._account(turn, *one)
 
     async def after_turn(self, turn: Turn) -> None:
         """Save the snapshots again, look for changes that the kernel did not report, and note the turn's git work."""
@@ -140,12 +141,11 @@ class Undo(Feature):
         turn.notes += self._changes.notes()
         self._tell_of_others()
 
-    def content_at_turn_start(self, name: str) -> bytes | None:
-        """Return the earlier content of a file that this turn changed, or None if it is new or not stored. Blocks."""
-        state = self._changes.at_start.get(name)
-        if not (state and state.kind == "file"):
-            return None
-        return self._store().contents.read(state.content)
+    def contents_at_turn_start(self, names: Iterable[str]) -> dict[str, bytes | None]:
+        """Return the earlier contents of files that this turn changed, as `stored_contents` does. Blocks."""
+        from pygent.workspace.undo.review import stored_contents
+
+        return stored_contents(self._store().contents, {name: self._changes.at_start.get(name) for name in names})
 
     def _needs_scan(self, action: Action, paths: list[Path]) -> bool:
         """Return whether a call may change more than the files that it names. Only built-in tools are trusted."""
@@ -159,12 +159,19 @@ class Undo(Feature):
         return assessment.risk is not ToolRisk.LOW and (runs_programs or not tool.only_reads(action.call.arguments))
 
     def _begin(
-        self, bracket: ExitStack, recorded: list[CallRecord], call: CallRecord, paths: list[Path], *, scan: bool
+        self, bracket: ExitStack, recorded: list[_Recorded], call: CallRecord, paths: list[Path], *, scan: bool
     ) -> None:
+        from pygent.workspace.undo.git.switches import BranchSwitches
+
+        def end() -> None:
+            ended = recorder.end(opened)
+            recorded.append((ended, switches.among({change.name for change in ended.changes if change.of_path})))
+
         try:
             recorder = self._open()
             opened = recorder.begin(call, paths, scan=scan)
-            bracket.callback(lambda: recorded.append(recorder.end(opened)))
+            switches = BranchSwitches(self.parts.settings.root)
+            bracket.callback(end)
         finally:
             if scan:
                 self._sessions = self._sessions or SessionStore(self.parts.settings)
@@ -250,13 +257,11 @@ class Undo(Feature):
             self.parts.emit(Notice(f"{what}, so that this can be undone."))
             await asyncio.wait([work])
 
-    def _account(self, turn: Turn, call: CallRecord, *, has_switched: bool = False) -> None:
+    def _account(self, turn: Turn, call: CallRecord, switched: Set[str] = frozenset()) -> None:
         files = self._changes.add(call)
         turn.revision += bool(files)
-        if has_switched:
-            turn.files_switched |= files - turn.files_edited
-        else:
-            turn.files_switched -= files
+        turn.files_switched |= (files & switched) - turn.files_edited
+        turn.files_switched -= files - switched
         turn.files_changed -= files
         turn.files_changed |= files & self._changes.files
         for reason, names in losses(call.changes).items():

@@ -1,6 +1,6 @@
 """Recorded changes as diffs, file by file, and git work in words."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from pygent.config.text import BinaryError, decode
 from pygent.workspace.diff import unified
@@ -21,13 +21,18 @@ def by_file(pieces: Iterable[RecordedChange]) -> dict[str, list[RecordedChange]]
 
 
 def earlier_contents(contents: Contents, pieces: Iterable[RecordedChange]) -> dict[str, bytes | None]:
-    """Each changed file's content before the first of these changes, or None if it did not exist."""
-    states = {name: own[0].change.before for name, own in by_file(pieces).items()}
-    return {
+    """Each changed file's content before the first of these changes, as `stored_contents` gives it."""
+    return stored_contents(contents, {name: own[0].change.before for name, own in by_file(pieces).items()})
+
+
+def stored_contents(contents: Contents, states: Mapping[str, State | None]) -> dict[str, bytes | None]:
+    """Each file's content, or None if it did not exist. One whose content was not read and stored is left out."""
+    found = {
         name: contents.read(state.content) if state else None
         for name, state in states.items()
         if not state or (state.kind == "file" and not (state.gap or state.is_unread))
     }
+    return {name: content for name, content in found.items() if content is not None or not states[name]}
 
 
 def for_review(pieces: Sequence[RecordedChange]) -> dict[str, list[RecordedChange]]:
