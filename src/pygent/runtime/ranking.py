@@ -55,12 +55,12 @@ async def compare(provider: Provider, task: str, attempts: Sequence[Attempt]) ->
 
 def side_by_side(attempts: Sequence[Attempt]) -> str:
     """Return a table of the attempts, and the errors of those that did not finish."""
-    rows: list[tuple[str, ...]] = [("", "Draft", "Model", "Verdict", "Files", "Lines", "Cost")]
+    rows: list[tuple[str, ...]] = [("", "Draft", "Model", "Files", "Lines", "Cost", "Verdict")]
     for place, attempt in enumerate(attempts, 1):
         result = attempt.result
         added, removed = (len(re.findall(pattern, attempt.diff)) for pattern in (r"(?m)^\+(?!\+\+ )", r"(?m)^-(?!-- )"))
         verdict = result.verdict if result.status == "finished" else f"{result.status} · {result.verdict}"
         figures = str(len(result.files_changed)), f"+{added} -{removed}", result.usage.cost_text
-        rows.append((f"{place}.", attempt.draft, attempt.model, verdict, *figures))
+        rows.append((f"{place}.", attempt.draft, attempt.model, *figures, verdict))  # Last, since it may wrap.
     errors = [f"{attempt.draft}: {attempt.result.error}" for attempt in attempts if attempt.result.error]
     return "\n".join([as_table(rows), *errors])

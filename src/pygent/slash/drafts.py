@@ -64,7 +64,8 @@ async def attempts(agent: Agent, ui: UI, text: str) -> None:
     models, _, task = text.partition(" ")
     if "," not in models and "/" not in models:
         raise UsageError("Name the models first, as in: /attempts openai/gpt-5,ollama/qwen3 fix the failing test")
-    result = await agent.drafts.attempt(task.strip(), list(filter(None, models.split(","))), ui.notify)
+    on_progress = (lambda _text: None) if ui.can_ask else ui.notify  # The app shows each draft's progress itself.
+    result = await agent.drafts.attempt(task.strip(), list(filter(None, models.split(","))), on_progress)
     _report(ui, result, result.text, "info")
 
 
