@@ -14,6 +14,7 @@ import tempfile
 import termios
 import threading
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -37,6 +38,11 @@ class Model(BaseHTTPRequestHandler):
 
     def log_message(self, *_: object) -> None:
         """Stay quiet."""
+
+    def handle(self) -> None:
+        """Serve a connection, which breaks when a benchmark ends the app in mid-reply."""
+        with suppress(ConnectionError):
+            super().handle()
 
     def do_POST(self) -> None:
         """Stream the reply."""
