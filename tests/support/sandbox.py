@@ -16,7 +16,8 @@ def shell(command, **options):
 
 
 def python(code, **options):
-    return shell(f"{PYTHON} -c {shlex.quote(code)}", **options)
+    # Without -S, Python 3.15 warns about the editable install when the sandbox hides a checkout under /tmp.
+    return shell(f"{PYTHON} -S -c {shlex.quote(code)}", **options)
 
 
 def curl(url, *flags):
