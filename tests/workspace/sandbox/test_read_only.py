@@ -4,7 +4,7 @@ import pytest
 
 from pygent.testing import call
 from tests.support.project import require
-from tests.support.sandbox import PYTHON, curl, python, rules, shell, user
+from tests.support.sandbox import curl, python, rules, shell, user
 
 READING = rules(read_only_commands=True)
 
@@ -14,9 +14,7 @@ async def test_plan_mode_runs_any_line_that_reads(boxed, either_user):
     boxed.write("a.swp", "")
     steps = (
         shell("git show --format=%s --stat | head -1; git status --short; awk '{print toupper($0)}' a.txt"),
-        shell(
-            f"{PYTHON} -S -c 'import asyncio, tempfile; asyncio.run(asyncio.sleep(0)); tempfile.mkstemp(); print(42)'"
-        ),
+        python("import asyncio, tempfile; asyncio.run(asyncio.sleep(0)); tempfile.mkstemp(); print(42)"),
     )
     assert (await boxed.run(*steps, mode="plan")).outputs == ["first\nONE\n", "42\n"]
 
